@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test test-slow lint
+
+run: .venv/installed
+	$(BIN)/python launch.py
+
+test: .venv/tested-with lint
+	$(BIN)/pytest -m "not slow"
+
+test-slow: .venv/tested-with
+	$(BIN)/pytest -m slow
+
+lint: .venv/tested-with
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile -e .
+	touch $@
+
+.venv/tested-with: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile -e ".[dev,ray]"
+	touch $@ .venv/installed

@@ -1,0 +1,74 @@
+"""A checkpoint's card: what it is, how to run it, what it learned from and how well it scores."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from backends.errors import NadirError
+from backends.files import write_text
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One training run. A model that was continued or fine-tuned has several."""
+
+    data: list[dict[str, Any]]
+    """For each dataset its `name`, its `terms` and the number of `images` trained on."""
+    recipe: dict[str, Any]
+    steps: int
+    validation_clips: list[str] = field(default_factory=list)
+    loss_curve: list[list[float]] = field(default_factory=list)
+    """Pairs of step and mean loss."""
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    classes: list[str]
+    architecture: dict[str, Any] = field(default_factory=dict)
+    parameters: int = 0
+    tile: int = 640
+    """The side of the network's input, in pixels."""
+    shrinks_tiles: bool = True
+    """Whether the model also takes smaller inputs, which lets tiles fit the image closely."""
+    scale: float | None = 1.0
+    """Images are resized by this factor before they are cut into tiles. None fits each into one."""
+    threshold: float = 0.25
+    """The confidence with the best F1 on the validation clips."""
+    nms_iou: float | None = 0.5
+    candidates: int = 4000
+    """How many of a tile's best boxes go into suppression."""
+    scores: list[dict[str, Any]] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    trained_on: list[str] = field(default_factory=list)
+    """Content hashes of every image that this model or its ancestors trained on."""
+
+    @property
+    def steps(self) -> int:
+        return sum(stage.steps for stage in self.stages)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Card":
+        fields = dict(stored)
+        if fields.pop("format_version") > FORMAT_VERSION:
+            raise NadirError(f"{fields['name']} was made by a newer Nadir; upgrade to open it.")
+        return cls(**{**fields, "stages": [Stage(**stage) for stage in fields["stages"]]})
+
+
+def write_card(card: Card, path: Path) -> None:
+    write_text(path, json.dumps(card.to_dict(), indent=1) + "\n")
+
+
+def read_card(path: Path) -> Card:
+    try:
+        return Card.from_dict(json.loads(path.read_bytes()))
+    except FileNotFoundError:
+        raise NadirError(f"The card {path.name} is missing; keep it beside the weights.") from None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise NadirError(f"{path.name} is not a Nadir model card ({error}).") from error

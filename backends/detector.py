@@ -1,0 +1,43 @@
+"""What the studio needs from a detector, wherever it comes from."""
+
+from collections.abc import Sequence
+from threading import Lock
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.card import Card
+
+if TYPE_CHECKING:
+    import supervision as sv
+
+    from backends.network import Readable
+
+Pixels = NDArray[np.uint8]
+"""An RGB image, (height, width, 3)."""
+GREY = 114
+"""The level of padding, and of pixels without data."""
+STRIDE = 32
+"""Inputs are padded to a multiple of the coarsest feature map's stride."""
+
+
+@runtime_checkable
+class Detector(Protocol):
+    card: Card
+
+    def detect(self, tiles: Sequence[Pixels], confidence: float) -> list["sv.Detections"]:
+        """Boxes in each tile's own pixels, with `confidence` and `class_id`.
+
+        The tiles of one call have one size, with sides of at most `card.tile`.
+        """
+        ...
+
+
+@runtime_checkable
+class Explainable(Detector, Protocol):
+    """A detector whose gradients Grad-CAM++ can follow."""
+
+    network: "Readable"
+    lock: Lock
+    """Held while the network runs, because Grad-CAM++'s hooks would see any other caller."""

@@ -1,0 +1,1 @@
+"""RT-DETR, and the modules that turn it into CBW-DETR."""

@@ -1,0 +1,1 @@
+"""Box losses, by name, for either detector family."""

@@ -1,0 +1,44 @@
+"""A detector over an exported graph, with its tiles spread across the cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+
+from backends.card import Card
+from backends.detector import Pixels
+from backends.runtimes.engines import Engine, Outputs
+from backends.tiles import padded, select
+
+Decode = Callable[[Outputs], tuple[NDArray[np.float32], NDArray[np.float32]]]
+"""From a graph's outputs to (N, 4) xyxy in pixels and (N, classes) scores."""
+MAX_STREAMS = 6
+
+
+def streams_and_threads() -> tuple[int, int]:
+    """Small networks divide badly between threads, so tiles run side by side where they can."""
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    streams = min(cores, MAX_STREAMS)
+    return streams, cores // streams
+
+
+def own_layout(outputs: Outputs) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+    return outputs[0][0], outputs[1][0]
+
+
+class CompiledDetector:
+    def __init__(self, engine: Engine, card: Card, decode: Decode = own_layout):
+        self.engine, self.card, self.decode = engine, card, decode
+        self.workers = ThreadPoolExecutor(streams_and_threads()[0])
+
+    def detect(self, tiles: Sequence[Pixels], confidence: float) -> list[sv.Detections]:
+        def one(tile: Pixels) -> sv.Detections:
+            xyxy, scores = self.decode(self.engine(padded([tile], self.card)))
+            return select(xyxy, scores, confidence, self.card)
+
+        return list(self.workers.map(one, tiles))

@@ -1,0 +1,94 @@
+"""ONNX Runtime and OpenVINO, each as a function from one tile to a graph's outputs."""
+
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from queue import SimpleQueue
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.detector import Pixels
+from backends.errors import NadirError
+
+CARD_KEY = "nadir_card"
+_OPENVINO = Lock()
+"""Its bindings can deadlock when two threads first enter them together, so only waiting is free."""
+
+Outputs = list[NDArray[np.float32]]
+Engine = Callable[[Pixels], Outputs]
+"""Takes (1, H, W, 3), and may be called from several threads at once."""
+
+
+def onnx_session(path: Path, threads: int = 0) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    # Idle threads would otherwise spin, and starve the decoder and the encoder.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
+    providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
+    try:
+        return onnxruntime.InferenceSession(path, options, providers=providers)
+    except Exception as error:  # Its errors share no narrower base class.
+        raise NadirError(f"{path.name} is not an ONNX model that ONNX Runtime can load.") from error
+
+
+def onnx_engine(path: Path, threads: int) -> Engine:
+    session = onnx_session(path, threads)
+    entry = session.get_inputs()[0]
+    kind = np.float16 if "float16" in entry.type else np.float32
+    copies = entry.shape[0] if isinstance(entry.shape[0], int) else 1
+
+    def run(tile: Pixels) -> Outputs:
+        images = tile.transpose(0, 3, 1, 2).astype(kind, order="C") / kind(255)
+        return list(session.run(None, {entry.name: images.repeat(copies, axis=0)}))
+
+    return run
+
+
+def openvino_engine(path: Path, streams: int, threads: int, cache: Path) -> Engine:
+    # Importing its model converter, which we do not use, would send telemetry.
+    sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
+    import openvino
+
+    core = openvino.Core()
+    # Where a CPU has bfloat16 it would be used unasked, and boxes would move by whole pixels.
+    settings = {"INFERENCE_PRECISION_HINT": "f32", "CACHE_DIR": str(cache)}
+    settings |= {"NUM_STREAMS": str(streams), "INFERENCE_NUM_THREADS": str(streams * threads)}
+    settings |= {"ENABLE_CPU_PINNING": "NO"}
+
+    @lru_cache(maxsize=6)
+    def requests(height: int, width: int) -> SimpleQueue[Any]:
+        """A graph compiled for one size runs much faster than a flexible one."""
+        graph = core.read_model(path)
+        graph.reshape([1, 3, height, width])
+        steps = openvino.preprocess.PrePostProcessor(graph)
+        steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(
+            openvino.Layout("NHWC")
+        )
+        steps.input().model().set_layout(openvino.Layout("NCHW"))
+        steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+        compiled, idle = core.compile_model(steps.build(), "CPU", settings), SimpleQueue[Any]()
+        for _ in range(streams):
+            idle.put(compiled.create_infer_request())
+        return idle
+
+    def run(tile: Pixels) -> Outputs:
+        with _OPENVINO:
+            idle = requests(*tile.shape[1:3])
+        request = idle.get()
+        try:
+            with _OPENVINO:
+                request.start_async(tile)
+            request.wait()
+            with _OPENVINO:
+                return [tensor.data.copy() for tensor in request.output_tensors]
+        finally:
+            idle.put(request)
+
+    return run

@@ -1,0 +1,68 @@
+"""Writing a network as ONNX, and checking the file against PyTorch."""
+
+import json
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from backends.card import Card
+from backends.errors import NadirError
+from backends.files import replacing
+from backends.folding import folded
+from backends.network import Network
+from backends.runtimes.engines import CARD_KEY, onnx_session
+
+OPSET = 17
+TOLERANCE = 2e-3
+
+
+class Decoded(nn.Module):
+    def __init__(self, network: Network):
+        super().__init__()
+        self.network = folded(network).cpu()
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        xyxy, scores = self.network.decode(self.network(images))
+        return xyxy, scores
+
+
+def export_onnx(network: Network, card: Card, path: Path) -> float:
+    """Gives the largest difference in any score between the file and PyTorch.
+
+    The graph takes `images` (1, 3, H, W) in [0, 1], and gives `xyxy` (1, N, 4) in pixels and
+    `scores` (1, N, classes). The card is in its metadata.
+    """
+    side = 128 if card.shrinks_tiles else card.tile
+    free = {"images": {2: "height", 3: "width"}, "xyxy": {1: "boxes"}, "scores": {1: "boxes"}}
+    with replacing(path) as draft, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        # The tracing exporter takes seconds where the newer one takes a minute.
+        torch.onnx.export(
+            Decoded(network).eval(), (torch.zeros(1, 3, side, side),), draft, dynamo=False,
+            input_names=["images"], output_names=["xyxy", "scores"], opset_version=OPSET,
+            dynamic_axes=free if card.shrinks_tiles else None,
+        )  # fmt: skip
+        graph = onnx.load(draft)
+        onnx.helper.set_model_props(graph, {CARD_KEY: json.dumps(card.to_dict())})
+        onnx.save(graph, draft)
+        return _checked(
+            network, draft, (160, 224) if card.shrinks_tiles else (side, side), card.name
+        )
+
+
+def _checked(network: Network, file: Path, size: tuple[int, int], name: str) -> float:
+    """On another size than the one traced, where the graph allows it."""
+    images = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        expected = [part.numpy() for part in network.cpu().eval().decode(network(images))]
+    actual = onnx_session(file).run(None, {"images": images.numpy()})
+    # Sorted, since a DETR may order queries of nearly equal score differently.
+    pairs = zip(expected, actual, strict=True)
+    boxes, scores = (np.abs(np.sort(a, axis=1) - np.sort(b, axis=1)) for a, b in pairs)
+    if not (scores.max() <= TOLERANCE and np.median(boxes) <= TOLERANCE * max(size)):
+        raise NadirError(f"The ONNX export of {name} differs from PyTorch; use --runtime torch.")
+    return float(scores.max())

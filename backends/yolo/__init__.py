@@ -1,0 +1,1 @@
+"""YOLOv5-P2, and the four modules that turn it into BPIM."""

@@ -1,0 +1,40 @@
+"""The sizes of YOLOv5-P2 and the switches of BPIM."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from backends.losses.config import BoxLossConfig
+
+STRIDES = (4, 8, 16, 32)
+
+
+class Size(NamedTuple):
+    """Widths and repeats. The tuples run from level 2 to level 5."""
+
+    stem: int
+    widths: tuple[int, ...]
+    backbone_repeats: tuple[int, ...]
+    neck_repeats: int
+
+
+SIZES = {
+    "n": Size(16, (32, 64, 128, 256), (1, 2, 2, 1), 1),
+    "l": Size(64, (128, 256, 512, 1024), (3, 6, 9, 3), 3),
+}
+
+
+@dataclass(frozen=True)
+class YoloConfig:
+    """With every switch off this is the baseline; with all on, BPIM. `pig` brings TFF with it."""
+
+    family: Literal["yolo"] = "yolo"
+    size: Literal["n", "l"] = "n"
+    big: bool = False
+    awf: bool = False
+    pig: bool = False
+    csf: bool = False
+    backbone: str | None = None
+    """A timm model's name, whose ImageNet weights a new run starts from."""
+    box_loss: BoxLossConfig = BoxLossConfig("ciou")
+    gains: Literal["quick", "yolov5"] = "quick"
+    """How the loss's terms are weighted: for small crops, or as YOLOv5 does."""

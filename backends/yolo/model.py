@@ -1,0 +1,98 @@
+"""YOLOv5-P2 and BPIM as one network."""
+
+from bisect import bisect_right
+from itertools import accumulate
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from backends.losses.box import build_box_loss
+from backends.network import Candidates, Network, Target
+from backends.yolo.anchors import fit_anchors
+from backends.yolo.awf import AWF
+from backends.yolo.backbone import Backbone
+from backends.yolo.config import SIZES, STRIDES, YoloConfig
+from backends.yolo.head import ANCHORS_PER_LEVEL, OBJECTNESS, Head, cell_grid, decode_xyxy
+from backends.yolo.loss import yolo_losses
+from backends.yolo.neck import Neck
+
+
+class Yolo(Network):
+    def __init__(self, config: YoloConfig, classes: int):
+        super().__init__()
+        size = SIZES[config.size]
+        self.config, self.classes = config, classes
+        self.backbone = _backbone(config)
+        self.neck = Neck(size, config)
+        self.head = Head(size.widths, classes)
+        self.box_loss = build_box_loss(config.box_loss)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self.head(self.neck(self.backbone(images)))
+
+    def decode(self, raw: list[Tensor]) -> Candidates:
+        boxes = [
+            decode_xyxy(level, cell_grid(level), anchors, stride).flatten(1, 3)
+            for level, anchors, stride in zip(raw, self.head.anchors, STRIDES, strict=True)
+        ]
+        chances = _score_logits(raw).sigmoid()
+        return Candidates(torch.cat(boxes, dim=1), chances[..., :1] * chances[..., 1:])
+
+    def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
+        terms = yolo_losses(self(images), targets, self.head.anchors, self.box_loss)
+        gains = {"box": 0.05, "objectness": 0.5, "class": 0.25}
+        if self.config.gains == "yolov5":
+            gains["objectness"] = images.shape[2] * images.shape[3] / 640**2
+            gains["class"] = 0.5 * self.classes / 80
+        return {name: gain * term for (name, gain), term in zip(gains.items(), terms, strict=True)}
+
+    def logits(self, raw: list[Tensor]) -> Tensor:
+        logits = _score_logits(raw)
+        return logits[..., :1] + logits[..., 1:]
+
+    def output_layers(self) -> list[nn.Module]:
+        return [self.head]
+
+    def pretrained_layers(self) -> list[nn.Module]:
+        return [self.backbone.get_submodule("body")] if self.config.backbone else []
+
+    def class_rows(self) -> dict[str, Tensor]:
+        rows = torch.arange(ANCHORS_PER_LEVEL * (5 + self.classes)).view(ANCHORS_PER_LEVEL, -1)
+        names = (f"head.{name}" for name, _ in self.head.named_parameters())
+        return dict.fromkeys(names, rows[:, OBJECTNESS + 1 :].T)
+
+    def heatmap_layers(self) -> list[nn.Module]:
+        return list(self.neck.merges)
+
+    def heatmap_layers_of(self, raw: list[Tensor], candidate: int) -> list[nn.Module]:
+        ends = list(accumulate(level.shape[1:4].numel() for level in raw))
+        return [self.neck.merges[bisect_right(ends, candidate)]]
+
+    def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
+        if not self.neck.awf:
+            return {}
+        pyramid, maps = self.neck.pyramid(self.backbone(images)), {}
+        for level, awf in enumerate(cast(list[AWF], self.neck.awf)):
+            for source, weight in zip(awf.sources, awf.weigh(pyramid)[1], strict=True):
+                maps[f"AWF: share of P{source + 2} in P{level + 2}"] = weight[0, 0]
+        return maps
+
+    def prepare(self, sizes: Tensor) -> None:
+        if self.config.backbone:
+            self.backbone.download()  # type: ignore[operator]
+        anchors = self.head.anchors
+        anchors.copy_(fit_anchors(sizes, anchors.shape[:2].numel()).view_as(anchors))
+
+
+def _backbone(config: YoloConfig) -> nn.Module:
+    if not config.backbone:
+        return Backbone(SIZES[config.size])
+    from backends.yolo.pretrained import PretrainedBackbone
+
+    return PretrainedBackbone(config.backbone, SIZES[config.size])
+
+
+def _score_logits(raw: list[Tensor]) -> Tensor:
+    """(B, N, 1 + classes): objectness, then the classes."""
+    return torch.cat([level[..., OBJECTNESS:].flatten(1, 3) for level in raw], dim=1).float()

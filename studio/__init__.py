@@ -1,0 +1,24 @@
+"""Nadir, a studio for small-object detection. The names below are its Python interface."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "detect": "studio.detection",
+    "evaluate": "studio.scoring",
+    "compare": "studio.scoring",
+    "summarise": "studio.evaluation.summary",
+    "write_report": "studio.evaluation.report",
+    "write_tables": "studio.evaluation.report",
+    "open_dataset": "studio.workspace.datasets",
+    "export_dataset": "studio.datasets.export",
+    "NadirError": "backends.errors",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    """Imported on first use, since each brings libraries that take seconds to load."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'studio' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,130 @@
+"""`nadir evaluate`, `nadir compare` and `nadir browse`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from studio.cli.terminal import (
+    AsJson,
+    Runtime,
+    Scale,
+    end_if_skipped,
+    print_json,
+    print_table,
+    say,
+    working,
+)  # fmt: skip
+
+if TYPE_CHECKING:
+    from studio.evaluation.study import Study
+
+Data = Annotated[str, Argument(help="A dataset's folder, file or zip, or its name in the library.")]
+Side = Annotated[str, Argument(help="A model, or a file or folder of predictions.")]
+Protocol = Annotated[str | None, Option(help="visdrone, dota or coco. By default the dataset's.")]
+Mapping = Annotated[
+    list[str] | None, Option("--map", help="Classes that are one: person=pedestrian,people.")
+]
+Classes = Annotated[
+    str | None, Option(help="For YOLO or COCO predictions: a,b,c or 1=a,2=b, a file, or visdrone.")
+]
+GroupBy = Annotated[str | None, Option(help="What a clip is: folder, image, or a pattern.")]
+Threshold = Annotated[float | None, Option(help="Count errors here, not at each best F1.")]
+Report = Annotated[Path | None, Option(help="Write one HTML file that opens offline.")]
+Tables = Annotated[Path | None, Option(help="Write the tables to this folder, as CSV and JSON.")]
+
+
+def evaluate(
+    dataset: Data, model: Side, protocol: Protocol = None, as_json: AsJson = False,
+    mapping: Mapping = None, classes: Classes = None, threshold: Threshold = None,
+    scale: Scale = None, runtime: Runtime = "auto", report: Report = None, tables: Tables = None,
+) -> None:  # fmt: skip
+    """Score a model, or another tool's predictions."""
+    options = {"protocol": protocol, "classes": classes, "threshold": threshold}
+    study = _study(dataset, [model], mapping, scale=scale, runtime=runtime, **options)
+    _show(study, as_json, report, tables)
+
+
+def compare(
+    dataset: Data, a: Side, b: Side, protocol: Protocol = None, as_json: AsJson = False,
+    mapping: Mapping = None, classes: Classes = None, threshold: Threshold = None,
+    group_by: GroupBy = None, scale: Scale = None, runtime: Runtime = "auto",
+    report: Report = None, tables: Tables = None,
+) -> None:  # fmt: skip
+    """Say whether B is really better than A, and where."""
+    options = {
+        "protocol": protocol,
+        "classes": classes,
+        "threshold": threshold,
+        "group_by": group_by,
+    }
+    study = _study(dataset, [a, b], mapping, scale=scale, runtime=runtime, **options)
+    _show(study, as_json, report, tables)
+
+
+def browse(
+    dataset: Data, a: Side, b: Annotated[str | None, Argument()] = None, protocol: Protocol = None,
+    mapping: Mapping = None, classes: Classes = None, scale: Scale = None, runtime: Runtime = "auto",
+) -> None:  # fmt: skip
+    """Browse the errors in FiftyOne, until interrupted. Labels edited there come back."""
+    import time
+    import webbrowser
+    from contextlib import suppress
+
+    from studio.explorer.session import EXPLORER
+
+    options = {"protocol": protocol, "classes": classes, "scale": scale, "runtime": runtime}
+    study = _study(dataset, [a, b] if b else [a], mapping, **options)
+    for reason in study.skipped:
+        say(f"Skipped: {reason}")
+    with working() as progress:
+        path = EXPLORER.show(study, progress)
+    print(f"FiftyOne is at {EXPLORER.address}{path}; press Ctrl-C to stop.", flush=True)
+    webbrowser.open(EXPLORER.address + path)
+    with suppress(KeyboardInterrupt):
+        while True:
+            time.sleep(1)
+    say(f"{EXPLORER.pull(study.dataset)} images had their labels edited in FiftyOne.")
+
+
+def _study(dataset: str, specs: list[str], mapping: list[str] | None, **options: Any) -> "Study":
+    from studio.scoring import Options, score
+    from studio.workspace.datasets import open_dataset
+
+    with working() as progress:
+        chosen = Options(mapping=";".join(mapping or []), **options)
+        return score(open_dataset(dataset), specs, chosen, progress)
+
+
+def _show(study: "Study", as_json: bool, report: Path | None, tables: Path | None) -> None:
+    from studio.evaluation.summary import summarise
+
+    if report or tables:
+        from studio.evaluation.report import write_report, write_tables
+
+        if report:
+            write_report(study, report)
+        if tables:
+            write_tables(study, tables)
+    if as_json:
+        print_json(summarise(study))
+    else:
+        _print(study, summarise(study))
+    end_if_skipped(study.skipped)
+
+
+def _print(study: "Study", summary: dict[str, Any]) -> None:
+    from studio.evaluation.summary import score_tables
+
+    if study.verdict:
+        print(study.verdict.sentence)
+        print(f"It fixed {summary['fixed']:,} objects and broke {summary['broken']:,}.\n")
+    print(f"{study.scope}\n")
+    for name, table in score_tables(study).items():
+        if name != "costs" and (name != "slices" or study.verdict):
+            print_table(table.drop(columns="protocol").to_dict("records"))
+            print()
+    for note in (*(model.pairing for model in study.models), *study.notes):
+        print(note)
+    for reason in study.unfair:
+        print(f"Unfair: {reason}")

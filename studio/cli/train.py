@@ -1,0 +1,108 @@
+"""`nadir train` and `nadir ablate`."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from backends.errors import NadirError
+from studio.cli.terminal import print_table, say, working
+
+if TYPE_CHECKING:
+    from studio.training.request import Request
+
+Datasets = Annotated[list[str] | None, Argument(help="One or more datasets.")]
+Out = Annotated[Path | None, Option(help="The run's folder. By default one in the workspace.")]
+Resume = Annotated[Path | None, Option(help="Go on with the run in this folder.")]
+RecipeName = Annotated[str, Option("--recipe", help="A bundled recipe's name, or a TOML file.")]
+Steps = Annotated[int | None, Option(min=1, help="Steps for each model.")]
+Minutes = Annotated[float, Option(min=0, help="A time budget for all models, in place of steps.")]
+Changes = Annotated[
+    list[str] | None,
+    Option("--set", help="A recipe's or architecture's value: rate=0.001, pig=false."),
+]
+Validation = Annotated[
+    str, Option(help="The share of the clips to set aside, or their names with commas between.")
+]
+Devices = Annotated[int, Option(min=1, help="Processes on this machine: one for each GPU.")]
+Nodes = Annotated[int, Option(min=1, help="Machines, each running this same command.")]
+Scored = Annotated[bool, Option("--score/--no-score", help="Score on the clips set aside.")]
+
+
+def train(
+    datasets: Datasets = None,
+    models: Annotated[list[str] | None, Option("--model", help="Give two to train a pair.")] = None,
+    out: Out = None, resume: Resume = None, recipe: RecipeName = "quick", steps: Steps = None,
+    minutes: Minutes = 0, changes: Changes = None, validation: Validation = "0.2",
+    scratch: Annotated[bool, Option("--scratch", help="Ignore trained weights.")] = False,
+    seed: int | None = None, devices: Devices = 1, nodes: Nodes = 1, scored: Scored = True,
+) -> None:  # fmt: skip
+    """Train or fine-tune a model or a pair. The same command resumes an interrupted run."""
+    if not resume:
+        request = _request(datasets, recipe, steps, minutes, changes, validation)
+        resume = _claim(replace(request, models=models or [], scratch=scratch, seed=seed), out)
+    _carry_out(resume, devices, nodes, scored)
+
+
+def ablate(
+    datasets: Datasets = None,
+    grid: Annotated[str, Option(help="A bundled grid's name, or a TOML file.")] = "bpim-modules",
+    model: Annotated[str | None, Option(help="The baseline, in place of the grid's.")] = None,
+    seeds: Annotated[int, Option(min=1, help="How many seeds for each variant.")] = 1,
+    out: Out = None, resume: Resume = None, recipe: RecipeName = "quick", steps: Steps = None,
+    minutes: Minutes = 0, changes: Changes = None, validation: Validation = "0.2",
+    devices: Devices = 1, nodes: Nodes = 1, scored: Scored = True,
+) -> None:  # fmt: skip
+    """Train a grid of variants for equal steps, and compare each with the first."""
+    if not resume:
+        request = _request(datasets, recipe, steps, minutes, changes, validation)
+        resume = _claim(
+            replace(request, models=[model] if model else [], grid=grid, seeds=seeds), out
+        )
+    _carry_out(resume, devices, nodes, scored)
+
+
+def _request(
+    datasets: list[str] | None, recipe: str, steps: int | None, minutes: float,
+    changes: list[str] | None, validation: str,
+) -> "Request":  # fmt: skip
+    from studio.training.request import Request, parse_settings, parse_validation
+
+    if not datasets:
+        raise NadirError("Name a dataset to train on, or a run to --resume.")
+    if steps and minutes:
+        raise NadirError("Give --steps or --minutes, not both.")
+    settings = parse_settings(changes or []) | ({"steps": steps} if steps else {})
+    return Request(datasets, [], recipe, settings, minutes, validation=parse_validation(validation))
+
+
+def _claim(request: "Request", out: Path | None) -> Path:
+    from studio.training.jobs import claim, unfinished_twin
+    from studio.training.request import make_plan
+
+    plan = make_plan(request)
+    return claim(plan, out or unfinished_twin(plan), request.grid or "")
+
+
+def _carry_out(folder: Path, devices: int, nodes: int, scored: bool) -> None:
+    from studio.training.fit import Hardware
+    from studio.training.plan import weights_of
+    from studio.training.run import Run
+
+    with working() as progress:
+        run = Run(folder.absolute(), Hardware(devices, nodes), scored, progress)
+        if run.leads:
+            say(f"The run is in {folder}")
+        outcome = run.carry_out()
+    if not run.leads:
+        return
+    if outcome == "stopped":
+        print(f"Stopped; go on with `nadir train --resume {folder}`.")
+    elif (folder / "table.json").exists():
+        print_table(json.loads((folder / "table.json").read_bytes()))
+    else:
+        for member in run.plan.members:
+            name = run.status.published.get(member.name)
+            print(weights_of(member, folder), *([f'is in the library as "{name}"'] if name else []))

@@ -1,0 +1,1 @@
+"""Labelled images: one dataset type, and a file for each format that it is read from."""

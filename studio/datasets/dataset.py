@@ -1,0 +1,92 @@
+"""The one dataset type that every format is read into."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+
+from backends.files import content_hash
+from studio.datasets.labels import Labels
+from studio.media.images import image_size
+
+CLIP_IN_NAME = re.compile(r"(\d{7})_\d{5}_[a-z]_\d{7}|(.+)_frame\d{6}\.")
+"""VisDrone's names, and those of the frames that Nadir samples from a video."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    """The image's path in the dataset without folders like `images`: unique, unlike its stem."""
+    path: Path
+    labels: Labels = field(default_factory=Labels.of)
+    has_label_file: bool = True
+    split: str = ""
+    """`train`, `val` or `test`, where the dataset says so."""
+    source_id: str | None = None
+    """What the dataset's own files call the image, where that is not its name: a COCO id."""
+    stated_size: tuple[int, int] | None = None
+    group: str | None = None
+    done: bool = True
+    """Only an image whose labels are complete is scored or trained on."""
+
+    @property
+    def clip(self) -> str:
+        """Frames of one clip resemble each other, so splits and statistics keep them together."""
+        found = CLIP_IN_NAME.match(self.path.name)
+        return self.group or ((found[1] or found[2]) if found else self.name)
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The upright width and height."""
+        return self.stated_size or image_size(self.path)
+
+    @property
+    def content_hash(self) -> str:
+        return content_hash(self.path)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    root: Path
+    format: str
+    classes: list[str]
+    samples: list[Sample]
+    class_numbers: list[int] | None = None
+    """The number that the dataset's own files give each class."""
+    skipped: list[str] = field(default_factory=list)
+    """One sentence for each file that could not be read."""
+    terms: str = ""
+    revision: int = 0
+    """How many edits in Nadir these labels include."""
+    first_names: list[str] | None = None
+    """What each class was called before any renaming."""
+    source: Path = Path()
+    """The folder or file that was opened."""
+
+    @property
+    def class_keys(self) -> list[str]:
+        return self.first_names or self.classes
+
+    @cached_property
+    def by_name(self) -> dict[str, Sample]:
+        return {sample.name: sample for sample in self.samples}
+
+    @property
+    def scored_split(self) -> str | None:
+        """Of several splits only one is scored, since other tools' models trained on `train`."""
+        splits = {sample.split for sample in self.samples if sample.done}
+        return next((s for s in ("val", "test") if s in splits), None) if len(splits) > 1 else None
+
+
+def file_stems(names: list[str]) -> list[str]:
+    """A distinct stem for each image's own file: `a`, but `a.jpg` if `a.png` is there too."""
+    stems = [str(PurePosixPath(name).with_suffix("")) for name in names]
+    uses = Counter(stem.casefold() for stem in stems)
+    return [s if uses[s.casefold()] == 1 else name for s, name in zip(stems, names, strict=True)]
+
+
+def plain(class_name: str) -> str:
+    """The form in which class names are compared: `Small_Vehicle` is `small-vehicle`."""
+    return re.sub(r"[\s_-]+", "-", class_name.strip().casefold())

@@ -1,0 +1,56 @@
+"""What, apart from the models themselves, differs between the two sides of a comparison."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from backends.card import Card
+from studio.evaluation.assessment import Assessment
+
+USUAL_CAPS = (100, 200, 300)
+HIGH_FLOOR = 0.02
+
+
+def unfairness(a: Assessment, b: Assessment) -> list[str]:
+    found = list(_from_boxes(a, b))
+    card_a, card_b = a.predictions.card, b.predictions.card
+    if card_a and card_b:
+        found += _from_cards(a.name, card_a, b.name, card_b)
+    for model in (a, b):
+        if not model.predictions.card:
+            found.append(f"The input size, tiling and training data of {model.name} are unknown.")
+        elif not model.predictions.card.stages:
+            found.append(f"The training data and steps of {model.name} are unknown.")
+    return found
+
+
+def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:
+    if card_a.tile != card_b.tile:
+        yield f"{a} saw tiles of {card_a.tile} pixels, and {b} of {card_b.tile}."
+    if card_a.scale != card_b.scale:
+        how_a, how_b = (f"at scale {c.scale:g}" if c.scale else "untiled" for c in (card_a, card_b))
+        yield f"{a} saw the images {how_a}, and {b} {how_b}."
+    if not (card_a.stages and card_b.stages):
+        return
+    if card_a.steps != card_b.steps:
+        yield f"{a} trained for {card_a.steps:,} steps, and {b} for {card_b.steps:,}."
+    if set(card_a.trained_on) != set(card_b.trained_on):
+        counts = f"{len(card_a.trained_on):,} and {len(card_b.trained_on):,}"
+        yield f"{a} and {b} trained on different images ({counts})."
+
+
+def _from_boxes(a: Assessment, b: Assessment) -> Iterator[str]:
+    for one, other in ((a, b), (b, a)):
+        mine, theirs = one.matches.boxes, other.matches.boxes
+        if not (len(mine) and len(theirs)):
+            continue
+        if (floor := mine.score.min()) > max(HIGH_FLOOR, 2 * theirs.score.min()):
+            yield f"{one.name} has no box under confidence {floor:.2f}, which lowers its AP."
+        counts = [len(found) for found in one.predictions.by_image.values()]
+        most = max(counts)
+        if most in USUAL_CAPS and counts.count(most) > 1 and np.bincount(theirs.image).max() > most:
+            yield f"{one.name} stops at {most} boxes in an image, and {other.name} does not."
+        classes = one.matches.truth.classes
+        present = np.flatnonzero(one.matches.census.sum(0))
+        if lacking := [classes[i] for i in present if i in other.knows and i not in one.knows]:
+            yield f"Only {other.name} has a class for {', '.join(lacking)}."

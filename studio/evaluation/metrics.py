@@ -1,0 +1,111 @@
+"""Average precision and recall from matches. Everything here is a fraction, not a percentage."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.kernels import HIT, IGNORED, Codes
+from studio.evaluation.matching import Matches
+from studio.evaluation.protocols import Protocol
+
+SIZE_RANGES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, np.inf)}
+RECALL_CAPS = (1, 10, 100, 500)
+
+
+def envelope(outcomes: Codes) -> Floats:
+    """From outcomes by falling score: the best precision at or after each hit."""
+    hits = np.flatnonzero(outcomes == HIT)
+    judged = hits + 1 - np.flatnonzero(outcomes == IGNORED).searchsorted(hits)
+    return np.maximum.accumulate((np.arange(1, len(hits) + 1) / judged)[::-1])[::-1]
+
+
+def average_precision(outcomes: Codes, positives: int, protocol: Protocol) -> float:
+    if not positives:
+        return np.nan
+    precision = envelope(outcomes)
+    if protocol.recall_levels is None:
+        return float(precision.sum() / positives)
+    recall = np.arange(1, len(precision) + 1) / positives
+    return float(np.append(precision, 0)[recall.searchsorted(protocol.recall_levels)].mean())
+
+
+def class_weights(census: Ints, protocol: Protocol) -> Floats:
+    """Each class's share in the mean, from counts of objects as (images, classes)."""
+    weights = (census > 0).sum(0) if protocol.weights_classes else census.any(0)
+    return np.asarray(weights / max(weights.sum(), 1))
+
+
+def class_mean(values: Floats, weights: Floats) -> Floats:
+    """Over the first axis. Classes without objects weigh nothing; with none at all it is NaN."""
+    return weights @ np.nan_to_num(values) if weights.any() else np.full(values.shape[1:], np.nan)
+
+
+def precision_table(matches: Matches, images: Flags | None = None) -> Floats:
+    """AP as (classes, thresholds), on all images or on some."""
+    positives = (matches.census if images is None else matches.census[images]).sum(0)
+    table = []
+    for rows, count in zip(matches.by_class, positives, strict=True):
+        rows = rows if images is None else rows[images[matches.boxes.image[rows]]]
+        outcomes = matches.outcome.take(rows, axis=1)
+        table.append([average_precision(each, count, matches.protocol) for each in outcomes])
+    return np.array(table)
+
+
+def named(by_threshold: Floats) -> dict[str, Floats]:
+    """AP, AP50 and AP75, from AP with the thresholds on its last axis."""
+    strict = {"AP75": by_threshold[..., 5]} if by_threshold.shape[-1] > 1 else {}
+    return {"AP": by_threshold.mean(-1), "AP50": by_threshold[..., 0], **strict}
+
+
+def headline(matches: Matches, table: Floats) -> dict[str, float]:
+    """The numbers that the protocol's own tool prints, given the `precision_table`."""
+    protocol = matches.protocol
+    weights = class_weights(matches.census, protocol)
+    metrics = {name: float(value) for name, value in named(class_mean(table, weights)).items()}
+    if protocol.size_ranges:
+        for name, limits in SIZE_RANGES.items():
+            sized = matches.within(*limits)
+            mean = class_mean(precision_table(sized), class_weights(sized.census, protocol))
+            metrics[f"AP_{name}"] = float(mean.mean())
+    if protocol.cap:
+        share_hit = (matches.outcome == HIT).sum(0, dtype=np.int8) / len(protocol.thresholds)
+        worth = share_hit * (weights / matches.census.sum(0).clip(1))[matches.boxes.class_id]
+        metrics |= {f"AR{cap}": float(worth @ (matches.rank < cap)) for cap in RECALL_CAPS}
+    return metrics
+
+
+class Sweep(NamedTuple):
+    """Precision and recall at IoU 0.5 as (classes, thresholds), for classes that have objects."""
+
+    thresholds: Floats
+    classes: Ints
+    precision: Floats
+    recall: Floats
+
+    @property
+    def f1(self) -> Floats:
+        """The plain class mean, whose peak is where the papers quote precision and recall."""
+        both = 2 * self.precision * self.recall / (self.precision + self.recall).clip(1e-12)
+        return np.asarray(both.mean(0))
+
+    @property
+    def best_threshold(self) -> float:
+        return float(self.thresholds[self.f1.argmax()])
+
+
+def sweep(matches: Matches, thresholds: Floats | None = None) -> Sweep:
+    """By default over the scores of the hits, since only there can F1 rise."""
+    outcome, score = matches.outcome[0], matches.boxes.score
+    if thresholds is None:
+        scores = np.unique(score[outcome == HIT]) if (outcome == HIT).any() else np.array([0.25])
+        thresholds = scores[:: len(scores) // 2000 + 1]
+    positives = matches.census.sum(0)
+    classes, hits, judged = np.flatnonzero(positives), [], []
+    for rows in (matches.by_class[i] for i in classes):
+        hits.append((-score[rows[outcome[rows] == HIT]]).searchsorted(-thresholds, "right"))
+        judged.append((-score[rows[outcome[rows] != IGNORED]]).searchsorted(-thresholds, "right"))
+    found = np.array(hits)
+    return Sweep(
+        thresholds, classes, found / np.clip(judged, 1, None), found / positives[classes, None]
+    )

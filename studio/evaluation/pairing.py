@@ -1,0 +1,81 @@
+"""Pairing a model's classes with a dataset's, by name and never by number."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from backends.errors import NadirError
+from studio.datasets.dataset import Dataset, plain
+from studio.results.predictions import Predictions
+
+Rule = list[str]
+"""Names that are to be one class, which takes the first of them."""
+
+
+@dataclass(frozen=True)
+class Pairing:
+    classes: list[str]
+    """The classes that are scored."""
+    label_ids: list[int]
+    model_ids: list[list[int]]
+    """For each model, the scored class of each of its own, or -1."""
+
+
+def parse_rules(text: str) -> list[Rule]:
+    """Rules like `person=pedestrian,people`, on lines of their own or between semicolons."""
+    rules = []
+    for line in filter(str.strip, re.split(r"[;\n]", text)):
+        names = [name.strip() for name in re.split(r"[=,]", line)]
+        if line.count("=") != 1 or not all(names):
+            raise NadirError(
+                f"Write a class mapping as person=pedestrian,people, not {line.strip()}."
+            )
+        rules.append(names)
+    return rules
+
+
+def unknown_names(rule: Rule, dataset: Dataset, models: Sequence[Predictions]) -> list[str]:
+    known = {plain(name) for owner in (dataset, *models) for name in owner.classes}  # type: ignore[attr-defined]
+    return [name for name in rule if plain(name) not in known]
+
+
+def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Rule]) -> Pairing:
+    merged: dict[str, str] = {}
+    for rule in rules:
+        if unknown := unknown_names(rule, dataset, models):
+            raise NadirError(f"The mapping names {unknown[0]}, which is no class of either side.")
+        joined = {merged[plain(name)] for name in rule if plain(name) in merged}
+        merged = {key: rule[0] if name in joined else name for key, name in merged.items()}
+        merged |= dict.fromkeys(map(plain, rule), rule[0])
+    titles = [merged.get(plain(name), name) for name in dataset.classes]
+    classes = list(dict.fromkeys(titles))
+    index = {plain(name): i for i, name in enumerate(classes)}
+    model_ids = [
+        [index.get(plain(merged.get(plain(name), name)), -1) for name in model.classes]
+        for model in models
+    ]
+    for model, ids in zip(models, model_ids, strict=True):
+        if ids and max(ids) < 0:
+            raise NadirError(
+                f"No class of {model.name} ({', '.join(model.classes[:3])}, …) is a class of "
+                f"{dataset.name}; map them, as in {model.classes[0]}={dataset.classes[0]}."
+            )
+    return Pairing(classes, [classes.index(title) for title in titles], model_ids)
+
+
+def describe(pairing: Pairing, dataset: Dataset, model: Predictions, ids: list[int]) -> str:
+    """One sentence that shows how a model's classes were paired."""
+    same, mapped, unmatched = 0, [], []
+    for i, name in enumerate(pairing.classes):
+        theirs = [own for own, scored in zip(model.classes, ids, strict=True) if scored == i]
+        ours = [own for own, to in zip(dataset.classes, pairing.label_ids, strict=True) if to == i]
+        if not theirs:
+            unmatched.append(name)
+        elif sorted(map(plain, theirs)) == [plain(name)] == sorted(map(plain, ours)):
+            same += 1
+        else:
+            mapped.append(f"{' + '.join(theirs)} → {' + '.join(ours)}")
+    parts = [f"{same} classes pair by name", *mapped]
+    parts += [f"it has no class for {', '.join(unmatched)}"] * bool(unmatched)
+    parts += [f"{ids.count(-1)} of its classes are not in the dataset"] * (-1 in ids)
+    return f"{model.name}: {'; '.join(parts)}."

@@ -1,0 +1,115 @@
+"""AP on many subsets of the clips at once: the jackknife and the permutation test."""
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from studio.evaluation.columns import Floats, Ints
+from studio.evaluation.kernels import HIT, IGNORED, Codes
+from studio.evaluation.matching import Matches
+from studio.evaluation.protocols import Protocol
+
+Singles = NDArray[np.float32]
+PERMUTATIONS = 1000
+
+
+def leave_one_out(matches: Matches, clip: Ints) -> Floats:
+    """AP without each clip in turn, as (clips, thresholds). `clip` is given for each image."""
+    protocol, clips = matches.protocol, int(clip.max()) + 1
+    members = 1 - np.eye(clips, dtype=np.float32)
+    positives, images = (
+        members @ _sum_by(clip, counts) for counts in (matches.census, matches.census > 0)
+    )
+    weights = images if protocol.weights_classes else positives > 0
+    weights = weights / weights.sum(1, keepdims=True).clip(1)
+    total = np.zeros((len(protocol.thresholds), clips))
+    for i, rows in enumerate(matches.by_class):
+        unit, outcome = clip[matches.boxes.image[rows]], matches.outcome.T[rows]
+        total += weights[:, i] * _precision(outcome, unit, members, positives[:, i], protocol)
+    return total.T
+
+
+def permutation_p(a: Matches, b: Matches, clip: Ints, weights: Floats, seed: int = 0) -> float:
+    """How often swapping the models' detections clip by clip gives as large a difference in AP."""
+    clips = int(clip.max()) + 1
+    swapped = np.random.default_rng(seed).integers(2, size=(clips, 1 + PERMUTATIONS))
+    swapped[:, 0] = 0
+    # A unit is one model's detections in one clip. The left half of the columns are the new As.
+    members = np.block([[1 - swapped, swapped], [swapped, 1 - swapped]]).astype(np.float32)
+    positives, total = a.census.sum(0), np.zeros(members.shape[1])
+    for i in np.flatnonzero(weights):
+        rows_a, rows_b = a.by_class[i], b.by_class[i]
+        # Interleaving by rank puts the two models' scores on one scale.
+        order = np.argsort(np.r_[np.arange(len(rows_a)), np.arange(len(rows_b))], kind="stable")
+        unit = np.r_[clip[a.boxes.image[rows_a]], clips + clip[b.boxes.image[rows_b]]][order]
+        outcome = np.vstack([a.outcome.T[rows_a], b.outcome.T[rows_b]])[order]
+        counts = np.full(len(total), positives[i])
+        total += weights[i] * _precision(outcome, unit, members, counts, a.protocol).mean(0)
+    gap = np.abs(np.subtract(*np.split(total, 2)))
+    return float(np.mean(gap >= gap[0] - 1e-7))
+
+
+def _sum_by(clip: Ints, values: NDArray[np.generic]) -> Singles:
+    sums = np.zeros((clip.max() + 1, values.shape[1]), dtype=np.float32)
+    np.add.at(sums, clip, values)
+    return sums
+
+
+def _precision(
+    outcome: Codes, unit: Ints, members: Singles, positives: NDArray[np.generic], protocol: Protocol
+) -> Singles:
+    """One class's AP as (thresholds, subsets). `members` is 1 where a unit is in a subset."""
+    hit_rows = np.flatnonzero((outcome == HIT).any(1))
+    end = hit_rows[-1] + 1 if len(hit_rows) else 0  # Nothing after the last hit matters.
+    outcome, unit = np.ascontiguousarray(outcome[:end]), unit[:end]
+    totals = np.stack([
+        np.bincount(unit[outcome[:, t] == code], minlength=len(members))
+        for code in (HIT, IGNORED)
+        for t in range(outcome.shape[1])
+    ]).astype(np.float32) @ members  # fmt: skip
+    seen = np.bincount(unit, minlength=len(members)).astype(np.float32) @ members
+    counts = positives.astype(np.float32).clip(1)
+    # With sampled recall a hit earns the levels that it passes; otherwise each earns one.
+    intervals = len(protocol.recall_levels or ()) - 1
+    per_hit = np.float32(intervals) / counts if intervals > 0 else np.ones_like(counts)
+    earned, best = _walk_back(outcome, unit, members, seen, *np.split(totals, 2), per_hit)
+    return (earned + best) / np.float32(intervals + 1) if intervals > 0 else earned / counts
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _walk_back(
+    outcome: Codes, unit: Ints, members: Singles,
+    seen: Singles, hits: Singles, ignored: Singles, per_hit: Singles,
+) -> tuple[Singles, Singles]:  # fmt: skip
+    """From the worst detection to the best, carrying every subset's precision envelope along."""
+    earned, best = np.zeros_like(hits), np.zeros_like(hits)
+    for i in range(len(unit) - 1, -1, -1):
+        member = members[unit[i]]
+        for t in range(outcome.shape[1]):
+            if outcome[i, t] == HIT:
+                _take_hit(member, seen, hits[t], ignored[t], per_hit, best[t], earned[t])
+            elif outcome[i, t] == IGNORED:
+                _subtract(ignored[t], member)
+        _subtract(seen, member)
+    return earned, best
+
+
+@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+def _take_hit(
+    member: Singles, seen: Singles, hits: Singles, ignored: Singles,
+    per_hit: Singles, best: Singles, earned: Singles,
+) -> None:  # fmt: skip
+    # No branches and only single precision, so that it compiles to vector instructions.
+    one, margin = np.float32(1), np.float32(1e-5)
+    for s in range(len(member)):
+        before = hits[s] - member[s]
+        best[s] = max(best[s], member[s] * hits[s] / max(seen[s] - ignored[s], one))
+        levels = np.floor(hits[s] * per_hit[s] + margin) - np.floor(before * per_hit[s] + margin)
+        earned[s] += best[s] * levels
+        hits[s] = before
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _subtract(counts: Singles, member: Singles) -> None:
+    for s in range(len(member)):
+        counts[s] -= member[s]

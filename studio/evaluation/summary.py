@@ -1,0 +1,85 @@
+"""A study as JSON and as tables. The JSON keys are a contract; scores are in percent."""
+
+from typing import Any
+
+import pandas as pd
+
+from studio.evaluation.slices import SCALES
+from studio.evaluation.study import Study
+
+
+def summarise(study: Study) -> dict[str, Any]:
+    common = {
+        "dataset": study.dataset.name,
+        "label_revision": study.dataset.revision,
+        "protocol": study.protocol.name,
+        "images": len(study.truth.samples),
+        "left_out": study.left_out,
+        "skipped": study.skipped,
+        "notes": study.notes,
+    }
+    if not (verdict := study.verdict):
+        return common | study.models[0].summary()
+    changes = {name: study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken")}
+    return common | {
+        "verdict": verdict.outcome,
+        "sentence": verdict.sentence,
+        "delta": {name: interval._asdict() for name, interval in verdict.delta.items()},
+        "p_value": verdict.p_value,
+        "clips": verdict.clips,
+        "effective_clips": round(verdict.effective_clips, 2),
+        **{name: int(counts.to_numpy().sum()) for name, counts in changes.items()},
+        **{f"{name}_by_slice": counts.to_dict() for name, counts in changes.items()},
+        "occlusion_estimated": study.occlusion_title != "occlusion",
+        "false_positives_alone": {side: _alone(study, side) for side in study.sides},
+        "unfair": study.unfair,
+        **{side: model.summary() for side, model in study.sides.items()},
+    }
+
+
+def _alone(study: Study, side: str) -> dict[str, dict[str, int]]:
+    """By scale, and then by the occlusion of the object that a box is on, if any."""
+    rows = study.tables[side]
+    counts = rows[rows["alone"]].groupby("scale")["occlusion"]
+    return {
+        str(scale): {str(k): int(n) for k, n in each.value_counts().items()}
+        for scale, each in counts
+    }
+
+
+def score_tables(study: Study) -> dict[str, pd.DataFrame]:
+    """The tables that people read, each with the protocol named in a column."""
+    summaries = [model.summary() for model in study.models]
+    overall = [
+        {
+            "model": s["model"],
+            **s["metrics"],
+            **{k: s[k] for k in ("precision", "recall", "threshold")},
+        }
+        for s in summaries
+    ]
+    per_class = [
+        {"class": name, "model": s["model"], **s["per_class"][name]}
+        for name in summaries[0]["per_class"]
+        for s in summaries
+    ]
+    costs = [{"model": s["model"], **s["error_costs"]} for s in summaries]
+    tables = {"scores": overall, "per-class": per_class, "slices": _slices(study), "costs": costs}
+    return {
+        name: pd.DataFrame(rows).assign(protocol=study.protocol.title)
+        for name, rows in tables.items()
+    }
+
+
+def _slices(study: Study) -> list[dict[str, Any]]:
+    counts = {"objects": study.by_scale_and_occlusion()}
+    for side, model in study.sides.items():
+        counts[f"found by {model.name}"] = study.by_scale_and_occlusion(**{side: "found"})
+    if len(study.models) == 2:
+        counts |= {name: study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken")}
+    return [
+        {"scale": scale, study.occlusion_title: level}
+        | {name: table.loc[level, scale] for name, table in counts.items()}
+        for scale in SCALES
+        for level in counts["objects"].index
+    ]

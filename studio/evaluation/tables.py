@@ -1,0 +1,90 @@
+"""The row for each object and for each detection that plots, crops and FiftyOne all read."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from studio.evaluation import kernels
+from studio.evaluation.assessment import Assessment
+from studio.evaluation.columns import Flags, Floats, starts_of
+from studio.evaluation.kernels import WANTED
+from studio.evaluation.kinds import FOREGROUND_IOU, KINDS
+from studio.evaluation.slices import occlusion_of, scale_of
+
+SIDES = ("a", "b")
+BOX = ["left", "top", "right", "bottom"]
+NO_OBJECT = "(background)"
+
+
+def build_tables(models: Sequence[Assessment]) -> dict[str, pd.DataFrame]:
+    """`objects`, and each model's detections at its threshold as `a` and `b`."""
+    truth = models[0].matches.truth
+    occlusion, estimated = occlusion_of(truth)
+    wanted = models[0].matches.demand == WANTED
+    objects = _boxes(truth.labels.xyxy).assign(
+        image=np.array([sample.name for sample in truth.samples])[truth.image],
+        row=np.arange(len(wanted)) - truth.starts[truth.image],
+        label=np.array([*truth.classes, ""])[truth.labels.class_id],
+        occlusion=occlusion,
+        estimated=estimated,
+        truncated=truth.labels.truncation > 0,
+        **{side: model.fates[0] for side, model in zip(SIDES, models, strict=False)},
+    )
+    tables = {side: _detections(model, objects) for side, model in zip(SIDES, models, strict=False)}
+    if len(models) == 2:
+        in_a, in_b = objects["a"] == "found", objects["b"] == "found"
+        changes = [in_b & ~in_a, in_a & ~in_b, in_a]
+        objects["change"] = np.select(changes, ["fixed", "broken", "both"], default="neither")
+        for side, (model, other) in zip(SIDES, (models, models[::-1]), strict=True):
+            shared = _repeated(model, other, other.false)
+            suspect = _suspect(model) & _repeated(model, other, _suspect(other))
+            tables[side]["alone"] = (model.false & ~shared)[model.shown]
+            tables[side]["suspect"] = suspect[model.shown]
+    return {"objects": objects[wanted].reset_index(drop=True), **tables}
+
+
+def _boxes(xyxy: Floats) -> pd.DataFrame:
+    return pd.DataFrame(xyxy, columns=BOX).assign(scale=scale_of(xyxy))
+
+
+def _detections(model: Assessment, objects: pd.DataFrame) -> pd.DataFrame:
+    rows = np.flatnonzero(model.shown)
+    boxes, truth, label = (
+        model.matches.boxes[rows],
+        model.matches.truth,
+        model.diagnosis.label[rows],
+    )
+    fate, witness = model.fates
+    # In the confusion matrix an object belongs to one detection; any other there is a false alarm.
+    stands_for_object = np.isin(rows, witness[np.isin(fate, ("found", "confused"))])
+    return _boxes(boxes.xyxy).assign(
+        image=np.array([sample.name for sample in truth.samples])[boxes.image],
+        label=np.array(truth.classes)[boxes.class_id],
+        confidence=boxes.score,
+        kind=np.array(KINDS)[model.diagnosis.kind[rows]],
+        row=np.append(objects["row"], -1)[label],
+        occlusion=np.append(objects["occlusion"], NO_OBJECT)[label],
+        truth=np.where(stands_for_object, objects["label"].to_numpy()[label], NO_OBJECT),
+    )
+
+
+def _repeated(model: Assessment, other: Assessment, among: Flags) -> Flags:
+    """Which of a model's false positives the other model has too, among some of its own."""
+    mine, theirs = model.matches.boxes[model.false], other.matches.boxes[among]
+    starts = starts_of(theirs.image, len(model.matches.truth.samples))
+    overlap, _ = kernels.nearest(
+        mine.xyxy, mine.class_id, mine.image,
+        theirs.xyxy, theirs.class_id, starts, np.ones(len(theirs), dtype=bool),
+    )  # fmt: skip
+    repeated = np.zeros(len(model.false), dtype=bool)
+    repeated[model.false] = overlap[0] >= FOREGROUND_IOU
+    return repeated
+
+
+def _suspect(model: Assessment) -> Flags:
+    """False positives that are as confident as the model's typical hit, and not mere repeats."""
+    score, diagnosis = model.matches.boxes.score, model.diagnosis
+    hits = score[model.shown & diagnosis.is_kind("hit")]
+    confident = score >= (np.median(hits) if len(hits) else model.threshold)
+    return model.false & confident & ~diagnosis.is_kind("duplicate")

@@ -1,0 +1,29 @@
+"""The named selections that become FiftyOne's saved views and the Evaluate screen's shortcuts."""
+
+from studio.evaluation.kinds import FALSE_KINDS
+from studio.evaluation.slices import OCCLUSIONS, SCALES
+from studio.evaluation.study import Selection, Study
+
+NOT_FOUND = ["missed", "confused", "mislocated"]
+
+
+def saved_views(study: Study) -> list[Selection]:
+    views = []
+    if len(study.models) == 2:
+        views += [
+            Selection("Fixed by B", "objects", {"change": ["fixed"]}),
+            Selection("Broken by B", "objects", {"change": ["broken"]}),
+            Selection("Suspected label errors", "b", {"suspect": [True]}),
+        ]
+    for side in study.sides:
+        model = side.upper()
+        views.append(Selection(f"{model}: missed", "objects", {side: ["missed"]}))
+        views += [Selection(f"{model}: {k} errors", side, {"kind": [k]}) for k in FALSE_KINDS]
+        if len(study.models) == 2:
+            views.append(Selection(f"{model}: false alarms of its own", side, {"alone": [True]}))
+    views += [Selection(f"Scale: {scale}", "objects", {"scale": [scale]}) for scale in SCALES]
+    title = study.occlusion_title.capitalize()
+    views += [
+        Selection(f"{title}: {each}", "objects", {"occlusion": [each]}) for each in OCCLUSIONS
+    ]
+    return [*views, Selection("Truncated", "objects", {"truncated": [True]})]

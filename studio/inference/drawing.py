@@ -1,0 +1,29 @@
+"""Boxes and heatmaps painted onto pixels, for files that leave the studio."""
+
+import cv2
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+
+from backends.detector import Pixels
+from studio.palette import CLASS_COLOURS
+
+# supervision paints BGR, and our pixels are RGB.
+PALETTE = sv.ColorPalette([sv.Color(*sv.Color.from_hex(each).as_bgr()) for each in CLASS_COLOURS])
+
+
+def draw_boxes(pixels: Pixels, found: sv.Detections) -> Pixels:
+    thickness = max(1, round(max(pixels.shape) / 1400))
+    return sv.BoxAnnotator(PALETTE, thickness).annotate(pixels.copy(), found)
+
+
+def heat_colours(heat: NDArray[np.float32]) -> Pixels:
+    """RGBA, clear where there is no heat so that the image shows through."""
+    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
+    return np.dstack([colours, (np.minimum(heat * 2.5, 1) * 185).astype(np.uint8)])
+
+
+def draw_heat(pixels: Pixels, heat: NDArray[np.float32]) -> Pixels:
+    colours = heat_colours(heat)
+    alpha = colours[..., 3:] / np.float32(255)
+    return (pixels * (1 - alpha) + colours[..., :3] * alpha).astype(np.uint8)

@@ -1,0 +1,66 @@
+"""Where an image's tiles lie."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import NamedTuple
+
+from backends.card import Card
+from backends.detector import STRIDE
+from backends.errors import NadirError
+from studio.media.window import Window
+
+OVERLAP = 48
+"""The least that neighbouring tiles share, in the network's pixels."""
+MIN_SCALE, MAX_SCALE = 0.05, 8.0
+
+
+class Span(NamedTuple):
+    """A tile's extent along one axis, and the part of it that is nearer to no other tile."""
+
+    start: int
+    end: int
+    share_start: float
+    share_end: float
+
+
+@dataclass(frozen=True)
+class Tile:
+    window: Window
+    share: tuple[float, float, float, float]
+    """As xyxy, infinite at the image's border. The shares of all tiles partition the plane."""
+
+
+def check_scale(scale: float | None) -> None:
+    if scale is not None and not MIN_SCALE <= scale <= MAX_SCALE:
+        raise NadirError(f"The scale must be between {MIN_SCALE:g} and {MAX_SCALE:g}.")
+
+
+def scale_for(size: tuple[int, int], card: Card) -> float:
+    check_scale(card.scale)
+    return card.scale or card.tile / max(size)
+
+
+def tile_grid(size: tuple[int, int], card: Card) -> list[Tile]:
+    """Equal tiles that cover the image, by rows."""
+    scale = scale_for(size, card)
+    columns, rows = (_spans(length, card, scale) for length in size)
+    return [
+        Tile(
+            Window.scaled(x.start, y.start, x.end, y.end, scale),
+            (x.share_start, y.share_start, x.share_end, y.share_end),
+        )
+        for y, x in product(rows, columns)
+    ]
+
+
+def _spans(length: int, card: Card, scale: float) -> list[Span]:
+    overlap, scaled = min(OVERLAP, card.tile // 4), round(length * scale, 6)
+    count = max(1, math.ceil((scaled - overlap) / (card.tile - overlap)))
+    # Tiles that are no larger than they must be halve the work on a typical drone frame.
+    enough = math.ceil((scaled + (count - 1) * overlap) / count / STRIDE) * STRIDE
+    side = int((min(enough, card.tile) if card.shrinks_tiles else card.tile) / scale)
+    side = length if count == 1 else side
+    starts = [round(i * (length - side) / max(count - 1, 1)) for i in range(count)]
+    seams = [-math.inf, *((a + side + b) / 2 for a, b in pairwise(starts)), math.inf]
+    return [Span(s, s + side, *share) for s, share in zip(starts, pairwise(seams), strict=True)]

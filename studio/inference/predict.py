@@ -1,0 +1,101 @@
+"""A model's boxes on image files, computed once and then taken from the workspace."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+
+import supervision as sv
+
+from backends.detector import Detector
+from backends.errors import NadirError
+from backends.runtimes.loading import choose_runtime, load_detector
+from studio.datasets.dataset import Sample
+from studio.inference.grid import check_scale
+from studio.inference.overlap import side_by_side
+from studio.inference.tiling import detect_picture
+from studio.media.picture import open_picture
+from studio.progress import Progress, quietly
+from studio.results.predictions import Predictions
+from studio.workspace import cache
+from studio.workspace.home import home
+from studio.workspace.models import Model
+
+KEPT_LOADED = 8
+_loaded: dict[tuple[str, str], Detector] = {}
+_loading = Lock()
+
+
+def detector_of(model: Model, runtime: str = "auto") -> Detector:
+    """Loaded once, and shared by every caller."""
+    key = (model.scaled(1).key, runtime)
+    with _loading:
+        detector = _loaded.pop(key, None)
+        if detector is None:
+            detector = load_detector(
+                model.kind, model.source, runtime, home() / "cache" / "compiled"
+            )
+            detector.card = replace(detector.card, candidates=model.card.candidates)
+        _loaded[key] = detector
+        for stale in list(_loaded)[:-KEPT_LOADED]:
+            del _loaded[stale]
+    return detector
+
+
+def predict_file(model: Model, path: Path, runtime: str = "auto") -> sv.Detections:
+    """Down to the scoring threshold."""
+    [(_, found)] = predict_each(model, [Sample(path.name, path)], runtime)
+    if isinstance(found, NadirError):
+        raise found
+    return found
+
+
+def predict(
+    model: Model, samples: list[Sample], runtime: str = "auto", progress: Progress = quietly
+) -> Predictions:
+    return gathered(model, predict_each(model, samples, runtime), len(samples), progress)
+
+
+Outcome = tuple[Sample, sv.Detections | NadirError]
+
+
+def gathered(
+    model: Model, outcomes: Iterator[Outcome], total: int, progress: Progress
+) -> Predictions:
+    predictions = Predictions(model.name, model.card.classes, {}, model.card)
+    progress(f"Detecting with {model.name}", 0, total)
+    for done, (sample, found) in enumerate(outcomes, start=1):
+        if isinstance(found, NadirError):
+            predictions.failed[sample.name] = str(found)
+        else:
+            predictions.by_image[sample.name] = found
+        progress(f"Detecting with {model.name}", done, total)
+    return predictions
+
+
+def predict_each(model: Model, samples: list[Sample], runtime: str = "auto") -> Iterator[Outcome]:
+    """A bad image gives its error, and the rest go on. One is decoded while another is detected."""
+    check_scale(model.card.scale)
+    choose_runtime(runtime, has_network=False)
+    return side_by_side(lambda sample: (sample, _predict(model, sample, runtime)), samples)
+
+
+def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | NadirError:
+    try:
+        image_hash = sample.content_hash
+    except OSError as error:
+        return NadirError(f"{sample.path} cannot be read: {error.strerror}.")
+    if (saved := cache.recall(cache_key(model, runtime), image_hash)) is not None:
+        return saved
+    # Outside the `try`, since a model that does not load would fail on every image.
+    detector = detector_of(model, runtime)
+    try:
+        found = detect_picture(detector, open_picture(sample.path), model.card)
+    except NadirError as error:
+        return error
+    cache.remember(cache_key(model, runtime), image_hash, found)
+    return found
+
+
+def cache_key(model: Model, runtime: str) -> str:
+    return f"{model.key}-{runtime}"

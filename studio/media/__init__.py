@@ -1,0 +1,1 @@
+"""Images, rasters and video. Orientation, depth and colour order are settled here."""

@@ -1,0 +1,110 @@
+"""Every image becomes upright RGB uint8 here, once."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from backends.detector import GREY, Pixels
+from backends.errors import NadirError
+from studio.media.window import Window
+
+if TYPE_CHECKING:
+    from studio.media.raster import Raster
+
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".mpo"}
+MAX_PIXELS = 400_000_000
+"""Of an image that is decoded whole."""
+MAX_PLAIN_TIFF_PIXELS = 100_000_000
+FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
+QUARTER_TURNS = {5, 6, 7, 8}
+
+# Aerial mosaics pass Pillow's own limit; `_opened` applies ours.
+Image.MAX_IMAGE_PIXELS = None
+
+
+def raster_of(path: Path) -> "Raster | None":
+    """The file as a raster, unless it is an ordinary picture that Pillow reads rightly."""
+    suffix = path.suffix.lower()
+    if suffix not in (".tif", ".tiff", ".png") or not path.is_file():
+        return None
+    with path.open("rb") as file:
+        start = file.read(25)
+    # Pillow keeps only the high byte of a 16-bit colour PNG, which leaves 12-bit data black.
+    deep_png = start.startswith(b"\x89PNG") and start[24:] == b"\x10"
+    if not (deep_png if suffix == ".png" else start.startswith((b"II", b"MM"))):
+        return None
+    from studio.media.raster import Raster
+
+    raster = Raster(path)
+    return None if raster.is_plain and math.prod(raster.size) <= MAX_PLAIN_TIFF_PIXELS else raster
+
+
+def read_image(path: Path) -> Pixels:
+    if raster := raster_of(path):
+        _check_size(path, raster.size)
+        return raster.read(Window.scaled(0, 0, *raster.size, 1))
+    with _opened(path) as image:
+        ImageOps.exif_transpose(image, in_place=True)
+        if not image.has_transparency_data:
+            return np.array(image.convert("RGB"))
+        # What lies under a clear pixel is arbitrary, and no viewer shows it.
+        backdrop = Image.new("RGBA", image.size, (GREY, GREY, GREY))
+        return np.array(Image.alpha_composite(backdrop, image.convert("RGBA")).convert("RGB"))
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The upright width and height, without decoding the pixels."""
+    if raster := raster_of(path):
+        return raster.size
+    with _opened(path) as image:
+        # Pillow gives a TIFF's size already turned.
+        turned = image.format != "TIFF" and _orientation(image) in QUARTER_TURNS
+        return (image.height, image.width) if turned else image.size
+
+
+def orientation(path: Path) -> int:
+    """The EXIF orientation: 1 for an image that is stored upright."""
+    if raster_of(path):
+        return 1
+    with _opened(path) as image:
+        return _orientation(image)
+
+
+def brightness(path: Path) -> float:
+    """The mean grey level, from 0 to 255."""
+    if raster := raster_of(path):
+        return float(raster.read(Window.whole(raster.size, 256)).mean())
+    with _opened(path) as image:
+        image.draft("L", (64, 64))
+        return float(np.mean(image.convert("L")))
+
+
+def _orientation(image: Image.Image) -> int:
+    return int(image.getexif().get(ExifTags.Base.Orientation) or 1)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path, formats=FORMATS) as image:
+            _check_size(path, image.size)
+            yield image
+    except FileNotFoundError:
+        raise NadirError(f"{path} does not exist.") from None
+    except (OSError, ValueError, SyntaxError) as error:
+        raise NadirError(
+            f"{path.name} is damaged or is not an image; save it again as JPEG, PNG or TIFF."
+        ) from error
+
+
+def _check_size(path: Path, size: tuple[int, int]) -> None:
+    if math.prod(size) > MAX_PIXELS:
+        raise NadirError(
+            f"{path.name} is over the limit of {MAX_PIXELS // 10**6} megapixels for an image that "
+            "is read whole; save it as a tiled TIFF to detect on it."
+        )

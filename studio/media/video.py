@@ -1,0 +1,110 @@
+"""Video as a stream of upright RGB frames in, and as H.264 that browsers play out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+from typing import NamedTuple
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.stream import VideoStream
+
+from backends.detector import Pixels
+from backends.errors import NadirError
+from backends.files import replacing
+
+VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm"}
+TICK = Fraction(1, 90_000)
+# A playlist under a video's name would make FFmpeg open whatever it lists.
+CONTAINERS = {"format_whitelist": "mov,avi,matroska"}
+
+
+class Frame(NamedTuple):
+    pixels: Pixels
+    time: Fraction
+    """Seconds since the first frame."""
+    duration: Fraction
+
+
+@dataclass(frozen=True)
+class VideoInfo:
+    frames: int
+    """As the container states it, so 0 if it does not."""
+    rate: Fraction
+
+
+def video_info(path: Path) -> VideoInfo:
+    with _opened(path) as (_, stream):
+        return VideoInfo(stream.frames, _rate(stream))
+
+
+def read_frames(path: Path) -> Iterator[Frame]:
+    """Each frame keeps its own time, so a variable frame rate survives."""
+    with _opened(path) as (container, stream):
+        unit, usual = stream.time_base or TICK, 1 / _rate(stream)
+        start, time, packets = None, -usual, 0
+        for packet in container.demux(stream):
+            packets += packet.size > 0
+            for frame in packet.decode():
+                start = (frame.pts or 0) if start is None else start
+                stated = ((frame.pts or 0) - start) * unit
+                # AVI has no presentation times, so its reordered frames can seem to go back.
+                in_order = stated > time and container.format.name != "avi"
+                time = stated if in_order else time + usual
+                pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+                yield Frame(np.ascontiguousarray(pixels), time, frame.duration * unit or usual)
+        if start is None or (packets < stream.frames and container.format.name != "avi"):
+            raise NadirError(f"{path.name} is cut off after {packets} frames; copy it again.")
+
+
+@contextmanager
+def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
+    """Gives a function that appends a frame. The file appears only once it is complete."""
+    with replacing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
+        # Without B-frames the order of storage is the order of display, which keeps durations exact.
+        stream = file.add_stream("libx264", rate, {"crf": "21", "preset": "superfast", "bf": "0"})
+        stream.pix_fmt, stream.time_base = "yuv420p", TICK
+        stream.codec_context.time_base = TICK
+        durations: dict[int | None, int] = {}
+
+        def encode(picture: av.VideoFrame | None) -> None:
+            for packet in stream.encode(picture):
+                packet.duration = durations.pop(packet.pts)
+                file.mux(packet)
+
+        def append(frame: Frame) -> None:
+            picture = av.VideoFrame.from_ndarray(_even(frame.pixels), format="rgb24")
+            if not stream.codec_context.is_open:
+                stream.width, stream.height = picture.width, picture.height
+            picture.pts, picture.time_base = round(frame.time / TICK), TICK
+            durations[picture.pts] = round(frame.duration / TICK)
+            encode(picture)
+
+        yield append
+        encode(None)
+
+
+def _even(pixels: Pixels) -> Pixels:
+    """The colour format that browsers play needs even sides."""
+    extra = [(0, side % 2) for side in pixels.shape[:2]]
+    return np.pad(pixels, [*extra, (0, 0)], mode="edge") if np.any(extra) else pixels
+
+
+def _rate(stream: VideoStream) -> Fraction:
+    return stream.guessed_rate or stream.average_rate or Fraction(25)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+    try:
+        with av.open(path.absolute(), container_options=CONTAINERS) as container:
+            if not container.streams.video:
+                raise NadirError(f"{path.name} has no picture track.")
+            yield container, container.streams.video[0]
+    except av.FFmpegError as error:
+        raise NadirError(
+            f"{path.name} is damaged or is not a video; save it again as MP4 or MOV."
+        ) from error

@@ -1,0 +1,1 @@
+"""Training: what a run is, the inputs that it draws, and the loop. Its imports stay lean."""

@@ -1,0 +1,61 @@
+"""Geometric and colour changes to a training image and its boxes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.detector import GREY, Pixels
+from studio.training.recipe import Recipe
+
+MIN_VISIBLE_SHARE = 0.4
+
+
+class Example(NamedTuple):
+    pixels: Pixels
+    xyxy: NDArray[np.float64]
+    class_id: NDArray[np.int64]
+
+
+def warp(example: Example, matrix: NDArray[np.float64], size: int) -> Example:
+    """Apply a 2×3 affine map onto a square, and keep the boxes that are still mostly visible."""
+    # OpenCV puts a pixel's centre at its index; our boxes put its corner there.
+    indexed = matrix.copy()
+    indexed[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5
+    pixels = cv2.warpAffine(example.pixels, indexed, (size, size), borderValue=[GREY] * 3)
+    corners = example.xyxy[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ matrix[:, :2].T + matrix[:, 2]
+    clipped, keep = visible(np.hstack([corners.min(1), corners.max(1)]), (0, 0, size, size))
+    return Example(np.asarray(pixels), clipped[keep], example.class_id[keep])
+
+
+def visible(
+    xyxy: NDArray[np.float64], frame: Sequence[float]
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """The boxes clipped to a frame, and which of them keep enough of themselves."""
+    clipped = xyxy.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
+    return clipped, _area(clipped) > MIN_VISIBLE_SHARE * _area(xyxy)
+
+
+def flip_and_tint(example: Example, recipe: Recipe, random: np.random.Generator) -> Example:
+    pixels, xyxy = _tint(example.pixels, recipe, random), example.xyxy
+    if random.random() < recipe.flip:
+        width = pixels.shape[1]
+        pixels = np.ascontiguousarray(pixels[:, ::-1])
+        xyxy = xyxy[:, [2, 1, 0, 3]] * [-1, 1, -1, 1] + [width, 0, width, 0]
+    return Example(pixels, xyxy, example.class_id)
+
+
+def _tint(pixels: Pixels, recipe: Recipe, random: np.random.Generator) -> Pixels:
+    reach = np.array([recipe.hue, recipe.saturation, recipe.brightness])
+    hue, saturation, brightness = random.uniform(-reach, reach)
+    level = np.arange(256)
+    curves = [(level + hue * 180) % 180, level * (1 + saturation), level * (1 + brightness)]
+    table = np.dstack(curves).clip(0, 255).astype(np.uint8)
+    hsv = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), table)
+    return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB))
+
+
+def _area(xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
+    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])

@@ -1,0 +1,44 @@
+"""Scoring a model on the images that its run set aside."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from backends.card import Card, write_card
+from backends.network import Network
+from backends.runtimes.eager import EagerDetector
+from studio.datasets.dataset import Dataset
+from studio.evaluation.protocols import choose_protocol
+from studio.evaluation.study import assess
+from studio.inference.tiling import detect_picture
+from studio.media.picture import open_picture
+from studio.progress import Progress
+from studio.results.predictions import Predictions
+from studio.scoring import Options, card_score, score
+from studio.workspace.models import find_model
+
+QUICK_IMAGES = 6
+
+
+def quick_score(validation: Dataset, card: Card, network: Network) -> float:
+    """AP50 on a few images, for the live curve."""
+    labelled = [sample for sample in validation.samples if len(sample.labels.objects)]
+    samples = labelled[:: -(-len(labelled) // QUICK_IMAGES)]
+    detector = EagerDetector(network, card)
+    found = {s.name: detect_picture(detector, open_picture(s.path)) for s in samples}
+    predictions = Predictions(card.name, card.classes, found)
+    [model] = assess(validation, samples, [predictions], choose_protocol("coco", ""), [])
+    return model.metrics["AP50"] or 0.0
+
+
+def score_card(weights: Path, validation: Dataset, progress: Progress) -> None:
+    """Put the score and the best-F1 threshold on the card, if any unseen object was set aside."""
+    card = find_model(str(weights)).card
+    seen = set(card.trained_on)
+    if not any(len(s.labels.objects) and s.content_hash not in seen for s in validation.samples):
+        return
+    named = replace(validation, name=f"{validation.name}, the clips set aside")
+    study = score(named, [str(weights)], Options(), progress)
+    threshold = round(study.models[0].threshold, 3)
+    write_card(
+        replace(card, threshold=threshold, scores=[card_score(study)]), weights.with_suffix(".json")
+    )

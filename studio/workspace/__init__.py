@@ -1,0 +1,1 @@
+"""The files that are the record of a user's work, and the caches beside them."""

@@ -1,0 +1,54 @@
+"""Unpacking a zip into the workspace."""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from pathlib import Path
+
+from backends.errors import NadirError
+from studio.progress import Progress, quietly, tracked
+
+MAX_UNPACKED, MAX_ENTRIES = 200 * 2**30, 2_000_000
+
+
+def unpack(archive: Path, target: Path, progress: Progress = quietly) -> None:
+    """The folder appears only once it is complete."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with (
+            zipfile.ZipFile(archive) as opened,
+            tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch,
+        ):
+            entries, draft = opened.infolist(), Path(scratch, "draft")
+            _check_size(archive, entries, shutil.disk_usage(scratch).free)
+            draft.mkdir()
+            for entry in tracked(entries, f"Unpacking {archive.name}", progress):
+                entry.filename = _name(entry)
+                # `extract` drops drives and `..`, makes no links, and stops at the stated size.
+                opened.extract(entry, draft)
+            draft.replace(target)
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise NadirError(f"{archive.name} is damaged, encrypted or not a zip ({error}).") from error
+
+
+def _check_size(archive: Path, entries: list[zipfile.ZipInfo], free: int) -> None:
+    size = sum(entry.file_size for entry in entries)
+    if size > MAX_UNPACKED or len(entries) > MAX_ENTRIES:
+        raise NadirError(
+            f"{archive.name} unpacks to over the limit of {MAX_UNPACKED // 2**30} GiB or "
+            f"{MAX_ENTRIES:,} files; unpack it yourself and add the folder."
+        )
+    if size > free:
+        raise NadirError(
+            f"{archive.name} needs {size / 2**30:.1f} GiB, more than the disk has free."
+        )
+
+
+def _name(entry: zipfile.ZipInfo) -> str:
+    """macOS writes UTF-8 names without the flag that says so, and old Windows tools backslashes."""
+    name, utf8_flag = entry.filename.replace("\\", "/"), 0x800
+    try:
+        return name if entry.flag_bits & utf8_flag else name.encode("cp437").decode()
+    except UnicodeError:
+        return name

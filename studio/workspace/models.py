@@ -1,0 +1,189 @@
+"""Finding a model by name or path, and the user's own models in the library."""
+
+import hashlib
+import re
+import shutil
+from dataclasses import dataclass, replace
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from backends.card import Card, read_card, write_card
+from backends.catalog import ARCHITECTURES
+from backends.errors import NadirError, refuse_pickle
+from backends.files import content_hash, replacing, write_text
+from studio.workspace.home import WEIGHTS, checked_name, free_name, home
+
+PLUGIN_GROUP = "nadir.detectors"
+KINDS = {".safetensors": "checkpoint", ".onnx": "onnx", ".hf": "huggingface"}
+"""In the library, a `.hf` file holds the name or folder of a Hugging Face model."""
+HUB_NAME = re.compile(r"[\w][\w.-]*/[\w][\w.-]*")
+
+
+@dataclass(frozen=True)
+class Model:
+    """Enough to list a model and to look up its saved predictions, without loading it."""
+
+    card: Card
+    kind: str
+    """`checkpoint`, `onnx`, `huggingface` or `plugin`."""
+    source: str
+    """Its file, folder, hub name or entry point."""
+    version: str
+    """Changes whenever the weights do."""
+
+    @property
+    def name(self) -> str:
+        return self.card.name
+
+    @property
+    def key(self) -> str:
+        """Differs wherever the boxes could."""
+        card = self.card
+        parts = (
+            self.version,
+            card.tile,
+            card.shrinks_tiles,
+            card.scale,
+            card.nms_iou,
+            card.candidates,
+        )
+        return hashlib.sha256(repr((*parts, card.architecture)).encode()).hexdigest()[:16]
+
+    def in_fast_mode(self) -> "Model":
+        """As in the CBW-DETR paper."""
+        return replace(self, card=replace(self.card, threshold=0.25, candidates=100))
+
+    def scaled(self, scale: float | None) -> "Model":
+        return self if scale is None else replace(self, card=replace(self.card, scale=float(scale)))
+
+
+def _stored() -> dict[str, Path]:
+    """The bundled models in the catalog's order, then the user's."""
+    bundled = (WEIGHTS / f"{name}.safetensors" for name in ARCHITECTURES)
+    files = [*bundled, *sorted((home() / "models").glob("[!.]*"))]
+    return {f.stem: f for f in files if f.suffix in KINDS and f.with_suffix(".json").exists()}
+
+
+def model_names() -> list[str]:
+    """Of the models that can detect."""
+    return list(dict.fromkeys([*_stored(), *entry_points(group=PLUGIN_GROUP).names]))
+
+
+def is_model(spec: str) -> bool:
+    """As opposed to a file or folder of predictions."""
+    path = Path(spec).expanduser()
+    if spec in model_names() or not path.exists():
+        return True
+    refuse_pickle(path)
+    return (path / "config.json").exists() if path.is_dir() else path.suffix.lower() in KINDS
+
+
+def find_model(spec: str) -> Model:
+    path = Path(spec).expanduser()
+    if file := _stored().get(spec):
+        card = replace(read_card(file.with_suffix(".json")), name=spec)
+        if file.suffix == ".hf":
+            return replace(_huggingface(file.read_text(encoding="utf-8")), card=card)
+        return Model(card, KINDS[file.suffix], str(file), content_hash(file))
+    if spec in entry_points(group=PLUGIN_GROUP).names:
+        from backends.runtimes.plugin import plugin_card
+
+        point = entry_points(group=PLUGIN_GROUP)[spec]
+        card, version = plugin_card(point)
+        return Model(card, "plugin", point.value, version)
+    refuse_pickle(path)
+    if path.is_file():
+        return _from_file(path.resolve())
+    if (path / "config.json").exists():
+        return _huggingface(str(path.resolve()))
+    if spec in ARCHITECTURES:
+        raise NadirError(f"{spec} has no trained weights yet; train it with `nadir train`.")
+    # `runs/typo` is a missing path, and no reason to ask the hub.
+    if (
+        HUB_NAME.fullmatch(spec)
+        and not path.parent.exists()
+        and path.suffix not in (".json", *KINDS)
+    ):
+        return _huggingface(spec)
+    raise NadirError(f"{spec} is no file and no model; choose from {', '.join(model_names())}.")
+
+
+def _from_file(path: Path) -> Model:
+    if path.suffix.lower() == ".onnx":
+        from backends.runtimes.foreign import onnx_card
+
+        return Model(onnx_card(path), "onnx", str(path), content_hash(path))
+    if path.suffix.lower() != ".safetensors":
+        raise NadirError(f"{path.name} is not a model; use a .safetensors or an .onnx file.")
+    return Model(read_card(path.with_suffix(".json")), "checkpoint", str(path), content_hash(path))
+
+
+def _huggingface(source: str) -> Model:
+    from backends.runtimes.huggingface import hub_card
+
+    card, version = hub_card(source)
+    return Model(card, "huggingface", source, version)
+
+
+def catalogue() -> list[dict[str, Any]]:
+    """Every model, trained or not, as `nadir models --json` prints it."""
+    from backends.sizes import parameters_of
+
+    rows = {
+        name: {"name": name, "parameters": parameters_of(name), "trained": False}
+        for name in ARCHITECTURES
+    }
+    for name in model_names():
+        model = find_model(name)
+        card = model.card
+        rows[name] = {
+            "name": name, "parameters": card.parameters, "trained": True, "kind": model.kind,
+            "classes": card.classes, "tile": card.tile, "scale": card.scale,
+            "threshold": card.threshold, "steps": card.steps, "scores": card.scores,
+        }  # fmt: skip
+    return list(rows.values())
+
+
+def add_model(spec: str, name: str = "") -> str:
+    """Copy a model's file into the library, or note where a Hugging Face model is."""
+    model = find_model(spec)
+    if model.kind == "plugin":
+        return model.name
+    name = free_name(name or model.name.rpartition("/")[2], {*model_names(), *ARCHITECTURES})
+    suffix = next(suffix for suffix, kind in KINDS.items() if kind == model.kind)
+    target = home() / "models" / f"{name}{suffix}"
+    if model.kind == "huggingface":
+        write_text(target, model.source)
+    else:
+        with replacing(target) as draft:
+            shutil.copyfile(model.source, draft)
+    # The card comes last, since it is what makes the model appear.
+    write_card(replace(model.card, name=name), target.with_suffix(".json"))
+    return name
+
+
+def rename_model(name: str, new_name: str) -> None:
+    _own_file(name)
+    if (new_name := checked_name(new_name)).casefold() in {
+        taken.casefold() for taken in (*model_names(), *ARCHITECTURES)
+    }:
+        raise NadirError(f"A model is already called {new_name}; choose another name.")
+    add_model(name, new_name)
+    remove_model(name)
+
+
+def remove_model(name: str) -> None:
+    """Deletes the library's copy, never the file that it was added from."""
+    file = _own_file(name)
+    file.with_suffix(".json").unlink()
+    file.unlink()
+
+
+def _own_file(name: str) -> Path:
+    file = _stored().get(name)
+    if not file or file.parent == WEIGHTS:
+        raise NadirError(
+            f"{name} is not one of your own models, so it cannot be renamed or removed."
+        )
+    return file

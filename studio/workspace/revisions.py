@@ -1,0 +1,180 @@
+"""Every edit of a dataset's labels, kept apart from the user's own files, which are never written.
+
+One SQLite file for each dataset holds a row for each edit. Rows are only ever added.
+"""
+
+import hashlib
+import json
+import math
+import sqlite3
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from backends.errors import NadirError
+from studio.datasets.dataset import Dataset
+from studio.datasets.labels import UNKNOWN, Label, Labels, Role
+from studio.workspace.home import home
+
+FORMAT_VERSION = 1
+CLASSES = ""
+"""The subject of the rows that hold the classes. Every other subject is an image's name."""
+SCHEMA = f"""
+CREATE TABLE IF NOT EXISTS revisions (
+    number INTEGER PRIMARY KEY, subject TEXT NOT NULL, time TEXT NOT NULL,
+    origin TEXT NOT NULL, content BLOB NOT NULL
+);
+CREATE INDEX IF NOT EXISTS by_subject ON revisions (subject, number);
+PRAGMA user_version = {FORMAT_VERSION};
+"""
+Json = dict[str, Any]
+
+
+class Conflict(NadirError):
+    """Someone else saved since this edit's starting point."""
+
+
+class Revision(NamedTuple):
+    number: int
+    time: str
+    origin: str
+    content: Json
+
+
+@dataclass(frozen=True)
+class Edit:
+    """An image's whole state. Labels name their class by its key, which renaming leaves alone."""
+
+    labels: list[Json]
+    done: bool
+    dismissed: list[list[float]] = field(default_factory=list)
+    """Boxes of proposals and doubts that the user turned down."""
+
+
+class Revisions:
+    def __init__(self, dataset_path: Path):
+        key = hashlib.sha256(bytes(dataset_path.resolve())).hexdigest()[:16]
+        self.file = home() / "labels" / f"{key}.sqlite"
+
+    def newest(self) -> int:
+        return int(next(iter(self._query("SELECT max(number) FROM revisions")), [0])[0] or 0)
+
+    def latest(self, subject: str) -> Revision | None:
+        return next(iter(self.history(subject, limit=1)), None)
+
+    def history(self, subject: str, limit: int = -1) -> list[Revision]:
+        """Newest first."""
+        query = "SELECT number, time, origin, content FROM revisions WHERE subject = ?"
+        rows = self._query(f"{query} ORDER BY number DESC LIMIT ?", subject, limit)
+        return [
+            Revision(number, time, origin, _unpack(blob)) for number, time, origin, blob in rows
+        ]
+
+    def changes(self, after: int, up_to: int) -> dict[str, Json]:
+        """The last content of each subject that changed between two revisions."""
+        last = "SELECT max(number) FROM revisions WHERE number > ? AND number <= ? GROUP BY subject"
+        query = f"SELECT subject, content FROM revisions WHERE number IN ({last})"
+        return {subject: _unpack(blob) for subject, blob in self._query(query, after, up_to)}
+
+    def save(self, subject: str, content: Json, base: int, origin: str) -> int:
+        """Add a revision, unless the subject has one newer than `base`. Gives its number."""
+        blob = zlib.compress(json.dumps(content, allow_nan=False).encode(), 1)
+        now = datetime.now(UTC).isoformat(timespec="seconds")
+        with self._opened() as database, database:
+            # One statement, so that the check and the write cannot be separated.
+            added = database.execute(
+                "INSERT INTO revisions (subject, time, origin, content) SELECT ?, ?, ?, ? "
+                "WHERE NOT EXISTS (SELECT 1 FROM revisions WHERE subject = ? AND number > ?)",
+                (subject, now, origin, blob, subject, base),
+            )
+            if not added.rowcount:
+                raise Conflict(
+                    f"{subject or 'The class list'} was changed elsewhere in the meantime."
+                )
+            return int(added.lastrowid or 0)
+
+    def _query(self, query: str, *values: object) -> list[Any]:
+        if not self.file.exists():
+            return []
+        with self._opened() as database:
+            return database.execute(query, values).fetchall()
+
+    @contextmanager
+    def _opened(self) -> Iterator[sqlite3.Connection]:
+        try:
+            self.file.parent.mkdir(parents=True, exist_ok=True)
+            with closing(sqlite3.connect(self.file, timeout=30)) as database:
+                [version] = database.execute("PRAGMA user_version").fetchone()
+                if version > FORMAT_VERSION:
+                    raise NadirError(
+                        f"{self.file} was written by a newer Nadir; upgrade to open it."
+                    )
+                if not version:
+                    database.executescript(SCHEMA)
+                yield database
+        except (sqlite3.Error, OSError) as error:
+            raise NadirError(
+                f"The labels in {self.file.parent} cannot be used: {error}."
+            ) from error
+
+
+def _unpack(blob: bytes) -> Json:
+    return dict(json.loads(zlib.decompress(blob)))
+
+
+def revised(dataset: Dataset, store: Revisions, up_to: int | None = None) -> Dataset:
+    """The dataset with the edits that it does not yet include."""
+    up_to = store.newest() if up_to is None else up_to
+    if up_to == dataset.revision:
+        return dataset
+    changes = store.changes(dataset.revision, up_to)
+    names = dict(zip(dataset.class_keys, dataset.classes, strict=True)) | changes.pop(CLASSES, {})
+    # The source files may have lost a class that an edit still uses.
+    used = (row["class"] for edit in changes.values() for row in edit["labels"] if row["class"])
+    names |= {key: key for key in used if key not in names}
+    keys, samples = list(names), []
+    for sample in dataset.samples:
+        if edit := changes.get(sample.name):
+            labels = from_rows(edit["labels"], keys)
+            sample = replace(sample, labels=labels, done=edit["done"], has_label_file=True)
+        samples.append(sample)
+    numbers = dataset.class_numbers
+    if numbers:
+        numbers = [*numbers, *(max(numbers) + 1 + i for i in range(len(keys) - len(numbers)))]
+    return replace(
+        dataset, classes=list(names.values()), first_names=keys, class_numbers=numbers,
+        samples=samples, revision=up_to,
+    )  # fmt: skip
+
+
+def to_rows(labels: Labels, keys: list[str]) -> list[Json]:
+    return [_row(label, keys) for label in labels]
+
+
+def _row(label: Label, keys: list[str]) -> Json:
+    row = {
+        "box": label.xyxy,
+        "class": None if label.class_id == UNKNOWN else keys[label.class_id],
+        "role": Role(label.role).name.lower(),
+        "occlusion": label.occlusion,
+        "truncation": label.truncation,
+        "proposed_by": label.proposed_by,
+    }
+    row |= {} if math.isnan(label.area) else {"area": label.area}
+    return row | ({} if math.isnan(label.corners[0]) else {"corners": label.corners})
+
+
+def from_rows(rows: list[Json], keys: list[str]) -> Labels:
+    ids: dict[str | None, int] = {None: UNKNOWN, **{key: i for i, key in enumerate(keys)}}
+    optional = Label._fields[3:]
+    return Labels.of(
+        Label(
+            row["box"], ids[row["class"]], Role[row["role"].upper()],
+            **{name: row[name] for name in optional if name in row},
+        )
+        for row in rows
+    )  # fmt: skip
