@@ -28,6 +28,13 @@ def write_text(path: Path, text: str) -> None:
         draft.write_text(text, encoding="utf-8", newline="")
 
 
+def stamp(path: Path) -> str:
+    """Names one version of one file, without reading it."""
+    status = path.stat()
+    version = (bytes(path.absolute()), status.st_mtime_ns, status.st_size)
+    return hashlib.sha256(repr(version).encode()).hexdigest()[:24]
+
+
 def content_hash(path: Path) -> str:
     """The first 16 hex digits of a file's SHA-256."""
     status = path.stat()

@@ -11,7 +11,7 @@ from studio.datasets.splits import grouped
 from studio.evaluation.pairing import pair_classes, parse_rules, unknown_names
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import Study, assess
-from studio.inference.predict import predict
+from studio.inference.predict import is_saved, predict
 from studio.progress import Progress, quietly
 from studio.results.formats import read_predictions, record_of
 from studio.results.predictions import Predictions
@@ -73,8 +73,22 @@ def score(
         raise NadirError(next(iter(failed.values())))
     notes += [note for model in models for note in model.notes]
     assessments = assess(dataset, scored, models, protocol, rules, options.threshold)
+    if not assessments[0].matches.census.any():
+        raise NadirError(f"The scored images of {dataset.name} have no labelled objects.")
+    for model in assessments:
+        if not len(model.matches.boxes) and any(map(len, model.predictions.by_image.values())):
+            raise NadirError(
+                f"No box of {model.name} has a class of {dataset.name}; map the classes."
+            )
     skipped = [*dataset.skipped, *failed.values()]
     return Study(dataset, assessments, len(candidates) - len(samples), skipped, notes)
+
+
+def undetected(dataset: Dataset, specs: Sequence[str], scale: float | None) -> int:
+    """On how many images `score` would have to run a model."""
+    models = [find_model(spec).scaled(scale) for spec in specs if is_model(spec)]
+    samples = _unseen(_scorable(dataset)[0], [*models])
+    return sum(not all(is_saved(model, sample) for model in models) for sample in samples)
 
 
 def _scorable(dataset: Dataset) -> tuple[list[Sample], list[str]]:

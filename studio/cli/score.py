@@ -1,5 +1,6 @@
 """`nadir evaluate`, `nadir compare` and `nadir browse`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -65,26 +66,22 @@ def compare(
 def browse(
     dataset: Data, a: Side, b: Annotated[str | None, Argument()] = None, protocol: Protocol = None,
     mapping: Mapping = None, classes: Classes = None, scale: Scale = None, runtime: Runtime = "auto",
+    port: int | None = None,
 ) -> None:  # fmt: skip
     """Browse the errors in FiftyOne, until interrupted. Labels edited there come back."""
-    import time
-    import webbrowser
-    from contextlib import suppress
-
     from studio.explorer.session import EXPLORER
+    from studio.ui.server import run_fiftyone
+    from studio.workspace.datasets import open_dataset
 
     options = {"protocol": protocol, "classes": classes, "scale": scale, "runtime": runtime}
-    study = _study(dataset, [a, b] if b else [a], mapping, **options)
-    for reason in study.skipped:
+
+    scored = partial(_study, dataset, [a, b] if b else [a], mapping, **options)
+    # Scoring first reports a mistake in the arguments before anything is started.
+    for reason in scored().skipped:
         say(f"Skipped: {reason}")
-    with working() as progress:
-        path = EXPLORER.show(study, progress)
-    print(f"FiftyOne is at {EXPLORER.address}{path}; press Ctrl-C to stop.", flush=True)
-    webbrowser.open(EXPLORER.address + path)
-    with suppress(KeyboardInterrupt):
-        while True:
-            time.sleep(1)
-    say(f"{EXPLORER.pull(study.dataset)} images had their labels edited in FiftyOne.")
+    say("Starting FiftyOne. The first time, this may fetch MongoDB.")
+    run_fiftyone(lambda: EXPLORER.show(open_dataset(dataset), scored).path, port, open_browser=True)
+    say(f"{EXPLORER.pull(open_dataset(dataset))} images had their labels edited in FiftyOne.")
 
 
 def _study(dataset: str, specs: list[str], mapping: list[str] | None, **options: Any) -> "Study":

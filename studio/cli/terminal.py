@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from studio.progress import Progress
+from studio.templates import cell
 
 LOG_EVERY = 30
 """Seconds between lines of progress, where there is no terminal to draw a bar on."""
@@ -67,24 +68,10 @@ def print_table(rows: Sequence[Mapping[Any, Any]]) -> None:
             name, justify="left" if isinstance(value, str) else "right", overflow="fold"
         )
     for row in rows:
-        table.add_row(*map(_cell, row.values()))
+        table.add_row(*map(cell, row.values()))
     Console(
         markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 240
     ).print(table)
-
-
-def _cell(value: object) -> str:
-    if value is None or value != value:
-        return "–"
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return (
-        f"{value:.2f}"
-        if isinstance(value, float)
-        else f"{value:,}"
-        if isinstance(value, int)
-        else str(value)
-    )
 
 
 def end_if_skipped(skipped: list[str]) -> None:

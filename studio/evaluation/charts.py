@@ -1,6 +1,5 @@
 """A study's plots. A point's `customdata` is the `Selection` that a click on it shows."""
 
-import html
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,6 +8,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from studio.evaluation.assessment import Assessment
+from studio.evaluation.figures import figure, text
 from studio.evaluation.kinds import FALSE_KINDS
 from studio.evaluation.metrics import envelope
 from studio.evaluation.slices import OCCLUSIONS, SCALES
@@ -19,32 +19,12 @@ from studio.palette import CHART_COLOURS, SIDE_COLOURS
 
 BLUES = [[0, "rgba(59,130,246,0.06)"], [1, "rgba(59,130,246,0.8)"]]
 GAINS = [[0, "rgba(239,68,68,0.8)"], [0.5, "rgba(148,163,184,0.1)"], [1, "rgba(16,185,129,0.8)"]]
-GRID = "rgba(148,163,184,0.25)"
 
 
 class Chart(NamedTuple):
     section: str
     title: str
     figure: go.Figure
-
-
-def text(users_text: str) -> str:
-    """Plotly reads tags in any text, so a class or model name must be escaped."""
-    return html.escape(users_text, quote=False)
-
-
-def figure(traces: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> go.Figure:
-    """Clear and neutral, so that it suits a light page and a dark one."""
-    axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True}
-    drawn = go.Figure(list(traces))
-    drawn.update_layout(
-        template="none", height=320, margin={"l": 10, "r": 10, "t": 10, "b": 10},
-        paper_bgcolor="rgba(0,0,0,0)", plot_bgcolor="rgba(0,0,0,0)", dragmode=False,
-        legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-        xaxis=axis | {"title": {"text": x, "standoff": 8}},
-        yaxis=axis | {"title": {"text": y, "standoff": 8}},
-    )  # fmt: skip
-    return drawn.update_layout(**layout)
 
 
 def all_charts(study: Study) -> list[Chart]:

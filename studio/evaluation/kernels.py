@@ -14,7 +14,7 @@ ABSENT, WANTED, OPTIONAL, ABSORBING = 0, 1, 2, 3
 FALSE, HIT, IGNORED = 0, 1, 2
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True)
 def _overlap(boxes: Floats, i: int, labels: Floats, j: int, over_own_area: bool) -> float:
     width = min(boxes[i, 2], labels[j, 2]) - max(boxes[i, 0], labels[j, 0])
     height = min(boxes[i, 3], labels[j, 3]) - max(boxes[i, 1], labels[j, 1])
@@ -103,7 +103,8 @@ def nearest(
     best, row = np.zeros((2, len(boxes))), np.full((2, len(boxes)), -1)
     for i in range(len(boxes)):
         for j in range(other_starts[box_image[i]], other_starts[box_image[i] + 1]):
-            if (overlap := _overlap(boxes, i, others, j, False)) > 0 and usable[j]:
+            overlap = _overlap(boxes, i, others, j, False)
+            if overlap > 0 and usable[j]:
                 side = int(other_class[j] != box_class[i])
                 if overlap > best[side, i]:
                     best[side, i], row[side, i] = overlap, j

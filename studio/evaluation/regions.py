@@ -42,7 +42,8 @@ def _covered(boxes: Floats, mask: Floats) -> Floats:
     shared = np.zeros(len(boxes))
     for i, (left, top, right, bottom) in enumerate(boxes):
         for y in range(len(ys) - 1):
-            if (height := min(bottom, ys[y + 1]) - max(top, ys[y])) > 0:
+            height = min(bottom, ys[y + 1]) - max(top, ys[y])
+            if height > 0:
                 for x in range(len(xs) - 1):
                     if filled[y, x]:
                         shared[i] += height * max(0.0, min(right, xs[x + 1]) - max(left, xs[x]))

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, FileSystemLoader
 from plotly.offline import get_plotlyjs
 
 from backends.files import write_text
@@ -12,9 +11,9 @@ from studio.evaluation.charts import all_charts
 from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
 from studio.spreadsheet import writing_csv
+from studio.evaluation.figures import chart_json
+from studio.templates import TEMPLATES
 from studio.workspace.home import ASSETS
-
-TEMPLATES = Environment(loader=FileSystemLoader(ASSETS / "templates"), autoescape=True)
 
 
 def headline_html(study: Study) -> str:
@@ -24,13 +23,10 @@ def headline_html(study: Study) -> str:
 
 
 def chart_data(study: Study) -> list[dict[str, Any]]:
-    return [
-        {"section": chart.section, "title": chart.title, **json.loads(chart.figure.to_json())}
-        for chart in all_charts(study)
-    ]
+    return [chart_json(*chart) for chart in all_charts(study)]
 
 
-def write_report(study: Study, path: Path) -> None:
+def write_report(study: Study, path: str | Path) -> None:
     page = TEMPLATES.get_template("report.html").render(
         study=study,
         headline=headline_html(study),
@@ -40,10 +36,11 @@ def write_report(study: Study, path: Path) -> None:
         style=(ASSETS / "css" / "study.css").read_text(encoding="utf-8"),
         script=(ASSETS / "js" / "charts.js").read_text(encoding="utf-8"),
     )
-    write_text(path, page)
+    write_text(Path(path), page)
 
 
-def write_tables(study: Study, folder: Path) -> list[Path]:
+def write_tables(study: Study, out: str | Path) -> list[Path]:
+    folder = Path(out)
     rows = {
         f"{name}-detections" if name in study.sides else name: t for name, t in study.tables.items()
     }

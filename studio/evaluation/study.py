@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 import supervision as sv
 
-from backends.errors import NadirError
 from backends.nms import nms
 from studio.datasets.dataset import Dataset, Sample
 from studio.evaluation.assessment import Assessment
@@ -115,8 +114,6 @@ def assess(
     for name, model, ids in zip(names, models, pairing.model_ids, strict=True):
         boxes = Boxes.of([_merged(model.by_image.get(s.name), ids) for s in samples], ids)
         matches, pairs = match(truth, boxes, protocol), describe(pairing, dataset, model, ids)
-        if not matches.census.any():
-            raise NadirError(f"The scored images of {dataset.name} have no labelled objects.")
         assessments.append(Assessment(name, model, matches, set(ids), pairs, threshold))
     return assessments
 

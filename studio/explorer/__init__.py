@@ -1,0 +1,1 @@
+"""FiftyOne, as a view of the workspace. No other package imports it."""

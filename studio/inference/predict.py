@@ -99,3 +99,7 @@ def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | Nadi
 
 def cache_key(model: Model, runtime: str) -> str:
     return f"{model.key}-{runtime}"
+
+
+def is_saved(model: Model, sample: Sample) -> bool:
+    return sample.path.is_file() and cache.holds(cache_key(model, "auto"), sample.content_hash)

@@ -75,6 +75,15 @@ def orientation(path: Path) -> int:
         return _orientation(image)
 
 
+def browser_ready(path: Path, max_side: int) -> bool:
+    """Whether a browser would show this very file as `read_image` reads it."""
+    if path.suffix.lower() not in (".jpg", ".jpeg", ".png") or raster_of(path):
+        return False
+    with _opened(path) as image:
+        plain = image.format in ("JPEG", "MPO", "PNG") and image.mode in ("RGB", "L")
+        return plain and max(image.size) <= max_side and _orientation(image) == 1
+
+
 def brightness(path: Path) -> float:
     """The mean grey level, from 0 to 255."""
     if raster := raster_of(path):

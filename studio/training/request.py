@@ -14,7 +14,7 @@ from studio.training.material import gather
 from studio.training.plan import Member, Plan
 from studio.training.recipe import Recipe
 from studio.workspace.datasets import open_dataset
-from studio.workspace.home import ASSETS, free_name
+from studio.workspace.home import ASSETS, bundled, free_name
 from studio.workspace.models import find_model, model_names
 
 Settings = dict[str, Any]
@@ -38,19 +38,21 @@ class Request:
     seeds: int = 1
 
 
-def bundled(kind: str) -> list[str]:
-    """The names of the `recipes` or the `grids` that ship with Nadir."""
-    return sorted(file.stem for file in (ASSETS / kind).glob("*.toml"))
-
-
 def read_settings(kind: str, name: str) -> Settings:
     path = ASSETS / kind / f"{name}.toml" if name in bundled(kind) else Path(name)
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError:
         raise NadirError(f"{name} is no file, nor one of {', '.join(bundled(kind))}.") from None
     except ValueError as error:
         raise NadirError(f"{path.name} is not valid TOML: {error}.") from None
+    if "extends" not in own:
+        return own
+    if own["extends"] not in bundled(kind):
+        raise NadirError(f"{path.name} can extend only one of {', '.join(bundled(kind))}.")
+    base = read_settings(kind, own["extends"])
+    tables = {key: base[key] | own[key] for key in own if isinstance(base.get(key), dict)}
+    return base | own | tables
 
 
 def parse_settings(texts: Iterable[str]) -> Settings:
@@ -131,6 +133,9 @@ def _grid(request: Request, file: Settings, switches: Settings) -> list[Member]:
             architecture = changed(base, variant.get("architecture", {}))
             card = file.get("card", {}) | variant.get("card", {})
             figures = variant.get("paper", {}).get(paper_dataset, {})
-            paper = {f"the paper's {name} on {paper_dataset}": v for name, v in figures.items()}
+            paper = {
+                f"the paper's {name} ({grid['model']}, {paper_dataset})": v
+                for name, v in figures.items()
+            }
             members.append(Member(name, architecture, seed, None, card, variant["name"], paper))
     return members

@@ -1,0 +1,1 @@
+"""The page: a file for each screen. No other package imports Gradio."""

@@ -17,6 +17,10 @@ def _file(model_key: str, image_hash: str) -> Path:
     return home() / "cache" / "predictions" / f"{VERSION}-{model_key}" / f"{image_hash}.npy"
 
 
+def holds(model_key: str, image_hash: str) -> bool:
+    return _file(model_key, image_hash).exists()
+
+
 def recall(model_key: str, image_hash: str) -> sv.Detections | None:
     try:
         return from_table(np.load(_file(model_key, image_hash)))

@@ -20,6 +20,11 @@ def home() -> Path:
     return user_data_path("nadir", appauthor=False)
 
 
+def bundled(kind: str) -> list[str]:
+    """The names of the `recipes` or the `grids` that ship with Nadir."""
+    return sorted(file.stem for file in (ASSETS / kind).glob("*.toml"))
+
+
 def checked_name(name: str) -> str:
     """A name for a model, dataset or run, which also names its file."""
     if not re.fullmatch(r"\w[\w .+()-]{0,79}", name := name.strip()) or name.endswith("."):

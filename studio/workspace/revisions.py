@@ -40,8 +40,6 @@ class Conflict(NadirError):
 
 class Revision(NamedTuple):
     number: int
-    time: str
-    origin: str
     content: Json
 
 
@@ -64,15 +62,19 @@ class Revisions:
         return int(next(iter(self._query("SELECT max(number) FROM revisions")), [0])[0] or 0)
 
     def latest(self, subject: str) -> Revision | None:
-        return next(iter(self.history(subject, limit=1)), None)
+        query = (
+            "SELECT number, content FROM revisions WHERE subject = ? ORDER BY number DESC LIMIT 1"
+        )
+        return next((Revision(n, _unpack(blob)) for n, blob in self._query(query, subject)), None)
 
-    def history(self, subject: str, limit: int = -1) -> list[Revision]:
-        """Newest first."""
-        query = "SELECT number, time, origin, content FROM revisions WHERE subject = ?"
-        rows = self._query(f"{query} ORDER BY number DESC LIMIT ?", subject, limit)
-        return [
-            Revision(number, time, origin, _unpack(blob)) for number, time, origin, blob in rows
-        ]
+    def history(self, subject: str) -> list[tuple[int, str, str]]:
+        """The number, time and origin of each of a subject's revisions, newest first."""
+        query = "SELECT number, time, origin FROM revisions WHERE subject = ? ORDER BY number DESC"
+        return self._query(query, subject)
+
+    def at(self, subject: str, number: int) -> Json | None:
+        query = "SELECT content FROM revisions WHERE subject = ? AND number = ?"
+        return next((_unpack(blob) for [blob] in self._query(query, subject, number)), None)
 
     def changes(self, after: int, up_to: int) -> dict[str, Json]:
         """The last content of each subject that changed between two revisions."""

@@ -1,0 +1,178 @@
+// The label editor: it holds the open image and the selection, and joins the other parts.
+
+import { button, fill, h, notice, request, sender } from "../dom.js";
+import { Stage } from "../stage.js";
+import { Commands } from "./commands.js";
+import { Gestures } from "./gestures.js";
+import { actionFor } from "./keys.js";
+import { Proposals } from "./proposals.js";
+import { Review } from "./review.js";
+import { Sheet } from "./sheet.js";
+import { Sidebar } from "./sidebar.js";
+
+const NAMELESS = { region: "ignored region", other: "others" };
+
+export function mount(root, trigger) {
+  const editor = new Editor(root, sender(trigger));
+  return { show: (value) => editor.show(value) };
+}
+
+class Editor {
+  constructor(root, send) {
+    Object.assign(this, { root, send, selected: new Set(), classes: [], echoes: [], complaint: null });
+    Object.assign(this, { commands: new Commands(this), proposals: new Proposals(this), review: new Review(this) });
+    this.stage = new Stage(new Gestures(this));
+    this.stage.setPanes([null]);
+    this.sidebar = new Sidebar(this);
+    [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
+    this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
+    this.changed = (sheet) => {
+      if (sheet.tally && sheet.place.source === this.source && this.image) this.image.tally = sheet.tally;
+      this.refresh();
+    };
+    for (const kind of ["keydown", "keyup"]) addEventListener(kind, (event) => this.key(event));
+    Sheet.recover(this.changed);
+  }
+
+  get labels() {
+    return this.sheet.edit.labels;
+  }
+
+  get selectedLabels() {
+    return [...this.selected].filter((thing) => thing.role);
+  }
+
+  get selectedProposals() {
+    return [...this.selected].filter((thing) => !thing.role);
+  }
+
+  async show(value) {
+    if (value.message) return fill(this.root, notice(value));
+    if (value.queue) return this.attempt(() => this.review.start(value.queue));
+    if (value.source !== this.source) Object.assign(this, { currentClass: undefined, echoes: [] }).review.queue = [];
+    Object.assign(this, { source: value.source, model: value.model, scale: value.scale, palette: value.palette });
+    // The page confirms each move that was made here, by which time the editor may be further on.
+    const echo = this.echoes.indexOf(value.image);
+    if (echo >= 0) return this.echoes.splice(0, echo + 1);
+    try {
+      await this.open(value.image);
+      if (value.focus.box) this.stage.focus(value.focus.box);
+    } catch (error) {
+      fill(this.root, notice(error));
+    }
+  }
+
+  async open(name) {
+    const place = (this.wanted = { source: this.source, name }), image = await request("editor/image", place);
+    if (this.wanted !== place) return;
+    const fresh = Sheet.open(place, image.edit, image.base, this.changed);
+    // Coming back to an unchanged image keeps its undo history.
+    if (this.sheet?.key !== fresh.key || this.sheet.base < fresh.base) this.sheet = fresh;
+    Object.assign(this, { image, classes: image.classes, complaint: null });
+    this.currentClass ??= image.classes[0]?.key;
+    if (!this.element.isConnected) fill(this.root, this.element);
+    this.stage.setPicture(image.picture);
+    this.refresh();
+  }
+
+  async visit(name) {
+    await this.open(name);
+    this.echoes.push(name);
+    this.send("open", { image: name });
+  }
+
+  finish() {
+    this.commands.setDone(true);
+    return this.visit(this.image.next);
+  }
+
+  select(things) {
+    this.selected = new Set(things);
+    this.refresh();
+  }
+
+  /** Through the proposals if there are any, and otherwise the labels, from the top down. */
+  stepSelection(step) {
+    const things = [...(this.proposals.shown.length ? this.proposals.shown : this.labels)].sort((a, b) => a.box[1] - b.box[1]);
+    const here = things.findIndex((thing) => this.selected.has(thing));
+    const thing = things.at(here < 0 ? Math.min(step, 0) : (here + step) % things.length);
+    if (thing) this.select([thing]), this.stage.focus(thing.box);
+  }
+
+  nameOf(label) {
+    return this.classes.find(({ key }) => key === label.class)?.name ?? NAMELESS[label.role] ?? label.class;
+  }
+
+  colourOf(key) {
+    const index = this.classes.findIndex((each) => each.key === key);
+    return index < 0 ? "#a8b3c4" : this.palette[index % this.palette.length];
+  }
+
+  /** The class of this name, also if it has since been renamed. It is added if there is none. */
+  async keyFor(name) {
+    const known = this.classes.find((each) => each.name === name) ?? this.classes.find((each) => each.key === name);
+    const key = known?.key ?? (await this.commands.nameClass(name));
+    this.currentClass ??= key;
+    return key;
+  }
+
+  key(event) {
+    if (!this.element.offsetParent) return;
+    if (event.key === " " && !event.target.closest("input, textarea, button, summary")) {
+      this.spaceHeld = event.type === "keydown";
+      return event.preventDefault();
+    }
+    const action = event.type === "keydown" && !this.stage.drag && actionFor(event);
+    if (!action) return;
+    event.preventDefault();
+    this.attempt(() => action(this));
+  }
+
+  async attempt(action) {
+    this.complaint = null;
+    try {
+      await action();
+    } catch (error) {
+      this.complain(error.message);
+    }
+  }
+
+  complain(text) {
+    this.complaint = text;
+    this.refresh();
+  }
+
+  refresh() {
+    if (!this.sheet) return;
+    this.proposals.refresh();
+    const present = new Set([...this.labels, ...this.proposals.shown]);
+    this.selected = new Set([...this.selected].filter((thing) => present.has(thing)));
+    this.refreshToolbar();
+    fill(this.banners, Sheet.troubled.map((sheet) => this.trouble(sheet)),
+      this.complaint && h(".banner", { role: "status" }, this.complaint, button("Close", () => this.complain(null))), this.review.banner());
+    this.sidebar.refresh();
+    this.stage.redraw();
+  }
+
+  refreshToolbar() {
+    const { sheet, image } = this, { done } = sheet.edit;
+    const status = done ? "done" : sheet.base || sheet.undone.length ? "in progress" : image.status;
+    const saving = sheet.problem ? "Not saved" : !sheet.isSaved ? "Saving…" : sheet.base ? `Saved as revision ${sheet.base}` : "No edits";
+    const action = (text, act, properties) => button(text, () => this.attempt(act), { "data-key": text, ...properties });
+    fill(this.toolbar,
+      h(".group", {},
+        h("span.status", { "data-status": status }, status),
+        done ? action("Reopen", () => this.commands.setDone(false)) : action("Mark done", () => this.commands.setDone(true), { className: "primary" }),
+        action("Undo", () => sheet.undo(), { disabled: !sheet.undone.length }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
+        action("Review queue", () => this.send("review")), h("span.hint.saving", { role: "status" }, saving)),
+      h("span.hint", {}, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ")));
+  }
+
+  trouble(sheet) {
+    const settle = (keepOwn) => () => this.attempt(() => sheet.settle(keepOwn));
+    const advice = sheet.inConflict ? "Both versions will be kept in the history." : "Your edits are kept in this browser, and will be sent again.";
+    return h(".banner.danger", { role: "alert" },
+      h("span", {}, h("b", {}, `${sheet.place.name} is not saved. `), `${sheet.problem.message} ${advice}`),
+      sheet.inConflict && h(".group", {}, button("Keep mine", settle(true)), button("Take theirs", settle(false))));
+  }
+}

@@ -1,0 +1,103 @@
+// The editor's controls: classes, the selection's attributes, proposals, history and keys.
+
+import { button, choices, fill, h, request, swatch } from "../dom.js";
+import { countBy } from "../marks.js";
+import { OCCLUSIONS } from "./gestures.js";
+import { KEYS } from "./keys.js";
+
+export class Sidebar {
+  constructor(editor) {
+    this.editor = editor;
+    [this.classes, this.selection, this.offer, this.offerActions, this.revisions] = [h(".classes"), h("div"), h("div"), h("div"), h(".revisions")];
+    this.name = h("input", { type: "text", "aria-label": "Class name", onkeydown: (event) => this.typed(event), onblur: () => this.reset() });
+    const oninput = ({ target }) => ((editor.proposals.threshold = target.valueAsNumber), editor.refresh());
+    this.slider = h("input", { type: "range", min: 0.05, max: 0.99, step: 0.001, oninput, onpointerup: () => this.slider.blur() });
+    this.threshold = h("label.slider", {}, "Confidence", this.slider, h("output"));
+    this.history = h("details", { ontoggle: () => this.refreshHistory() }, h("summary", {}, "History"), this.revisions);
+    const keys = h("dl.keys", {}, KEYS.map(([key, meaning]) => [h("dt", {}, key), h("dd", {}, meaning)]));
+    this.element = h("aside", {},
+      h("section", {}, this.classes, this.name), this.selection, h("section", {}, this.offer, this.threshold, this.offerActions),
+      this.history, h("details", { open: true }, h("summary", {}, "Keys"), keys));
+    this.reset();
+  }
+
+  reset() {
+    this.renaming = null;
+    Object.assign(this.name, { value: "", placeholder: "New class, then Enter" });
+  }
+
+  /** With a key, to rename that class. */
+  askForClass(key = null) {
+    this.name.focus();
+    this.renaming = key;
+    if (key) Object.assign(this.name, { value: this.editor.nameOf({ class: key }) }).select();
+  }
+
+  typed(event) {
+    if (!["Enter", "Escape"].includes(event.key)) return;
+    const [{ editor, renaming }, name] = [this, this.name.value];
+    event.stopPropagation();
+    editor.stage.element.focus({ preventScroll: true });
+    if (event.key === "Escape") return;
+    editor.attempt(async () => {
+      editor.currentClass = await editor.commands.nameClass(name, renaming);
+      editor.refresh();
+    });
+  }
+
+  refresh() {
+    this.refreshClasses();
+    this.refreshSelection();
+    this.refreshProposals();
+    if (this.editor.sheet.isSaved) this.refreshHistory();
+  }
+
+  refreshClasses() {
+    const { editor } = this, counts = countBy(editor.labels.filter((label) => label.role !== "other"), "class");
+    const entry = (key, name, shortcut) =>
+      button([h("kbd", {}, shortcut), swatch(editor.colourOf(key)), h("span", {}, name), h("b", {}, counts.get(key) ?? "")],
+        () => editor.commands.setClass(key),
+        { "aria-pressed": key === editor.currentClass, "data-key": `class ${key}`, title: key ? "Double-click to rename" : "", ondblclick: () => key && this.askForClass(key) });
+    fill(this.classes, editor.classes.map(({ key, name }, i) => entry(key, name, i < 10 ? (i + 1) % 10 : "")), entry(null, "ignored region", "I"));
+  }
+
+  refreshSelection() {
+    const { selectedLabels: labels, commands } = this.editor;
+    const row = (title, name, options) => {
+      const shared = labels.every((label) => label[name] === labels[0][name]) && String(labels[0][name]);
+      return h(".field", {}, title, choices({ ...options }, shared, (value) => commands.set(name, Number(value))));
+    };
+    fill(this.selection, labels.length > 0 && h("section", {},
+      h(".field", {}, h("b", {}, `${labels.length} selected`), button("Delete", () => commands.remove())),
+      row("Occlusion", "occlusion", OCCLUSIONS), row("Truncated", "truncation", ["no", "yes"])));
+  }
+
+  refreshProposals() {
+    const { editor } = this, { proposals, selectedProposals } = editor, ready = proposals.wanted && !proposals.status;
+    const check = (text, checked, onchange, key) => h("label", {}, h("input", { type: "checkbox", checked, onchange, "data-key": key }), text);
+    fill(this.offer, check(`Proposals from ${editor.model}`, proposals.wanted, () => proposals.toggle(), "proposals"),
+      proposals.wanted && proposals.status && h("p.hint", {}, proposals.status));
+    this.threshold.hidden = !ready;
+    this.slider.value = proposals.threshold;
+    this.threshold.lastChild.value = proposals.threshold?.toFixed(2);
+    const some = selectedProposals.length ? selectedProposals : proposals.shown;
+    const which = selectedProposals.length ? `${some.length} selected` : `all ${some.length}`;
+    fill(this.offerActions, ready && [
+      h(".group", {},
+        button(`Accept ${which}`, () => editor.attempt(() => proposals.accept(some)), { className: "primary", disabled: !some.length }),
+        button("Reject", () => proposals.reject(some), { disabled: !some.length })),
+      check("Give them the chosen class", proposals.ownClass, ({ target }) => (proposals.ownClass = target.checked), "own class"),
+    ]);
+  }
+
+  async refreshHistory() {
+    const { editor } = this, { sheet } = editor, state = `${sheet.key} ${sheet.base}`;
+    if (!this.history.open || this.listed === state) return;
+    const revisions = await request("editor/history", sheet.place).catch(() => null);
+    if (!revisions || sheet !== editor.sheet) return;
+    this.listed = state;
+    const row = (number, text) => h(".field", {}, text, button("Restore", () => editor.attempt(() => editor.commands.restore(number)), { className: "link" }));
+    const when = (time) => new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
+    fill(this.revisions, revisions.map(({ number, time, origin }) => row(number, `${number} · ${when(time)} · ${origin}`)), row(0, "The original"));
+  }
+}

@@ -1,0 +1,44 @@
+// Boxes are [left, top, right, bottom, ...] in the image's pixels.
+
+export const area = (box) => (box[2] - box[0]) * (box[3] - box[1]);
+
+export function contains(box, [x, y], slack = 0) {
+  return x >= box[0] - slack && x <= box[2] + slack && y >= box[1] - slack && y <= box[3] + slack;
+}
+
+export function overlaps(a, b) {
+  return a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3];
+}
+
+export function iou(a, b) {
+  if (!overlaps(a, b)) return 0;
+  const shared = (Math.min(a[2], b[2]) - Math.max(a[0], b[0])) * (Math.min(a[3], b[3]) - Math.max(a[1], b[1]));
+  return shared / (area(a) + area(b) - shared);
+}
+
+/** The box between two corners, whichever way they were dragged. */
+export function between([x1, y1], [x2, y2]) {
+  return [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
+}
+
+/** Of the things with a `box` under a point, the smallest: it would be hard to reach otherwise. */
+export function smallestAt(things, point, slack) {
+  const exact = things.filter((thing) => contains(thing.box, point));
+  const under = exact.length ? exact : things.filter((thing) => contains(thing.box, point, slack));
+  return under.reduce((best, thing) => (best && area(best.box) <= area(thing.box) ? best : thing), null);
+}
+
+/** A function that tells whether a box overlaps any of these by an IoU, without trying them all. */
+export function finder(boxes, least) {
+  const CELL = 128, cells = new Map();
+  const cellsOf = (box) => {
+    const keys = [];
+    for (let x = Math.floor(box[0] / CELL); x <= box[2] / CELL; x++) {
+      for (let y = Math.floor(box[1] / CELL); y <= box[3] / CELL; y++) keys.push(x * 65536 + y);
+    }
+    return keys;
+  };
+  for (const box of boxes) for (const key of cellsOf(box)) cells.get(key)?.push(box) ?? cells.set(key, [box]);
+  return (box, also = () => true) =>
+    cellsOf(box).some((key) => cells.get(key)?.some((other) => also(other) && iou(box, other) >= least));
+}

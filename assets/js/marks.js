@@ -1,0 +1,41 @@
+// Which boxes the viewer shows, and how. All of it runs in the browser, so no setting waits for a model.
+
+import { finder } from "./geometry.js";
+
+const [SCORE, CLASS, OUTCOME, PARTNER] = [4, 5, 6, 7];
+const OUTCOMES = ["false alarm", "hit", "not scored"];
+export const SIDE_COLOURS = { a: "#f59e0b", b: "#4f9dff" };
+export const OUTCOME_COLOURS = { hit: "#22e07a", "false alarm": "#ff4d6d", missed: "#ffe74c", "not scored": "#a8b3c4" };
+
+/** A model's boxes at a threshold, and the labels that they leave unfound. */
+export function marksOf(model, threshold, labels) {
+  const shown = model.boxes.filter((row) => row[SCORE] >= threshold - 5e-6);
+  const marks = shown.map((row) => ({
+    box: row, model, label: model.classes[row[CLASS]], score: row[SCORE], outcome: labels && OUTCOMES[row[OUTCOME]],
+  }));
+  const found = new Set(shown.map((row) => row[PARTNER]));
+  labels?.forEach(([left, top, right, bottom, classId, wanted], index) => {
+    if (!wanted || found.has(index)) return;
+    marks.push({ box: [left, top, right, bottom], model, label: model.classes[classId], outcome: "missed" });
+  });
+  return marks.reverse();
+}
+
+export const isDetection = (mark) => mark.outcome !== "missed";
+
+/** The detections of one model for which the other has no like box of the same class. */
+export function onlyIn(own, others) {
+  const boxes = others.filter(isDetection).map((mark) => [...mark.box.slice(0, 4), mark.label]);
+  const has = finder(boxes, 0.5);
+  return own.filter((mark) => isDetection(mark) && !has(mark.box, (other) => other[4] === mark.label));
+}
+
+export function captionOf(mark) {
+  return isDetection(mark) ? `${mark.label} ${mark.score.toFixed(2)}` : `missed ${mark.label}`;
+}
+
+export function countBy(marks, key) {
+  const counts = new Map();
+  for (const mark of marks) counts.set(mark[key], (counts.get(mark[key]) ?? 0) + 1);
+  return counts;
+}

@@ -1,0 +1,164 @@
+// The viewer of Detect, Compare and Explain: models' boxes and heatmaps on a stage.
+
+import { loadImage } from "./backdrop.js";
+import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
+import { smallestAt } from "./geometry.js";
+import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn } from "./marks.js";
+import { player } from "./player.js";
+import { Stage } from "./stage.js";
+
+const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
+const COLOURINGS = { outcome: "Against labels", label: "By class" };
+
+export function mount(root, trigger) {
+  const viewer = new Viewer(sender(trigger));
+  return {
+    show(value) {
+      if (value.message) fill(root, notice(value));
+      else if (value.films) fill(root, player(value, viewer.send));
+      else viewer.show(value, root);
+    },
+  };
+}
+
+class Viewer {
+  constructor(send) {
+    Object.assign(this, { send, layout: "pair", colouring: "outcome", hidden: new Set(), thresholds: new Map() });
+    this.stage = new Stage(this);
+    [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
+    this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, this.sliders), this.stage.element, this.legend);
+  }
+
+  show(scene, root) {
+    if (this.element.parentNode !== root) fill(root, this.element);
+    Object.assign(this, { scene, boxes: !scene.explains || this.boxes !== false });
+    this.classes = [...new Set(scene.models.flatMap((model) => model.classes))];
+    for (const model of scene.models) {
+      const threshold = scene.focus.thresholds?.[model.side] ?? this.thresholds.get(model.name) ?? model.threshold;
+      this.thresholds.set(model.name, threshold);
+      for (const heat of model.heats ?? []) heat.image = loadImage(heat.url, () => this.stage.redraw(true));
+      model.heat = model.heats?.[0];
+    }
+    fill(this.sliders, scene.models.map((model) => this.slider(model)));
+    this.stage.setPicture(scene.picture);
+    this.refresh();
+    if (scene.focus.box && String(scene.focus.box) !== this.focused) this.stage.focus(scene.focus.box);
+    this.focused = String(scene.focus.box);
+  }
+
+  slider(model) {
+    const value = this.thresholds.get(model.name), shown = h("output", {}, value.toFixed(2));
+    const oninput = ({ target }) => {
+      this.thresholds.set(model.name, target.valueAsNumber);
+      shown.value = target.valueAsNumber.toFixed(2);
+      this.refresh();
+    };
+    const title = this.scene.models.length > 1 ? `Confidence ${model.side.toUpperCase()}` : "Confidence";
+    return h("label.slider", {}, title, h("input", { type: "range", min: 0.02, max: 0.99, step: 0.001, value, oninput }), shown);
+  }
+
+  set(changes) {
+    Object.assign(this, changes);
+    this.refresh();
+  }
+
+  refresh() {
+    const { models, labels, explains } = this.scene;
+    const paired = models.length > 1 && !explains;
+    this.shownLayout = paired ? this.layout : "pair";
+    this.judged = Boolean(labels) && this.colouring === "outcome" && this.shownLayout !== "both";
+    const [a, b] = models.map((m) => marksOf(m, this.thresholds.get(m.name), this.judged ? labels : null));
+    const groups = { pair: () => [a, b].filter(Boolean), both: () => [[...a, ...b]], a: () => [onlyIn(a, b)], b: () => [onlyIn(b, a)] };
+    const all = groups[this.shownLayout]();
+    this.marks = all.map((marks) => marks.filter((mark) => !this.hidden.has(`label ${mark.label}`) && !this.hidden.has(`outcome ${mark.outcome}`)));
+    fill(this.modes,
+      paired && choices(LAYOUTS, this.layout, (layout) => this.set({ layout })),
+      labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
+      explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
+      this.scene.opens === "explain" && this.focusButtons());
+    fill(this.legend, this.judged && this.entries(all, "outcome"), this.entries(all.map((m) => m.filter(isDetection)), "label"),
+      this.scene.notes.map((note) => h("span.hint", {}, note)));
+    this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
+  }
+
+  focusButtons() {
+    return button("Fix labels", () => {
+      const [x, y, reach] = [this.stage.x, this.stage.y, 65 / this.stage.zoom];
+      const focus = this.stage.fitted ? {} : { box: [x - reach, y - reach, x + reach, y + reach] };
+      this.send("open", { screen: "annotate", focus });
+    }, { "data-key": "fix" });
+  }
+
+  /** The legend's entries, each with its count in every pane. A click hides or shows it. */
+  entries(panes, key) {
+    const counts = panes.map((marks) => countBy(marks, key));
+    const names = (key === "label" ? this.classes : Object.keys(OUTCOME_COLOURS)).filter((name) => counts.some((c) => c.has(name)));
+    const coloured = key === "outcome" || !(this.judged || this.shownLayout === "both");
+    return h(".group", {}, names.map((name) => {
+      const id = `${key} ${name}`, toggle = () => (this.hidden.delete(id) || this.hidden.add(id), this.refresh());
+      const colour = key === "outcome" ? OUTCOME_COLOURS[name] : this.classColour(name);
+      const text = [coloured && swatch(colour), name, h("b", {}, counts.map((c) => (c.get(name) ?? 0).toLocaleString("en")).join(" | "))];
+      return button(text, toggle, { className: "entry", "aria-pressed": !this.hidden.has(id), "data-key": id });
+    }));
+  }
+
+  title(marks, pane) {
+    const { models } = this.scene, layout = this.shownLayout;
+    const owners = layout === "both" ? models : [models[{ pair: pane, a: 0, b: 1 }[layout]]];
+    return owners.map((model) => {
+      const count = marks.filter((mark) => mark.model === model && isDetection(mark)).length.toLocaleString("en");
+      const what = layout === "a" || layout === "b" ? `${count} boxes that the other lacks` : `${count} boxes`;
+      return h("div", {}, h(`b.side.side-${model.side}`, {}, model.side.toUpperCase()), ` ${model.name} · `, this.caption(model) ?? what);
+    });
+  }
+
+  caption(model) {
+    if (!(model.heats?.length > 1)) return model.heat?.caption ?? model.caption;
+    const onchange = ({ target }) => ((model.heat = model.heats[target.selectedIndex]), this.stage.redraw(true));
+    const options = model.heats.map((heat) => h("option", { selected: heat === model.heat }, heat.caption));
+    return h("select", { onchange, "aria-label": "Fusion weight" }, options);
+  }
+
+  classColour(name) {
+    return this.scene.palette[this.classes.indexOf(name) % this.scene.palette.length];
+  }
+
+  underlay(context, pane) {
+    const { image, frame } = this.scene.models[pane].heat ?? {};
+    if (image?.naturalWidth) context.drawImage(image, frame[0], frame[1], frame[2] - frame[0], frame[3] - frame[1]);
+  }
+
+  paint(pen, pane) {
+    const { regions, focus, explains } = this.scene;
+    for (const region of this.judged && !explains ? regions : []) pen.box(region, { colour: "#a8b3c466", wash: "#0f172a66" });
+    for (const mark of this.boxes ? this.marks[pane] : []) {
+      const bySide = this.shownLayout === "both" && SIDE_COLOURS[mark.model.side];
+      const colour = bySide || (this.judged ? OUTCOME_COLOURS[mark.outcome] : this.classColour(mark.label));
+      pen.box(mark.box, { colour: explains ? `${colour}99` : colour, dashed: !isDetection(mark), tag: !explains && captionOf(mark) });
+    }
+    const margin = 5 / pen.zoom;
+    if (focus.box) pen.box(focus.box.map((side, i) => side + (i < 2 ? -margin : margin)), { colour: "#ffffff", width: 2 });
+  }
+
+  markAt(point, pane) {
+    return smallestAt(this.marks[pane], point, 4 / this.stage.zoom);
+  }
+
+  describe(point, pane) {
+    const mark = this.markAt(point, pane);
+    if (!mark) return {};
+    const size = `${Math.round(mark.box[2] - mark.box[0])}×${Math.round(mark.box[3] - mark.box[1])} px`;
+    const parts = [captionOf(mark), isDetection(mark) && mark.outcome, size, this.scene.opens && "click to explain"];
+    return { text: parts.filter(Boolean).join(" · "), cursor: this.scene.opens && "pointer" };
+  }
+
+  click(point, pane) {
+    const mark = this.markAt(point, pane), { models, opens, explains } = this.scene;
+    if (!mark || !opens) return;
+    const thresholds = Object.fromEntries(models.map((model) => [model.side, this.thresholds.get(model.name)]));
+    const focus = { box: mark.box.slice(0, 4), label: mark.label, thresholds };
+    // Someone who has zoomed in already is looking at the right place.
+    if (explains && !this.stage.fitted) this.focused = String(focus.box);
+    this.send("open", { screen: opens, focus });
+  }
+}

@@ -1,0 +1,67 @@
+"""How a study's tables are laid out as a FiftyOne dataset."""
+
+import hashlib
+import re
+from pathlib import Path
+from typing import Any
+
+import fiftyone as fo
+import numpy as np
+
+FIELDS = {"objects": "labels", "a": "model_a", "b": "model_b"}
+REGIONS = "ignored_regions"
+ATTRIBUTES = {
+    "objects": {
+        "scale": str,
+        "occlusion": str,
+        "truncated": bool,
+        "a": str,
+        "b": str,
+        "change": str,
+    },
+    "a": {
+        "scale": str,
+        "occlusion": str,
+        "kind": str,
+        "truth": str,
+        "alone": bool,
+        "suspect": bool,
+    },
+}
+ATTRIBUTES["b"] = ATTRIBUTES["a"]
+NAME, STATE = "name", "nadir"
+"""On each sample: the image's name, and what was last pushed to it."""
+
+
+def dataset_name(source: Path) -> str:
+    words = re.sub(r"[^a-z0-9]+", "-", source.stem.lower()).strip("-")[:40]
+    return "-".join(filter(None, ["nadir", words, hashlib.sha256(bytes(source)).hexdigest()[:6]]))
+
+
+def declare(dataset: Any) -> None:
+    """Only declared attributes appear as filters in the App's sidebar."""
+    dataset.add_sample_field(NAME, fo.StringField)
+    dataset.add_sample_field(STATE, fo.DictField)
+    for field in (*FIELDS.values(), REGIONS):
+        dataset.add_sample_field(field, fo.EmbeddedDocumentField, embedded_doc_type=fo.Detections)
+    for table, attributes in ATTRIBUTES.items():
+        for name, kind in attributes.items():
+            path = f"{FIELDS[table]}.detections.{name}"
+            dataset.add_sample_field(path, fo.BooleanField if kind is bool else fo.StringField)
+
+
+def relative(xyxy: Any, size: tuple[int, int]) -> list[float]:
+    """FiftyOne's box: left, top, width and height, as shares of the image."""
+    left, top, right, bottom = np.divide(xyxy, np.tile(size, 2)).tolist()
+    return [left, top, right - left, bottom - top]
+
+
+def absolute(box: list[float], size: tuple[int, int]) -> list[float]:
+    left, top, width, height = np.multiply(box, np.tile(size, 2)).tolist()
+    return [round(value, 2) for value in (left, top, left + width, top + height)]
+
+
+def editable(detection: Any, size: tuple[int, int]) -> dict[str, Any]:
+    """The parts of a label that come back to Nadir when they are changed in the App."""
+    facts = {name: getattr(detection, name, None) for name in ("label", "occlusion", "truncated")}
+    return {"box": absolute(detection.bounding_box, size), **facts}

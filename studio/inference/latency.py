@@ -1,0 +1,23 @@
+"""How long a model takes for one drone frame on this machine."""
+
+from statistics import median
+from time import perf_counter
+
+from studio.inference.predict import detector_of
+from studio.inference.tiling import detect_picture
+from studio.media.picture import open_picture
+from studio.progress import Progress, tracked
+from studio.workspace.home import ASSETS
+from studio.workspace.models import Model
+
+
+def milliseconds_per_image(model: Model, progress: Progress) -> float:
+    """The median over the sample's images, in the default runtime. The first only warms it up."""
+    detector, times = detector_of(model), []
+    for path in tracked(
+        sorted((ASSETS / "sample" / "images").iterdir()), f"Timing {model.name}", progress
+    ):
+        picture, start = open_picture(path), perf_counter()
+        detect_picture(detector, picture, model.card)
+        times.append(1000 * (perf_counter() - start))
+    return median(times[1:])

@@ -1,0 +1,89 @@
+"""Who may use the studio, and which of the machine's files it may read for them."""
+
+import base64
+import ipaddress
+import secrets
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.responses import PlainTextResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from backends.errors import NadirError
+from studio.workspace.home import ASSETS, WEIGHTS, home
+
+USER = "nadir"
+MAX_UPLOAD = 8 * 2**30
+MAX_REQUEST = 64 * 2**20
+"""Bytes of any request but an upload."""
+# The browser may load nothing from elsewhere, whatever Gradio's or FiftyOne's pages ask for.
+POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' data: blob:; frame-ancestors 'self'"
+OPEN_FOLDERS = ("uploads", "videos", "frames", "unpacked", "models", "predictions", "runs")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass
+class Access:
+    password: str | None = None
+    """None on loopback, where the user is the machine's own and may read any file."""
+    folders: list[Path] = field(default_factory=list)
+
+    def may_read(self, path: Path) -> bool:
+        if self.password is None:
+            return True
+        roots = [*self.folders, ASSETS, WEIGHTS, *(home() / name for name in OPEN_FOLDERS)]
+        return any(path.expanduser().resolve().is_relative_to(r.resolve()) for r in roots)
+
+    def readable(self, path: Path) -> Path:
+        if not self.may_read(path):
+            raise NadirError(f"{path} is outside the folders that this studio was started with.")
+        return path
+
+
+ACCESS = Access()
+
+
+class Guard:
+    """In front of every route, FiftyOne's too."""
+
+    def __init__(self, app: ASGIApp):
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_policy(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.append("Content-Security-Policy", POLICY)
+                headers["X-Content-Type-Options"] = "nosniff"
+            await send(message)
+
+        refusal = None if scope["type"] == "lifespan" else _refusal(scope)
+        await (refusal or self.app)(scope, receive, send_with_policy)
+
+
+def _refusal(scope: Scope) -> Response | None:
+    headers = Headers(scope=scope)
+    host, origin = headers.get("host", ""), headers.get("origin")
+    # Another site's page can make a browser send requests here, also under a name of its own.
+    renamed = ACCESS.password is None and not is_loopback(urlsplit(f"//{host}").hostname or "")
+    if renamed or (origin and urlsplit(origin).netloc != host):
+        return PlainTextResponse("This studio answers only its own page.", 403)
+    if ACCESS.password is not None:
+        expected = b"Basic " + base64.b64encode(f"{USER}:{ACCESS.password}".encode())
+        if not secrets.compare_digest(headers.get("authorization", "").encode("latin-1"), expected):
+            return PlainTextResponse("Log in.", 401, {"WWW-Authenticate": 'Basic realm="Nadir"'})
+    limit = MAX_UPLOAD if scope["path"].endswith("/upload") else MAX_REQUEST
+    if int(headers.get("content-length", 0)) > limit:
+        return PlainTextResponse(f"That is over the limit of {limit // 2**20:,} MiB.", 413)
+    # Gradio would fetch or redirect to any address that it is handed here.
+    if scope["path"].startswith(("/gradio_api/proxy=", "/gradio_api/file=http")):
+        return PlainTextResponse("Not found", 404)
+    return None

@@ -1,0 +1,179 @@
+"""The top of the page: the pickers, and moving between screens."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import gradio as gr
+
+from backends.catalog import PAIRS
+from backends.errors import NadirError
+from studio.explorer.session import EXPLORER
+from studio.progress import Progress
+from studio.ui.choice import NO_MODEL, VIDEOS, Choice, dataset_named, dataset_names, side_names
+from studio.ui.widgets import Widget, warn
+from studio.ui.work import Updates, Work
+from studio.workspace.datasets import SAMPLE
+from studio.workspace.uploads import video_names
+
+LISTED_IMAGES = 400
+"""A picker stays quick with this many. Typing part of a name finds any other."""
+REMEMBERED = ("dataset", "image", "a", "b", "screen")
+
+
+class Frame:
+    def __init__(self, screens: Sequence[str]):
+        self.choice = gr.State(Choice())
+        self.memory = gr.BrowserState({}, storage_key="nadir-choice", secret="nadir")
+        self.work = Work()
+        picker: dict[str, Any] = {"allow_custom_value": True, "interactive": True, "min_width": 150}
+        with gr.Row(elem_id="pickers", equal_height=True):
+            gr.HTML(
+                '<h1 class="brand">Nadir</h1>',
+                js_on_load=None,
+                scale=0,
+                min_width=96,
+                elem_id="brand",
+            )
+            self.dataset = gr.Dropdown([], label="Dataset", scale=4, **picker)
+            self.image = gr.Dropdown([], label="Image", scale=5, **picker)
+            self.previous = gr.Button("‹", scale=0, min_width=34, elem_id="previous")
+            self.next = gr.Button("›", scale=0, min_width=34, elem_id="next")
+            self.a = gr.Dropdown([], label="Model A", scale=4, elem_id="pick-a", **picker)
+            self.b = gr.Dropdown([], label="Model B", scale=4, elem_id="pick-b", **picker)
+        self.tabs = gr.Tabs(elem_id="screens")
+        self.visits = {name: gr.State(0) for name in screens}
+        self._tabs: dict[str, gr.Tab] = {}
+
+    def screen(self, name: str) -> gr.Tab:
+        """To be entered as a context, inside `tabs`."""
+        self._tabs[name] = gr.Tab(name.capitalize(), id=name)
+        return self._tabs[name]
+
+    def shown(self, name: str) -> Any:
+        """The event of a screen being opened, or of the choice changing while it is open."""
+        return self.visits[name].change
+
+    def act(
+        self,
+        triggers: Sequence[Any],
+        handler: Callable[..., Updates],
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+        **options: Any,
+    ) -> None:
+        """`handler(progress, choice, *inputs)` is an action, which may include `go` in its result."""
+        pickers = [self.dataset, self.image, self.a, self.b]
+        moved = [self.choice, self.memory, self.tabs, *pickers, *self.visits.values()]
+        self.work.on(triggers, handler, [self.choice, *inputs], [*moved, *outputs], **options)
+
+    def fill(
+        self,
+        screen: Widget,
+        triggers: Sequence[Any],
+        handler: Callable[..., Updates],
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+    ) -> None:
+        """`handler(progress, choice, *inputs)` gives what a screen shows."""
+        self.work.on(triggers, handler, [self.choice, *inputs], outputs, screen)
+
+    def opens(self, widget: Widget) -> None:
+        """Let a widget open an image, at a box, in any screen."""
+
+        def go(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+            place = {name: str(event[name]) for name in ("image", "screen") if name in event}
+            return self.go(choice, **place, focus=event.get("focus") or {})
+
+        self.act([widget.component.open], go, repeatable=True)
+
+    def go(self, choice: Choice, **changes: Any) -> Updates:
+        """Change the choice, bring the pickers in line with it, and refresh the open screen."""
+        moved = any(
+            changes.get(key, getattr(choice, key)) != getattr(choice, key)
+            for key in ("dataset", "image")
+        )
+        choice = replace(
+            choice, **({"focus": {}} if moved else {}) | changes, visit=choice.visit + 1
+        )
+        datasets, models = dataset_names(), side_names()
+        dataset = choice.dataset if choice.dataset in datasets else SAMPLE
+        images = _images_of(dataset)
+        position = _position(images, choice.image)
+        choice = replace(choice, dataset=dataset, image=images[position] if images else "")
+        start = max(0, position - LISTED_IMAGES // 2)
+        title = f"Image {position + 1:,} of {len(images):,}" if dataset != VIDEOS else "Video"
+        return {
+            self.choice: choice,
+            self.memory: {name: getattr(choice, name) for name in REMEMBERED},
+            self.dataset: gr.update(choices=datasets, value=dataset),
+            self.image: gr.update(
+                choices=images[start : start + LISTED_IMAGES], value=choice.image, label=title
+            ),
+            self.a: gr.update(choices=models, value=choice.a),
+            self.b: gr.update(choices=[*models, NO_MODEL], value=choice.b),
+            self.visits[choice.screen]: choice.visit,
+        } | ({self.tabs: gr.Tabs(selected=choice.screen)} if "screen" in changes else {})
+
+    def wire(self, page: gr.Blocks) -> None:
+        self.act([page.load], self._arrive, [self.memory])
+        for name in ("dataset", "image", "a", "b"):
+            picker = getattr(self, name)
+            self.act([picker.input], self._picked(name), [picker], repeatable=True)
+        for button, step in ((self.previous, -1), (self.next, 1)):
+            self.act([button.click], self._stepped(step), repeatable=True)
+        for name, tab in self._tabs.items():
+            self.act([tab.select], self._opened(name), repeatable=True)
+
+    def _arrive(self, progress: Progress, choice: Choice, memory: dict[str, str] | None) -> Updates:
+        models = side_names()
+        a, b = next(
+            (pair for pair in PAIRS if set(pair) <= set(models)), (next(iter(models), ""), NO_MODEL)
+        )
+        valid = {"a": models, "b": [*models, NO_MODEL], "screen": list(self.visits)}
+        kept = {
+            k: v for k, v in (memory or {}).items() if k in REMEMBERED and v in valid.get(k, [v])
+        }
+        return self.go(choice, **{"a": a, "b": b, "screen": "detect"} | kept)
+
+    def _picked(self, name: str) -> Callable[..., Updates]:
+        def pick(progress: Progress, choice: Choice, value: str) -> Updates:
+            if value == getattr(choice, name):
+                return {}
+            return self.go(choice, **{name: value or getattr(choice, name)})
+
+        return pick
+
+    def _stepped(self, step: int) -> Callable[..., Updates]:
+        def move(progress: Progress, choice: Choice) -> Updates:
+            images = _images_of(choice.dataset) or [""]
+            return self.go(
+                choice, image=images[(_position(images, choice.image) + step) % len(images)]
+            )
+
+        return move
+
+    def _opened(self, name: str) -> Callable[..., Updates]:
+        def open_screen(progress: Progress, choice: Choice) -> Updates:
+            if choice.screen == "errors":
+                with suppress(NadirError):
+                    EXPLORER.pull(choice.open_dataset())
+            return {} if choice.screen == name else self.go(replace(choice, screen=name))
+
+        return open_screen
+
+
+def _images_of(dataset: str) -> list[str]:
+    try:
+        return video_names() if dataset == VIDEOS else list(dataset_named(dataset).by_name)
+    except NadirError as error:
+        warn(str(error))
+        return []
+
+
+def _position(images: list[str], wanted: str) -> int:
+    """Of the image of that name, or else of the first whose name holds the text."""
+    if wanted in images:
+        return images.index(wanted)
+    return next((i for i, name in enumerate(images) if wanted.casefold() in name.casefold()), 0)

@@ -1,0 +1,69 @@
+"""The page, put together from its screens."""
+
+from importlib.util import find_spec
+from pathlib import Path
+
+import gradio as gr
+from fastapi import FastAPI, Request
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
+
+from backends.errors import NadirError
+from studio.ui import editor_routes, pictures, studies, work
+from studio.ui.access import MAX_UPLOAD
+from studio.ui.frame import Frame
+from studio.ui.screens import annotate, compare, detect, errors, evaluate, explain, library, train
+from studio.workspace.home import ASSETS
+from studio.workspace.revisions import Conflict
+
+SCREENS = {
+    "detect": detect, "compare": compare, "explain": explain, "evaluate": evaluate,
+    "errors": errors, "annotate": annotate, "train": train, "library": library,
+}  # fmt: skip
+HEAD = "".join(
+    f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
+    for name in ("page", "viewer", "study")
+)
+UPLOAD_LIFETIME = 3600
+"""Seconds for which Gradio keeps its own copy of an upload."""
+
+
+def build_page() -> gr.Blocks:
+    lifetime = (UPLOAD_LIFETIME, UPLOAD_LIFETIME)
+    with gr.Blocks(
+        title="Nadir", analytics_enabled=False, fill_width=True, delete_cache=lifetime
+    ) as page:
+        frame = Frame(list(SCREENS))
+        with frame.tabs:
+            for name, screen in SCREENS.items():
+                with frame.screen(name):
+                    screen.build(frame)
+        frame.wire(page)
+    return page
+
+
+def add_page(app: FastAPI) -> FastAPI:
+    for routes in (pictures, work, editor_routes, studies):
+        app.include_router(routes.router)
+    app.add_api_route("/nadir/plotly.js", _plotly)
+    app.mount("/nadir/assets", StaticFiles(directory=ASSETS))
+    app.add_exception_handler(NadirError, _explained)
+    theme = gr.themes.Default(
+        primary_hue="blue", neutral_hue="slate", spacing_size="sm",
+        font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"],
+    )  # fmt: skip
+    return gr.mount_gradio_app(
+        app, build_page(), "/", theme=theme, head=HEAD, favicon_path=str(ASSETS / "icon.svg"),
+        footer_links=[], run_history=False, enable_monitoring=False, ssr_mode=False, pwa=False,
+        mcp_server=False, max_file_size=MAX_UPLOAD,
+    )  # fmt: skip
+
+
+def _plotly() -> FileResponse:
+    package = find_spec("plotly")
+    assert package and package.origin
+    return FileResponse(Path(package.origin).parent / "package_data" / "plotly.min.js")
+
+
+def _explained(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"message": str(error)}, 409 if isinstance(error, Conflict) else 422)

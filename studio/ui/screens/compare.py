@@ -1,0 +1,25 @@
+"""Compare: both models on one image or video, with hits, false alarms and misses if it is labelled."""
+
+from studio.progress import Progress
+from studio.ui.choice import Choice
+from studio.ui.frame import Frame
+from studio.ui.screens.detect import opens_frames
+from studio.ui.widgets import Widget
+from studio.ui.work import Updates
+
+
+def build(frame: Frame) -> None:
+    viewer = Widget("viewer", "compare-viewer", ("frame", "open"))
+
+    def show(progress: Progress, choice: Choice) -> Updates:
+        from studio.ui.scenes import image_scene, video_scene
+
+        if choice.video:
+            return viewer.showing(**video_scene(choice, choice.sides, progress))
+        return viewer.showing(
+            **image_scene(choice, choice.sides, progress, judged=True), opens="explain"
+        )
+
+    frame.fill(viewer, [frame.shown("compare")], show)
+    frame.opens(viewer)
+    opens_frames(frame, viewer)

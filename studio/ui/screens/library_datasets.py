@@ -1,0 +1,101 @@
+"""The Library's datasets: add, rename and remove them, and see what the workspace holds."""
+
+from pathlib import Path
+
+import gradio as gr
+
+from backends.errors import NadirError
+from studio.progress import Progress
+from studio.ui.access import ACCESS
+from studio.ui.choice import Choice
+from studio.ui.frame import Frame
+from studio.ui.widgets import Widget, render, tell
+from studio.ui.work import Updates
+from studio.workspace.datasets import add_dataset, library, remove_dataset, rename_dataset
+from studio.workspace.download import SPLITS, download_visdrone
+from studio.workspace.home import home
+from studio.workspace.uploads import keep_media
+from studio.workspace.usage import clear_cache, disk_use
+
+
+def build(frame: Frame) -> None:
+    gr.Markdown("## Datasets")
+    facts = Widget("sheet", "dataset-facts")
+    with gr.Row(equal_height=True):
+        path = gr.Textbox(
+            label="A folder, COCO JSON or data.yaml on this machine",
+            scale=3,
+            elem_id="dataset-path",
+        )
+        add = gr.Button("Add the folder")
+        archive = gr.UploadButton("Add a zip", file_types=[".zip"])
+    with gr.Row(equal_height=True):
+        info = "For non-commercial use. The bundled weights have never seen test-dev."
+        split = gr.Dropdown(list(SPLITS), label="VisDrone split", info=info, scale=3)
+        fetch = gr.Button("Download", scale=2)
+    with gr.Accordion("Sample frames from a video", open=False), gr.Row(equal_height=True):
+        target = gr.Textbox("Frames", label="Into the dataset")
+        seconds = gr.Number(1, minimum=0.01, label="Seconds between frames")
+        video = gr.UploadButton("Choose a video", elem_id="sample-video")
+    with gr.Accordion("Rename or remove the chosen dataset", open=False), gr.Row(equal_height=True):
+        new_name = gr.Textbox(label="New name of the dataset", scale=3)
+        rename, remove = gr.Button("Rename dataset"), gr.Button("Remove dataset", variant="stop")
+    with gr.Accordion("Disk use", open=False) as disk:
+        usage, clear = Widget("sheet", "disk-use"), gr.Button("Clear saved predictions and videos")
+
+    def show(progress: Progress, choice: Choice) -> Updates:
+        entries = [entry for entry in library().values() if ACCESS.may_read(Path(entry.path))]
+        try:
+            dataset, problem = choice.open_dataset(), ""
+        except NadirError as error:
+            dataset, problem = None, str(error)
+        return facts.showing(
+            html=render("datasets.html", entries=entries, dataset=dataset, problem=problem)
+        )
+
+    def added(progress: Progress, choice: Choice, source: str) -> Updates:
+        # Windows puts quotes around a copied path.
+        if not (source := (source or "").strip().strip('"')):
+            raise NadirError("Type the path of a dataset's folder first.")
+        name = add_dataset(ACCESS.readable(Path(source)), progress=progress)
+        return frame.go(choice, dataset=name) | {path: ""}
+
+    def unpacked(progress: Progress, choice: Choice, file: str) -> Updates:
+        return frame.go(choice, dataset=add_dataset(Path(file), progress=progress))
+
+    def downloaded(progress: Progress, choice: Choice, name: str) -> Updates:
+        return frame.go(choice, dataset=download_visdrone(name, progress))
+
+    def sampled(progress: Progress, choice: Choice, file: str, every: float, name: str) -> Updates:
+        from studio.annotation.frames import sample_frames
+
+        return frame.go(
+            choice, dataset=sample_frames(keep_media(Path(file)), every or 0, name, progress)
+        )
+
+    def renamed(progress: Progress, choice: Choice, name: str) -> Updates:
+        rename_dataset(choice.dataset, name or "")
+        return frame.go(choice, dataset=name.strip())
+
+    def removed(progress: Progress, choice: Choice) -> Updates:
+        remove_dataset(choice.dataset)
+        tell(f"{choice.dataset} has left the library. Your files and your edits are untouched.")
+        return frame.go(choice)
+
+    def measured(progress: Progress, choice: Choice) -> Updates:
+        rows = [{"part": part, "MB": size} for part, size in disk_use().items()]
+        return usage.showing(html=render("table.html", rows=rows, caption=f"In {home()}"))
+
+    def cleared(progress: Progress, choice: Choice) -> Updates:
+        clear_cache()
+        return measured(progress, choice)
+
+    frame.fill(facts, [frame.shown("library")], show)
+    frame.act([add.click, path.submit], added, [path], [path])
+    frame.act([archive.upload], unpacked, [archive])
+    frame.act([fetch.click], downloaded, [split])
+    frame.act([video.upload], sampled, [video, seconds, target])
+    frame.act([rename.click], renamed, [new_name])
+    frame.act([remove.click], removed)
+    frame.fill(usage, [disk.expand], measured)
+    frame.fill(usage, [clear.click], cleared)

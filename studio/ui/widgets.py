@@ -1,0 +1,61 @@
+"""Gradio components whose insides are the scripts in `assets/js`, and HTML from templates."""
+
+import html
+import json
+from typing import Any
+
+import gradio as gr
+
+from studio.templates import TEMPLATES
+
+# The template stays static, since a change to it would throw the widget's state away.
+LOADER = """
+const events = %(events)s;
+import("/nadir/assets/js/%(module)s.js").then((module) => {
+    const widget = module.mount(element.querySelector(".nadir"), trigger);
+    const show = () => props.value && widget.show(JSON.parse(props.value));
+    watch("value", show);
+    show();
+});
+"""
+
+
+class Widget:
+    """`assets/js/<module>.js` exports `mount(root, trigger)`, whose result can `show` a value."""
+
+    def __init__(self, module: str, name: str, events: tuple[str, ...] = ()):
+        self.component = gr.HTML(
+            "",
+            html_template='<div class="nadir"></div>',
+            js_on_load=LOADER % {"module": module, "events": json.dumps(events)},
+            apply_default_css=False,
+            elem_id=name,
+        )
+
+    def showing(self, **value: Any) -> dict[Any, Any]:
+        """As a handler's result. `<` is escaped only so that Gradio does not warn of scripts."""
+        return {self.component: json.dumps(value, allow_nan=False).replace("<", "\\u003c")}
+
+
+def panel(name: str | None = None) -> gr.HTML:
+    return gr.HTML("", js_on_load=None, apply_default_css=False, elem_id=name, elem_classes="nadir")
+
+
+def render(template: str, **values: Any) -> str:
+    return TEMPLATES.get_template(template).render(**values)
+
+
+def paragraph(text: str) -> str:
+    return f'<p class="hint">{html.escape(text)}</p>'
+
+
+def download_link(url: str, title: str) -> str:
+    return f'<a class="download" href="{url}?download=1" download>{html.escape(title)}</a>'
+
+
+def warn(text: str) -> None:
+    gr.Warning(html.escape(text), duration=15, title="That did not work")
+
+
+def tell(text: str) -> None:
+    gr.Info(html.escape(text), duration=6, title="Done")

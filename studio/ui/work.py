@@ -1,0 +1,136 @@
+"""Running a screen's handler with a progress bar, a Cancel button, and errors as sentences."""
+
+import contextvars
+import logging
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+from fastapi import APIRouter
+
+from backends.errors import NadirError
+from studio.ui.widgets import Widget, warn
+
+Updates = dict[Any, Any]
+"""New values by component."""
+PATIENCE, WAKE_EVERY = 0.4, 3.0
+"""Seconds before the bar appears, and between reminders to it."""
+
+router = APIRouter(prefix="/nadir")
+
+
+class Cancelled(Exception):
+    pass
+
+
+@dataclass(eq=False)
+class Job:
+    """A `Progress` that can be cancelled."""
+
+    state: tuple[str, int, int] = ("Working", 0, 0)
+    cancelled: bool = False
+
+    def __call__(self, task: str, done: int, total: int) -> None:
+        self.state = task, done, total
+        if self.cancelled:
+            raise Cancelled
+
+
+_jobs: dict[tuple[str | None, object], Job] = {}
+"""By browser tab, and by what the job is about."""
+_workers = ThreadPoolExecutor(64)
+
+
+def _jobs_of(session: str) -> list[Job]:
+    return [job for (owner, _), job in list(_jobs.items()) if owner == session]
+
+
+@router.get("/jobs/{session}")
+async def states(session: str) -> list[tuple[str, int, int]]:
+    return [job.state for job in _jobs_of(session)]
+
+
+@router.post("/jobs/{session}/cancel")
+async def cancel(session: str) -> None:
+    for job in _jobs_of(session):
+        job.cancelled = True
+
+
+def sentence_for(error: Exception) -> str:
+    if isinstance(error, NadirError):
+        return str(error)
+    if isinstance(error, Cancelled):
+        return "Cancelled. Whatever was finished is kept."
+    if isinstance(error, OSError):
+        return f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."
+    logging.getLogger("nadir").error("A screen failed.", exc_info=error)
+    return (
+        f"Nadir failed with {type(error).__name__}; the terminal that started it has the details."
+    )
+
+
+class Work:
+    def __init__(self) -> None:
+        self.bar = Widget("progress", "progress")
+
+    def on(
+        self,
+        triggers: Sequence[Any],
+        handler: Callable[..., Updates],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        screen: Widget | None = None,
+        js: str | None = None,
+        repeatable: bool = False,
+    ) -> None:
+        """Call `handler(progress, *inputs)`, with the event's data last if it has any.
+
+        A handler that fills a `screen` shows its errors there, and gives way to the next call for
+        that screen. Any other is an action: it runs to its end, and its errors are notices.
+        While it runs it is not started again, unless it is `repeatable`.
+        """
+
+        def run(request: gr.Request, event: gr.EventData, *values: Any) -> Iterator[Updates]:
+            job, data = (
+                Job(),
+                [event._data] if isinstance(event._data, dict) and "nadir" in event._data else [],
+            )
+            key = request.session_hash, screen or job
+            _jobs.get(key, Job()).cancelled, _jobs[key] = True, job
+            # The context carries the session that Gradio's notices go to.
+            future = _workers.submit(contextvars.copy_context().run, handler, job, *values, *data)
+            try:
+                pause = PATIENCE
+                # Each yield wakes the bar, and lets Gradio end this if the browser has gone.
+                while not wait([future], pause).done and _jobs.get(key) is job:
+                    yield self.bar.showing(session=request.session_hash, nonce=secrets.token_hex(4))
+                    pause = WAKE_EVERY
+                updates = _outcome(future.result, screen) if _jobs.get(key) is job else {}
+                yield updates or {self.bar.component: gr.skip()}
+            finally:
+                job.cancelled |= screen is not None
+                if _jobs.get(key) is job:
+                    del _jobs[key]
+
+        shown = dict.fromkeys(
+            [self.bar.component, *([screen.component] if screen else []), *outputs]
+        )
+        mode = "multiple" if screen else "always_last" if repeatable else "once"
+        for trigger in triggers:
+            trigger(
+                run, list(inputs), list(shown), js=js, show_progress="hidden", trigger_mode=mode,
+                concurrency_limit=None, api_visibility="private",
+            )  # fmt: skip
+
+
+def _outcome(result: Callable[[], Updates], screen: Widget | None) -> Updates:
+    try:
+        return result()
+    except Exception as error:
+        if screen:
+            return screen.showing(message=sentence_for(error))
+        warn(sentence_for(error))
+        return {}

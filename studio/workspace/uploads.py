@@ -1,0 +1,72 @@
+"""Files dropped on the page. Each is copied into the workspace under a name of its own."""
+
+import re
+import shutil
+from itertools import count
+from pathlib import Path
+from threading import Lock
+
+from backends.errors import NadirError
+from backends.files import content_hash, replacing
+from studio.media.images import IMAGE_SUFFIXES, raster_of, read_image
+from studio.media.video import VIDEO_SUFFIXES, video_info
+from studio.workspace.archive import unpack
+from studio.workspace.datasets import add_dataset, forget
+from studio.workspace.home import free_name, home
+
+UPLOADS = "Uploads"
+_keeping = Lock()
+
+
+def keep_media(file: Path) -> Path:
+    """Check an image or a video, and keep it."""
+    if file.suffix.lower() in VIDEO_SUFFIXES:
+        video_info(file)
+        return _keep(file, home() / "videos")
+    if file.suffix.lower() not in IMAGE_SUFFIXES:
+        raise NadirError(
+            f"{file.name} is no image or video; use JPEG, PNG, TIFF, WebP, MP4 or MOV."
+        )
+    if not raster_of(file):
+        read_image(file)
+    return _keep(file, home() / "uploads")
+
+
+def uploads_dataset() -> str:
+    """The library's name for the uploaded images."""
+    forget((home() / "uploads").resolve())
+    return add_dataset(home() / "uploads", UPLOADS)
+
+
+def video_names() -> list[str]:
+    return sorted(file.name for file in (home() / "videos").glob("[!.]*"))
+
+
+def _keep(file: Path, folder: Path) -> Path:
+    """The same file again is the same file; another of that name gets a number."""
+    stem = re.sub(r"^(\.|__MACOSX)", "_", file.stem)
+    names = (f"{stem}{f'-{n}' * (n > 1)}{file.suffix}" for n in count(1))
+    with _keeping:
+        places = (folder / name for name in names)
+        target = next(p for p in places if not p.exists() or content_hash(p) == content_hash(file))
+        if not target.exists():
+            with replacing(target) as draft:
+                shutil.copyfile(file, draft)
+    return target
+
+
+def prediction_folders() -> dict[str, Path]:
+    return {folder.name: folder for folder in sorted((home() / "predictions").glob("[!.]*"))}
+
+
+def keep_predictions(files: list[Path]) -> Path:
+    """Another tool's results: one zip, one JSON, or many text files."""
+    wanted = files[0].stem if len(files) == 1 else "predictions"
+    folder = home() / "predictions" / free_name(wanted, set(prediction_folders()))
+    if files[0].suffix.lower() == ".zip":
+        unpack(files[0], folder)
+    else:
+        folder.mkdir(parents=True)
+        for file in files:
+            shutil.copyfile(file, folder / file.name)
+    return folder

@@ -1,0 +1,57 @@
+"""The bundled weights and their cards."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import studio
+from backends.files import content_hash
+from studio.workspace.home import WEIGHTS
+from studio.workspace.models import find_model
+from tests.helpers import SAMPLE
+
+PAIR = ("yolov5n-p2", "bpim-n")
+
+
+def test_the_pair_is_fair_and_its_cards_are_complete():
+    a, b = (find_model(name).card for name in PAIR)
+    assert (a.steps, a.trained_on, a.tile) == (b.steps, b.trained_on, b.tile)
+    for card in (a, b):
+        assert card.scores and all(
+            "non-commercial" in stage.data[0]["terms"] for stage in card.stages
+        )
+        tensors = load_file(WEIGHTS / f"{card.name}.safetensors")
+        assert {t.dtype for name, t in tensors.items() if name.endswith("weight")} == {
+            torch.float16
+        }
+
+
+@pytest.mark.parametrize("name", PAIR)
+def test_it_has_seen_neither_the_holdout_nor_the_sample(shared, holdout, name):
+    seen = set(find_model(name).card.trained_on)
+    assert not seen & {
+        content_hash(path) for folder in (holdout, SAMPLE) for path in (folder / "images").iterdir()
+    }
+    assert (
+        len(
+            seen
+            & {content_hash(path) for path in (shared / "data/visdrone/train/images").iterdir()}
+        )
+        == 395
+    )
+
+
+@pytest.mark.parametrize("name", PAIR)
+def test_it_finds_over_half_of_the_samples_objects(name):
+    objects = studio.evaluate(SAMPLE, name, threshold=find_model(name).card.threshold).tables[
+        "objects"
+    ]
+    assert (objects["a"] == "found").groupby(objects["image"]).mean().min() > 0.5
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", PAIR)
+def test_it_scores_on_the_holdout_what_its_card_says(holdout, name):
+    metrics = studio.evaluate(holdout, name).models[0].metrics
+    assert metrics["AP50"] >= 22
+    assert metrics == pytest.approx(find_model(name).card.scores[0]["metrics"], abs=0.1)
