@@ -41,7 +41,7 @@ class Readable(nn.Module, ABC):
         return self.heatmap_layers()
 
     def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
-        """How the neck mixes its levels, by name: a number, or an (H, W) map for the first image."""
+        """How the neck mixes its levels, by name: a number, or the first image's (H, W) map."""
         return {}
 
 
@@ -88,4 +88,4 @@ class Network(Readable):
 
 
 def _other_rows(tensor: Tensor, class_rows: Tensor) -> Tensor:
-    return ~torch.isin(torch.arange(len(tensor)), class_rows)
+    return ~torch.isin(torch.arange(len(tensor)), class_rows.flatten())

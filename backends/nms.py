@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 
 def nms(
-    xyxy: NDArray[np.floating],
+    xyxy: NDArray[np.number],
     scores: NDArray[np.floating],
     class_id: NDArray[np.integer],
     iou: float,

@@ -41,7 +41,7 @@ def profile(network: Network, size: int = 640, repeats: int = 3) -> list[Cost]:
         for part, count in weights.items()
         if count or flops[part]
     ]
-    rows.append(Cost("total", *(sum(row[i] for row in rows) for i in (1, 2, 3))))  # type: ignore[misc,arg-type]
+    rows.append(Cost("total", *(sum(row[i] for row in rows) for i in (1, 2, 3))))  # type: ignore[misc]
     return [Cost(part, count, round(ops, 2), round(ms, 1)) for part, count, ops, ms in rows]
 
 

@@ -25,7 +25,8 @@ from studio.workspace.datasets import locate
 from studio.workspace.models import Model, find_model
 
 WRITERS = {
-    "csv": table, "visdrone": visdrone, "coco": coco, "yolo": yolo, "dota": dota, "geojson": geojson,
+    "csv": table, "visdrone": visdrone, "coco": coco, "yolo": yolo, "dota": dota,
+    "geojson": geojson,
 }  # fmt: skip
 FOR_SCORING = ("visdrone", "dota")
 PREVIEW_SIDE = 6000
@@ -124,10 +125,10 @@ def _check(
         raise NadirError(
             f"{out} holds files that the results would replace; choose another folder."
         )
-    if earlier and dataset.samples and not set(earlier.images) <= dataset.by_name.keys():
-        # Files for single images can stand side by side; any other would be lost or misattributed.
-        if not (stems and (earlier.card, earlier.format) == (model.card, format)):
-            raise NadirError(f"{out} holds another run's results; choose another folder.")
+    # Files for single images can stand side by side; any other would be lost or misattributed.
+    extends = earlier and stems and (earlier.card, earlier.format) == (model.card, format)
+    if earlier and dataset.samples and set(earlier.images) - dataset.by_name.keys() and not extends:
+        raise NadirError(f"{out} holds another run's results; choose another folder.")
 
 
 def write_results(

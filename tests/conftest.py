@@ -12,7 +12,7 @@ from tests.helpers import SAMPLE, install_blobs
 @pytest.fixture(scope="session")
 def caches(tmp_path_factory):
     """Compiled models and MongoDB take long to make, so all tests' workspaces share them."""
-    return tmp_path_factory.mktemp("caches")
+    return Path(os.environ.get("NADIR_TEST_CACHE") or tmp_path_factory.mktemp("caches"))
 
 
 @pytest.fixture(scope="session")

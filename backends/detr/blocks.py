@@ -1,5 +1,8 @@
 """Building blocks of the backbone and both necks."""
 
+from itertools import pairwise
+from typing import Any, cast
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -24,6 +27,11 @@ class ConvNorm(nn.Sequential):
             activation(),
         )
 
+    def folded(self) -> Any:
+        """The convolution and its BatchNorm as one convolution."""
+        conv, norm = cast(nn.Conv2d, self[0]), cast(nn.BatchNorm2d, self[1])
+        return fuse_conv_bn_eval(conv, norm)
+
 
 def cbs(c_in: int, c_out: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> ConvNorm:
     return ConvNorm(c_in, c_out, kernel, stride, nn.SiLU, groups)
@@ -41,7 +49,7 @@ class RepVGG(nn.Module):
 
     @torch.no_grad()
     def for_inference(self) -> nn.Module:
-        wide, point = (fuse_conv_bn_eval(*branch[:2]) for branch in (self.wide, self.point))  # type: ignore[misc]
+        wide, point = self.wide.folded(), self.point.folded()
         wide.weight += F.pad(point.weight, (1, 1, 1, 1))
         wide.bias += point.bias
         return nn.Sequential(wide, nn.SiLU())
@@ -50,6 +58,6 @@ class RepVGG(nn.Module):
 def mlp(*widths: int) -> nn.Sequential:
     """Linear layers with a ReLU between each two."""
     layers: list[nn.Module] = []
-    for c_in, c_out in zip(widths, widths[1:], strict=False):
+    for c_in, c_out in pairwise(widths):
         layers += [nn.Linear(c_in, c_out), nn.ReLU()]
     return nn.Sequential(*layers[:-1])

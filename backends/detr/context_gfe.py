@@ -1,4 +1,4 @@
-"""ContextGFE: gated spatial kernels beside a frequency branch, under spatial and channel attention."""
+"""ContextGFE: gated kernels beside a frequency branch, under spatial and channel attention."""
 
 import math
 

@@ -52,7 +52,7 @@ class DeformableAttention(nn.Module):
 
 
 def _spokes(heads: int) -> Tensor:
-    """At first each head looks along one direction, with its points spread out to the box's edge."""
+    """At first each head looks along one direction, with points out to the box's edge."""
     angle = torch.arange(heads) * (2 * math.pi / heads)
     direction = torch.stack([angle.cos(), angle.sin()], dim=1)
     direction = direction / direction.abs().amax(1, keepdim=True)

@@ -1,4 +1,4 @@
-"""Denoising queries: jittered copies of the labels, which the decoder learns to repair or reject."""
+"""Denoising queries: jittered copies of the labels, for the decoder to repair or reject."""
 
 from typing import NamedTuple
 

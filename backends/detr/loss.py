@@ -54,7 +54,7 @@ def set_losses(
     box_loss: nn.Module,
     focal: bool,
 ) -> Tensor:
-    """The weighted class, L1 and box losses. `pixels` is the input's width, height, width, height."""
+    """The weighted class, L1 and box losses. `pixels` scales xyxy to the input's size."""
     index, target = paired(pairs, objects)
     boxes, logits = guess.cxcywh[index], guess.logits.float()
     xyxy, target_xyxy = corners(boxes) * pixels, corners(target.cxcywh) * pixels

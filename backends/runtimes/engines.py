@@ -45,8 +45,8 @@ def onnx_engine(path: Path, threads: int) -> Engine:
     copies = entry.shape[0] if isinstance(entry.shape[0], int) else 1
 
     def run(tile: Pixels) -> Outputs:
-        images = tile.transpose(0, 3, 1, 2).astype(kind, order="C") / kind(255)
-        return list(session.run(None, {entry.name: images.repeat(copies, axis=0)}))
+        images = tile.transpose(0, 3, 1, 2) / np.float32(255)
+        return list(session.run(None, {entry.name: images.astype(kind).repeat(copies, axis=0)}))
 
     return run
 

@@ -25,7 +25,7 @@ def plugin_detector(target: str) -> Detector:
 
 
 def plugin_card(point: EntryPoint) -> tuple[Card, str]:
-    """The card, and a version that changes with the package, the class's source file or the card."""
+    """The card, and a version that changes with the package, its source file or the card."""
     detector = plugin_detector(point.value)
     file = getsourcefile(type(detector))
     code = content_hash(Path(file)) if file else ""

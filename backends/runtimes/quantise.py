@@ -31,11 +31,18 @@ def quantise(source: Path, target: Path, batches: Iterable[Pixels]) -> None:
                 source, prepared := Path(scratch, "model.onnx"), skip_symbolic_shape=True
             )
             quantize_static(
-                prepared, draft, Tiles(batches), op_types_to_quantize=["Conv"], per_channel=True,
+                prepared,
+                draft,
+                Tiles(batches),
+                op_types_to_quantize=["Conv"],
+                per_channel=True,
                 activation_type=QuantType.QUInt8,
                 # Without VNNI, eight-bit weights overflow the CPU's sixteen-bit sums.
                 reduce_range=True,
-                extra_options={"OpTypesToExcludeOutputQuantization": ["Conv"], "QuantizeBias": False},
-            )  # fmt: skip
+                extra_options={
+                    "OpTypesToExcludeOutputQuantization": ["Conv"],
+                    "QuantizeBias": False,
+                },
+            )
     finally:
         logging.disable(logging.NOTSET)

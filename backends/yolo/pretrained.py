@@ -22,7 +22,7 @@ class PretrainedBackbone(nn.Module):
         self.body = self._body(pretrained=False)
         channels = self.body.feature_info.channels()  # type: ignore[operator,union-attr]
         self.project = nn.ModuleList(map(CBS, channels, size.widths))
-        self.last = nn.Sequential(CBS(*size.widths[2:], 3, stride=2), SPPF(size.widths[3]))  # type: ignore[misc]
+        self.last = nn.Sequential(CBS(size.widths[2], size.widths[3], 3, 2), SPPF(size.widths[3]))
 
     def _body(self, pretrained: bool) -> nn.Module:
         return timm.create_model(self.name, pretrained, features_only=True, out_indices=self.levels)

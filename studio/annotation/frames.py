@@ -14,7 +14,7 @@ from studio.workspace.home import free_name, home
 
 
 def sample_frames(video: Path, seconds: float, dataset: str, progress: Progress = quietly) -> str:
-    """Add a frame every so many seconds to the named set of frames. Gives its name in the library."""
+    """Add a frame every so many seconds to the named set. Gives its name in the library."""
     if not seconds > 0:
         raise NadirError("The time between frames must be above zero.")
     folder, total = (

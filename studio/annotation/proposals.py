@@ -14,7 +14,7 @@ LEAST_CONFIDENCE, MOST = 0.05, 5000
 
 
 def proposals(model: Model, path: Path) -> list[Json]:
-    """Best first, and one for each object: the user picks the class, not the model's second guess."""
+    """Best first, and one for each object, without the model's second guesses at its class."""
     found = above(predict_file(model, path), LEAST_CONFIDENCE)
     assert found.confidence is not None
     best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.6)[:MOST]

@@ -1,1 +1,51 @@
-def bench() -> None: ...
+"""`nadir bench`."""
+
+import os
+import platform
+import tempfile
+from importlib import import_module
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from backends.errors import NadirError
+from studio.cli.terminal import AsJson, print_json, print_table, working
+
+BENCHMARKS = {
+    "runtimes": "detection", "latency": "latency", "start": "page", "video": "video",
+    "scoring": "scoring", "raster": "memory", "growth": "memory", "editor": "page",
+}  # fmt: skip
+"""The module that holds the function of each name."""
+USUAL = ["runtimes", "latency", "start"]
+
+
+def bench(
+    names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(BENCHMARKS)}.")] = None,
+    dataset: Annotated[str, Option(help="Labelled images, for `runtimes`.")] = "sample",
+    model: str = "bpim-n",
+    video: Annotated[Path | None, Option(help="A short video, for `video`.")] = None,
+    repeats: Annotated[int, Option(min=1, max=5)] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Measure speed and memory side by side, with accuracy. Run it on an idle machine."""
+    from studio.bench.race import Setup
+    from studio.workspace.datasets import locate
+    from studio.workspace.models import find_model
+
+    if unknown := set(names or []) - set(BENCHMARKS):
+        raise NadirError(f"No benchmark is called {min(unknown)}; choose {', '.join(BENCHMARKS)}.")
+    source, weights, results = str(locate(dataset)), find_model(model).source, {}
+    with tempfile.TemporaryDirectory() as scratch, working() as progress:
+        # Saved predictions would make it meaningless, and its files do not belong in the workspace.
+        os.environ["NADIR_HOME"] = str(Path(scratch, "home"))
+        setup = Setup(source, weights, video, repeats, Path(scratch), progress)
+        for name in names or USUAL + ["video"] * bool(video):
+            results[name] = getattr(import_module(f"studio.bench.{BENCHMARKS[name]}"), name)(setup)
+    machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
+    if as_json:
+        return print_json({"machine": machine, **results})
+    print(machine)
+    for name, rows in results.items():
+        print(f"\n{name}")
+        print_table(rows)

@@ -65,8 +65,8 @@ def compare(
 
 def browse(
     dataset: Data, a: Side, b: Annotated[str | None, Argument()] = None, protocol: Protocol = None,
-    mapping: Mapping = None, classes: Classes = None, scale: Scale = None, runtime: Runtime = "auto",
-    port: int | None = None,
+    mapping: Mapping = None, classes: Classes = None, scale: Scale = None,
+    runtime: Runtime = "auto", port: int | None = None,
 ) -> None:  # fmt: skip
     """Browse the errors in FiftyOne, until interrupted. Labels edited there come back."""
     from studio.explorer.session import EXPLORER

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Labels
 
-Floats, Ints, Flags = NDArray[np.float64], NDArray[np.int64], NDArray[np.bool_]
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
 
 
 def area(xyxy: Floats) -> Floats:

@@ -25,7 +25,7 @@ def crops_of(study: Study, selection: Selection, page: int = 0) -> dict[str, Any
     else:
         rows = rows.iloc[np.argsort(rows.groupby("image").cumcount(), kind="stable")]
     shown = list(enumerate(rows.iloc[page * PAGE : (page + 1) * PAGE].to_dict("records")))
-    crops = {}
+    crops: dict[int, dict[str, Any]] = {}
     for name, own in groupby(sorted(shown, key=lambda s: s[1]["image"]), lambda s: s[1]["image"]):
         picture = open_picture(study.dataset.by_name[name].path)
         near = {table: every[every["image"] == name] for table, every in study.tables.items()}

@@ -23,12 +23,16 @@ def figure(traces: Sequence[Any], x: str = "", y: str = "", **layout: Any) -> go
     axis = {"gridcolor": GRID, "zerolinecolor": GRID, "automargin": True}
     drawn = go.Figure(list(traces))
     drawn.update_layout(
-        template="none", height=320, margin={"l": 10, "r": 10, "t": 10, "b": 10},
-        paper_bgcolor="rgba(0,0,0,0)", plot_bgcolor="rgba(0,0,0,0)", dragmode=False,
+        template="none",
+        height=320,
+        margin={"l": 10, "r": 10, "t": 10, "b": 10},
+        paper_bgcolor="rgba(0,0,0,0)",
+        plot_bgcolor="rgba(0,0,0,0)",
+        dragmode=False,
         legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
         xaxis=axis | {"title": {"text": x, "standoff": 8}},
         yaxis=axis | {"title": {"text": y, "standoff": 8}},
-    )  # fmt: skip
+    )
     return drawn.update_layout(**layout)
 
 
@@ -41,11 +45,14 @@ def curves(series: dict[str, list[list[float]]], x: str, y: str) -> go.Figure:
     colours = [*SIDE_COLOURS.values(), *CHART_COLOURS]
     lines = [
         go.Scatter(
-            x=[point[0] for point in points], y=[point[1] for point in points], name=text(name),
-            line_color=colours[i % len(colours)], mode="lines" if len(points) > 20 else "lines+markers",
+            x=[point[0] for point in points],
+            y=[point[1] for point in points],
+            name=text(name),
+            line_color=colours[i % len(colours)],
+            mode="lines" if len(points) > 20 else "lines+markers",
         )
         for i, (name, points) in enumerate(series.items())
-    ]  # fmt: skip
+    ]
     return figure(lines, x, y, showlegend=True)
 
 
@@ -57,9 +64,19 @@ def accuracy_and_speed(points: list[tuple[Card, float]]) -> go.Figure:
         point = (milliseconds, score["metrics"]["AP50"], text(card.name))
         groups.setdefault(f"{score['dataset']} ({score['protocol']} protocol)", []).append(point)
     traces = [
-        go.Scatter(x=x, y=y, text=names, name=text(title), mode="markers+text", textposition="top center",
-                   marker_size=11, cliponaxis=False)
-        for title, (x, y, names) in ((title, zip(*own, strict=True)) for title, own in groups.items())
-    ]  # fmt: skip
+        go.Scatter(
+            x=x,
+            y=y,
+            text=names,
+            name=text(title),
+            mode="markers+text",
+            textposition="top center",
+            marker_size=11,
+            cliponaxis=False,
+        )
+        for title, (x, y, names) in (
+            (title, zip(*own, strict=True)) for title, own in groups.items()
+        )
+    ]
     drawn = figure(traces, "milliseconds", "AP50", showlegend=True, colorway=CHART_COLOURS[::-1])
     return drawn.update_xaxes(rangemode="tozero").update_yaxes(rangemode="tozero")

@@ -8,10 +8,10 @@ from plotly.offline import get_plotlyjs
 
 from backends.files import write_text
 from studio.evaluation.charts import all_charts
+from studio.evaluation.figures import chart_json
 from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
 from studio.spreadsheet import writing_csv
-from studio.evaluation.figures import chart_json
 from studio.templates import TEMPLATES
 from studio.workspace.home import ASSETS
 

@@ -68,7 +68,7 @@ class MongoDB:
         return self.process is not None and self.process.poll() is None
 
     def start(self, progress: Progress) -> None:
-        """Does nothing if it runs. After a crash it returns on the same port, for FiftyOne's sake."""
+        """Does nothing if it runs. After a crash it returns on the port that FiftyOne knows."""
         if self.running:
             return
         (self.folder / "data").mkdir(parents=True, exist_ok=True)
@@ -97,11 +97,22 @@ class MongoDB:
 
     def _launch(self, mongod: Path) -> None:
         command = [
-            sys.executable, "-P", "-m", "studio.explorer.tether", str(mongod),
-            "--dbpath", str(self.folder / "data"), "--bind_ip", "127.0.0.1", "--port", str(self.port),
-            "--wiredTigerCacheSizeGB", "1", "--quiet",
+            sys.executable,
+            "-P",
+            "-m",
+            "studio.explorer.tether",
+            str(mongod),
+            "--dbpath",
+            str(self.folder / "data"),
+            "--bind_ip",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--wiredTigerCacheSizeGB",
+            "1",
+            "--quiet",
             *(["--nounixsocket"] if sys.platform != "win32" else []),
-        ]  # fmt: skip
+        ]
         with (self.folder / "log.txt").open("wb") as log:
             # In a session of its own, Ctrl-C does not stop it before edits are read back.
             self.process = subprocess.Popen(

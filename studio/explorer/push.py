@@ -1,4 +1,4 @@
-"""Writing a study into FiftyOne. Doing it again changes only what differs, and keeps the user's tags."""
+"""Writing a study into FiftyOne. Doing it again changes only what differs, and keeps tags."""
 
 import hashlib
 from typing import Any
@@ -13,7 +13,15 @@ from studio.evaluation.study import Study
 from studio.evaluation.tables import BOX
 from studio.evaluation.views import saved_views
 from studio.explorer.fields import (
-    ATTRIBUTES, FIELDS, NAME, REGIONS, STATE, dataset_name, declare, editable, relative,
+    ATTRIBUTES,
+    FIELDS,
+    NAME,
+    REGIONS,
+    STATE,
+    dataset_name,
+    declare,
+    editable,
+    relative,
 )  # fmt: skip
 from studio.palette import SIDE_COLOURS
 from studio.progress import Progress, tracked

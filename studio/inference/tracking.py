@@ -75,7 +75,7 @@ class Tracker:
         self.pose = np.eye(3)
 
     def update(self, pixels: Pixels, found: sv.Detections) -> sv.Detections:
-        """This frame's tracked boxes, with `tracker_id`, and the class that each track mostly had."""
+        """This frame's tracked boxes, with `tracker_id`, and each track's commonest class."""
         assert found.confidence is not None and found.class_id is not None
         best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.75)
         xyxy, scores, classes = found.xyxy[best], found.confidence[best], found.class_id[best]
@@ -88,8 +88,8 @@ class Tracker:
         taken = {track.id for track in owners.values()}
         waiting = [t for t in self.tracks if t.id not in taken and t.votes.total() >= CONFIRMATION]
         owners |= self._associate(waiting, shapes, np.flatnonzero(scores < self.threshold))
-        owners |= {row: self._start(shapes[row]) for row in confident if row not in owners}
-        unpose = np.linalg.inv(self.pose)[:2]
+        owners |= {row: self._start(shapes[row]) for row in confident.tolist() if row not in owners}
+        unpose = np.linalg.inv(self.pose)[:2].astype(np.float64)
         for row, track in owners.items():
             self._observe(track, shapes[row], int(classes[row]), unpose)
         rows = list(owners)

@@ -90,7 +90,7 @@ def brightness(path: Path) -> float:
         return float(raster.read(Window.whole(raster.size, 256)).mean())
     with _opened(path) as image:
         image.draft("L", (64, 64))
-        return float(np.mean(image.convert("L")))
+        return float(np.asarray(image.convert("L")).mean())
 
 
 def _orientation(image: Image.Image) -> int:

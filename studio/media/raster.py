@@ -41,17 +41,15 @@ class Raster:
             )
         self.bands = self._bands()
         flags = self.file.mask_flag_enums[0]
-        # GDAL calls any fourth band alpha, but in deeper rasters it is nearly always infrared.
-        infrared = MaskFlags.alpha in flags and self.file.dtypes[0] != "uint8"
-        self.masked = MaskFlags.all_valid not in flags and not infrared
+        self.infrared = MaskFlags.alpha in flags and not self._last_band_is_a_mask()
+        self.masked = MaskFlags.all_valid not in flags and not self.infrared
 
     @property
     def is_plain(self) -> bool:
         """An ordinary 8-bit picture that merely comes as a TIFF."""
         file = self.file
-        return (
-            file.dtypes[0] == "uint8" and not file.crs and file.nodata is None and file.count <= 4
-        )
+        special = file.crs or file.nodata is not None or file.count > 4 or self.infrared
+        return file.dtypes[0] == "uint8" and not special
 
     def read(self, window: Window) -> Pixels:
         values, valid = self._values(
@@ -76,6 +74,13 @@ class Raster:
         """(N, 2) longitudes and latitudes of points in pixels."""
         xs, ys = self.file.transform * points.T
         return np.array(transform(self.file.crs, "EPSG:4326", xs, ys)).T.reshape(-1, 2)
+
+    def _last_band_is_a_mask(self) -> bool:
+        """GDAL calls any fourth band alpha, also infrared. A true one is clear or opaque."""
+        spans = [(max(side // 2 - 256, 0), min(side // 2 + 256, side)) for side in self.size]
+        with self._explained():
+            values = self.file.read(self.file.count, window=tuple(spans[::-1]))
+        return bool(np.isin(values, (0, 255, 65535)).mean() > 0.9)
 
     def _bands(self) -> list[int]:
         meanings = self.file.colorinterp

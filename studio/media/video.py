@@ -64,7 +64,7 @@ def read_frames(path: Path) -> Iterator[Frame]:
 def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
     """Gives a function that appends a frame. The file appears only once it is complete."""
     with replacing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
-        # Without B-frames the order of storage is the order of display, which keeps durations exact.
+        # Without B-frames, frames are stored in display order, which keeps durations exact.
         stream = file.add_stream("libx264", rate, {"crf": "21", "preset": "superfast", "bf": "0"})
         stream.pix_fmt, stream.time_base = "yuv420p", TICK
         stream.codec_context.time_base = TICK

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 import supervision as sv
+from numpy.typing import ArrayLike
 
 from backends.card import Card
 from backends.errors import NadirError
@@ -29,7 +30,7 @@ class Predictions:
     """Why an image could not be detected, by its name."""
 
 
-def detections_of(rows: Sequence[Row]) -> sv.Detections:
+def detections_of(rows: ArrayLike) -> sv.Detections:
     table = np.array(rows, dtype=np.float64).reshape(-1, 6)
     return sv.Detections(table[:, :4], confidence=table[:, 4], class_id=table[:, 5].astype(int))
 

@@ -1,4 +1,4 @@
-"""VisDrone results: a file for each image, with rows `left,top,width,height,score,category,-1,-1`."""
+"""VisDrone results: for each image, a file of `left,top,width,height,score,category,-1,-1`."""
 
 from pathlib import Path
 

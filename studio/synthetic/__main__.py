@@ -1,4 +1,4 @@
-"""`python -m studio.synthetic FOLDER FIRST_SEED COUNT` renders scenes as a VisDrone-style dataset."""
+"""`python -m studio.synthetic FOLDER FIRST_SEED COUNT` renders a VisDrone-style dataset."""
 
 from pathlib import Path
 

@@ -88,7 +88,7 @@ def _lit_faces(
             corners[half] - corners[0], corners[half + half // 2] - corners[half // 2]
         )
         if normal @ (camera.position - corners[0]) > 0:
-            light = 0.62 + 0.44 * max(0.0, normal @ sun / np.linalg.norm(normal))
+            light = 0.62 + 0.44 * max(0.0, float(normal @ sun / np.linalg.norm(normal)))
             yield camera.project(corners).round().astype(np.int32), [c * light for c in colour]
 
 

@@ -53,7 +53,7 @@ class Batches(IterableDataset[Batch]):
 class Lesson(LightningModule):
     def __init__(self, network: Network, batches: Batches, rate: float, workers: int = 0):
         super().__init__()
-        self.network = network.train().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = network.train().to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(network).requires_grad_(False)
         self.batches, self.recipe, self.rate, self.workers = batches, batches.recipe, rate, workers
         self.losses: list[float] = []

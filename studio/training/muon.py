@@ -43,7 +43,7 @@ def hidden_weights(network: Network) -> set[Tensor]:
 class Muon(torch.optim.AdamW):
     """AdamW, except in the parameter groups whose `muon` is true."""
 
-    def step(self, closure: Callable[[], Any] | None = None) -> Any:  # type: ignore[override]
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None
         for group in self.param_groups:
             if group["muon"]:

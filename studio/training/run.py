@@ -31,7 +31,7 @@ class Run:
     def __init__(
         self, folder: Path, hardware: Hardware, scored: bool, progress: Progress = quietly
     ):
-        """Without scoring a run needs little beyond PyTorch and Lightning; a resume adds the scores."""
+        """Unscored, a run needs little beyond PyTorch and Lightning; a resume adds the scores."""
         self.folder, self.hardware, self.scored, self.progress = folder, hardware, scored, progress
         self.plan, self.status = read_plan(folder), read_status(folder)
         # Lightning starts further processes by running the same command again.

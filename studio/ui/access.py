@@ -4,6 +4,7 @@ import base64
 import ipaddress
 import secrets
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -40,7 +41,8 @@ class Access:
         if self.password is None:
             return True
         roots = [*self.folders, ASSETS, WEIGHTS, *(home() / name for name in OPEN_FOLDERS)]
-        return any(path.expanduser().resolve().is_relative_to(r.resolve()) for r in roots)
+        real = path.expanduser().resolve()
+        return any(real.is_relative_to(_real(root)) for root in roots)
 
     def readable(self, path: Path) -> Path:
         if not self.may_read(path):
@@ -49,6 +51,7 @@ class Access:
 
 
 ACCESS = Access()
+_real = cache(Path.resolve)
 
 
 class Guard:

@@ -1,6 +1,6 @@
 """What the user has chosen at the top of the page, which every screen works on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -74,7 +74,11 @@ def dataset_names() -> list[str]:
 def dataset_named(name: str) -> Dataset:
     if name not in library():
         raise NadirError(f"The library has no dataset called {name}.")
-    return open_dataset(ACCESS.readable(Path(library()[name].path)))
+    dataset = open_dataset(ACCESS.readable(Path(library()[name].path)))
+    if ACCESS.password is None:
+        return dataset
+    # A link inside an allowed folder may lead out of it.
+    return replace(dataset, samples=[s for s in dataset.samples if ACCESS.may_read(s.path)])
 
 
 def side_names() -> list[str]:

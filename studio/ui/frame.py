@@ -63,7 +63,7 @@ class Frame:
         outputs: Sequence[Any] = (),
         **options: Any,
     ) -> None:
-        """`handler(progress, choice, *inputs)` is an action, which may include `go` in its result."""
+        """`handler(progress, choice, *inputs)` is an action, whose result may include `go`."""
         pickers = [self.dataset, self.image, self.a, self.b]
         moved = [self.choice, self.memory, self.tabs, *pickers, *self.visits.values()]
         self.work.on(triggers, handler, [self.choice, *inputs], [*moved, *outputs], **options)
@@ -90,13 +90,9 @@ class Frame:
 
     def go(self, choice: Choice, **changes: Any) -> Updates:
         """Change the choice, bring the pickers in line with it, and refresh the open screen."""
-        moved = any(
-            changes.get(key, getattr(choice, key)) != getattr(choice, key)
-            for key in ("dataset", "image")
-        )
-        choice = replace(
-            choice, **({"focus": {}} if moved else {}) | changes, visit=choice.visit + 1
-        )
+        wanted = replace(choice, **changes, visit=choice.visit + 1)
+        moved = (wanted.dataset, wanted.image) != (choice.dataset, choice.image)
+        choice = replace(wanted, focus={}) if moved and "focus" not in changes else wanted
         datasets, models = dataset_names(), side_names()
         dataset = choice.dataset if choice.dataset in datasets else SAMPLE
         images = _images_of(dataset)

@@ -41,7 +41,7 @@ def long_wait(choice: Choice) -> str | None:
     count = undetected(choice.open_dataset(), list(choice.sides.values()), choice.scale)
     if count <= UNASKED_IMAGES:
         return None
-    return f"{count:,} images of {choice.dataset} must be detected first. The results are saved for every screen."
+    return f"{count:,} images of {choice.dataset} must be detected first."
 
 
 def keep(study: "Study") -> str:

@@ -30,6 +30,7 @@ class Widget:
             js_on_load=LOADER % {"module": module, "events": json.dumps(events)},
             apply_default_css=False,
             elem_id=name,
+            elem_classes="widget",
         )
 
     def showing(self, **value: Any) -> dict[Any, Any]:

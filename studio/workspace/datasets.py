@@ -17,7 +17,7 @@ from studio.datasets.text import read_json
 from studio.progress import Progress, quietly
 from studio.workspace.archive import unpack
 from studio.workspace.home import ASSETS, checked_name, free_name, home
-from studio.workspace.revisions import Revisions, revised
+from studio.workspace.revisions import Json, Revisions, revised
 
 FORMAT_VERSION = 1
 SAMPLE = "Sample (synthetic)"
@@ -33,7 +33,7 @@ class Entry:
 
 def library() -> dict[str, Entry]:
     file = home() / "datasets.json"
-    stored = read_json(file) if file.exists() else {"format_version": 0, "datasets": []}
+    stored: Json = read_json(file) if file.exists() else {"format_version": 0, "datasets": []}
     if stored["format_version"] > FORMAT_VERSION:
         raise NadirError(f"{file} was written by a newer Nadir; upgrade to open it.")
     entries = {fields["name"]: Entry(**fields) for fields in stored["datasets"]}
@@ -90,12 +90,10 @@ def _own_entry(name: str) -> Entry:
 
 
 def locate(source: str | Path, progress: Progress = quietly) -> Path:
-    """Where a dataset's files are. A string may be a name in the library, which comes first."""
-    if isinstance(source, str) and (
-        entry := library().get(SAMPLE if source == "sample" else source)
-    ):
-        if not (Path(source).exists() and Path(source).resolve() != Path(entry.path)):
-            return Path(entry.path)
+    """Where a dataset's files are. A string that is no path may be a name in the library."""
+    if isinstance(source, str) and not Path(source).exists():
+        entry = library().get(SAMPLE if source == "sample" else source)
+        source = entry.path if entry else source
     path = Path(source).expanduser().resolve()
     if path.suffix.lower() != ".zip" or not path.is_file():
         return path

@@ -158,7 +158,7 @@ def to_rows(labels: Labels, keys: list[str]) -> list[Json]:
 
 
 def _row(label: Label, keys: list[str]) -> Json:
-    row = {
+    row: Json = {
         "box": label.xyxy,
         "class": None if label.class_id == UNKNOWN else keys[label.class_id],
         "role": Role(label.role).name.lower(),

@@ -32,12 +32,28 @@ def coco(image_id=1, ids=(1, 2), file_name="a.jpg", size=(200, 100), **annotatio
 @pytest.mark.parametrize(
     "document",
     [
-        coco(), coco(0, (0, 1)), coco(77, (3, 90)), coco("first", ("x", "y")), coco(category_id="2"),
-        coco(bbox=[], segmentation=[[20, 10, 60, 15, 30, 40]]), coco(file_name="C:\\photos\\a.jpg"),
-        coco(file_name="../../a.jpg"), coco(size=(0, 0)),
+        coco(),
+        coco(0, (0, 1)),
+        coco(77, (3, 90)),
+        coco("first", ("x", "y")),
+        coco(category_id="2"),
+        coco(bbox=[], segmentation=[[20, 10, 60, 15, 30, 40]]),
+        coco(file_name="C:\\photos\\a.jpg"),
+        coco(file_name="../../a.jpg"),
+        coco(size=(0, 0)),
     ],
-    ids=["plain", "from 0", "gaps", "strings", "mixed", "polygon", "Windows path", "parent path", "no size"],
-)  # fmt: skip
+    ids=[
+        "plain",
+        "from 0",
+        "gaps",
+        "strings",
+        "mixed",
+        "polygon",
+        "Windows path",
+        "parent path",
+        "no size",
+    ],
+)
 def test_coco_however_it_numbers_and_names(tmp_path, document):
     blank(tmp_path / "images/a.jpg")
     write(tmp_path / "annotations/instances.json", document)

@@ -8,8 +8,8 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 import studio
-from tests.helpers import dataset_of, nadir, study_of, with_blank_images, write
 from studio.datasets.labels import Role
+from tests.helpers import dataset_of, nadir, study_of, with_blank_images, write
 
 
 @pytest.mark.parametrize("case", ["visdrone-real", "visdrone-simulated"])
@@ -45,17 +45,23 @@ def by_pycocotools(study):
             label.role, [label.class_id]
         )
         for class_id in classes:
-            annotations.append({
-                "id": len(annotations) + 1, "image_id": image, "category_id": class_id,
-                "bbox": [left, top, right - left, bottom - top], "area": (right - left) * (bottom - top),
-                "iscrowd": int(label.role != Role.OBJECT),
-            })  # fmt: skip
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": image,
+                    "category_id": class_id,
+                    "bbox": [left, top, right - left, bottom - top],
+                    "area": (right - left) * (bottom - top),
+                    "iscrowd": int(label.role != Role.OBJECT),
+                }
+            )
     labels = COCO()
     labels.dataset = {
-        "info": {}, "annotations": annotations,
+        "info": {},
+        "annotations": annotations,
         "images": [{"id": i} for i in range(len(truth.samples))],
         "categories": [{"id": i} for i in range(len(truth.classes))],
-    }  # fmt: skip
+    }
     labels.createIndex()
     sides = boxes.xyxy[:, 2:] - boxes.xyxy[:, :2]
     rows = np.column_stack([boxes.image, boxes.xyxy[:, :2], sides, boxes.score, boxes.class_id])

@@ -30,10 +30,15 @@ STORED = {
 
 PHOTOS = {
     **{
-        f"exif {n}.{suffix}": lambda image, path, n=n: image.transpose(STORED[n]).save(path, exif=turned_exif(n), **(JPEG if path.suffix == ".jpg" else {}))
-        for n in STORED for suffix in ("jpg", "png", "tif")
+        f"exif {n}.{suffix}": lambda image, path, n=n: image.transpose(STORED[n]).save(
+            path, exif=turned_exif(n), **(JPEG if path.suffix == ".jpg" else {})
+        )
+        for n in STORED
+        for suffix in ("jpg", "png", "tif")
     },
-    "DJI.JPG": lambda image, path: image.save(path, "MPO", save_all=True, append_images=[Image.new("RGB", (40, 24))], **JPEG),
+    "DJI.JPG": lambda image, path: image.save(
+        path, "MPO", save_all=True, append_images=[Image.new("RGB", (40, 24))], **JPEG
+    ),
     "palette.png": lambda image, path: image.quantize(4).save(path),
     "palette.tif": lambda image, path: image.quantize(4).save(path),
     "alpha.png": lambda image, path: image.convert("RGBA").save(path),
@@ -41,7 +46,7 @@ PHOTOS = {
     "cmyk.tif": lambda image, path: image.convert("CMYK").save(path),
     "photo.webp": lambda image, path: image.save(path, lossless=True),
     "really a png.jpg": lambda image, path: image.save(path, "PNG"),
-}  # fmt: skip
+}
 
 
 def detected(path, blobs, **options):
@@ -93,7 +98,10 @@ RASTERS = {
     "12 bits": lambda path: geotiff(path, TWELVE_BITS),
     "float": lambda path: geotiff(path, CLEAN.astype(np.float32) / 900),
     "infrared": lambda path: geotiff(
-        path, np.dstack([TWELVE_BITS, 0 * TWELVE_BITS[..., :1]]), photometric="RGB", alpha="YES"
+        path,
+        np.dstack([TWELVE_BITS, (255 - CLEAN[..., :1]) * np.uint16(9)]),
+        photometric="RGB",
+        alpha="YES",
     ),
     "8-bit infrared": lambda path: geotiff(path, np.dstack([CLEAN, 255 - CLEAN[..., :1]])),
     "nodata": lambda path: geotiff(path, bordered(TWELVE_BITS, 65535), nodata=65535),

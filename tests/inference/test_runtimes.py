@@ -127,7 +127,10 @@ def test_ray_gives_the_same_boxes_when_a_worker_is_killed(tmp_path, home):
 
 def test_a_command_that_needs_no_training_does_not_wait_for_pytorch(tmp_path):
     predict_file(find_model("bpim-n"), STREET)
-    script = "import sys, studio; studio.detect(*sys.argv[1:], scale=0.5); print(sorted({'torch', 'gradio', 'fiftyone'} & set(sys.modules)))"
+    script = (
+        "import sys, studio; studio.detect(*sys.argv[1:], scale=0.5);"
+        "print(sorted({'torch', 'gradio', 'fiftyone'} & set(sys.modules)))"
+    )
     result = subprocess.run(
         [sys.executable, "-c", script, SAMPLE, "bpim-n", tmp_path],
         capture_output=True,

@@ -31,6 +31,8 @@ def model(request):
         module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)
     ):
         norm.momentum = 1.0
+        # At full gain, a deep network of random weights multiplies every rounding error.
+        torch.nn.init.constant_(norm.weight, 0.4)
     with torch.no_grad():
         network(torch.rand(2, 3, 128, 128))
     return network.eval(), replace(blank_card(request.param, architecture, CLASSES, 160), tile=160)

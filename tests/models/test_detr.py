@@ -32,10 +32,16 @@ def published(tmp_path_factory):
     backbone = RTDetrResNetConfig(
         layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], out_indices=[2, 3, 4]
     )
-    theirs = RTDetrForObjectDetection(RTDetrConfig(
-        backbone_config=backbone, encoder_in_channels=[128, 256, 512], hidden_expansion=0.5, decoder_layers=3,
-        freeze_backbone_batch_norms=False, id2label=dict(enumerate(["car", "van", "sheep"])),
-    ))  # fmt: skip
+    theirs = RTDetrForObjectDetection(
+        RTDetrConfig(
+            backbone_config=backbone,
+            encoder_in_channels=[128, 256, 512],
+            hidden_expansion=0.5,
+            decoder_layers=3,
+            freeze_backbone_batch_norms=False,
+            id2label=dict(enumerate(["car", "van", "sheep"])),
+        )
+    )
     with torch.no_grad():
         # Many weights start at zero, which would hide a wrong name or a wrong formula.
         for weight in theirs.parameters():
@@ -103,7 +109,7 @@ def test_haar_and_fourier_reconstruct_exactly(size):
 
 def test_haar_is_orthonormal_and_fourier_is_the_fft():
     x = torch.randn(2, 3, 6, 8)
-    assert context_gfe.haar(x).norm() == pytest.approx(x.norm(), rel=1e-5)
+    assert context_gfe.haar(x).norm().item() == pytest.approx(x.norm().item(), rel=1e-5)
     assert context_gfe.haar(torch.ones(1, 1, 2, 2)).flatten().tolist() == [2, 0, 0, 0]
     spectrum = context_gfe.fourier(x)
     assert torch.allclose(

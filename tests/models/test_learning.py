@@ -29,11 +29,14 @@ class SameCrops:
 @pytest.mark.parametrize(
     ("name", "steps", "rate"),
     [
-        ("yolov5n-p2", 100, 0.02), ("bpim-n", 100, 0.02), ("rtdetr-n", 100, 0.004), ("cbw-detr-n", 100, 0.004),
+        ("yolov5n-p2", 200, 0.01),
+        ("bpim-n", 200, 0.01),
+        ("rtdetr-n", 100, 0.004),
+        ("cbw-detr-n", 100, 0.004),
         pytest.param("rtdetr-r18", 80, 0.001, marks=pytest.mark.slow),
         pytest.param("cbw-detr-r18", 80, 0.001, marks=pytest.mark.slow),
     ],
-)  # fmt: skip
+)
 def test_it_overfits_a_few_real_crops(shared, name, steps, rate):
     dataset, recipe = (
         open_dataset(shared / "data/visdrone/train"),

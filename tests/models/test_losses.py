@@ -72,17 +72,24 @@ def test_an_inner_loss_takes_its_iou_on_scaled_boxes(base):
 @pytest.mark.parametrize("favour_distant", [False, True])
 def test_asiou_pulls_a_box_onto_its_target_from_any_start(favour_distant):
     loss, target = loss_of("asiou", favour_distant=favour_distant), xyxy(random_boxes(300, 0))
-    free = random_boxes(300, 1).requires_grad_()
-    assert (iou(xyxy(free), target) == 0).float().mean() > 0.3
-    optimiser = torch.optim.Adam([free], 2.0)
+    start = random_boxes(300, 1)
+    change = torch.zeros_like(start, requires_grad=True)
+
+    def boxes():
+        """As in a detector's head, a side can shrink but never pass through zero."""
+        centres, sides = start[:, :2] + 40 * change[:, :2], start[:, 2:] * change[:, 2:].exp()
+        return xyxy(torch.cat([centres, sides], dim=1))
+
+    assert (iou(boxes(), target) == 0).float().mean() > 0.3
+    optimiser = torch.optim.Adam([change], 0.05, betas=(0.9, 0.99))
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, 700)
     for _ in range(700):
         optimiser.zero_grad()
-        loss(xyxy(free), target).sum().backward()
+        loss(boxes(), target).sum().backward()
         optimiser.step()
         schedule.step()
-        loss.observe(xyxy(free), target)
-    assert iou(xyxy(free), target).min() > 0.9
+        loss.observe(boxes(), target)
+    assert iou(boxes(), target).min() > 0.9
 
 
 def test_asious_running_means_follow_their_own_size_class_as_far_as_the_boxes_are_certain():

@@ -18,10 +18,13 @@ def count(name, classes=10, fused=False, **switches):
 @pytest.mark.parametrize(
     ("name", "classes", "fused", "paper"),
     [
-        ("yolov5n-p2", 1, False, 1_760_680), ("yolov5n-p2", 15, False, 1_781_008), ("yolov5n-p2", 15, True, 1_776_032),
-        ("yolov5l-p2", 1, True, 47_087_624), ("yolov5l-p2", 10, True, 47_139_572),
+        ("yolov5n-p2", 1, False, 1_760_680),
+        ("yolov5n-p2", 15, False, 1_781_008),
+        ("yolov5n-p2", 15, True, 1_776_032),
+        ("yolov5l-p2", 1, True, 47_087_624),
+        ("yolov5l-p2", 10, True, 47_139_572),
     ],
-)  # fmt: skip
+)
 def test_the_yolo_baselines_have_exactly_the_papers_parameters(name, classes, fused, paper):
     assert count(name, classes, fused) == paper
 

@@ -20,6 +20,7 @@ from studio.workspace.home import bundled
 from studio.workspace.models import find_model, model_names
 from tests.helpers import NADIR, SAMPLE, nadir, painted, read_csv, wait_for, write
 
+MAIN = "from studio.cli.main import main; main(sys.argv[1:])"
 TINY = ("--set", "size=128", "--set", "batch=2")
 
 
@@ -84,7 +85,7 @@ def test_a_killed_run_goes_on_from_its_saved_state(patches):
         ),
         None,
     )
-    script = "import sys, studio.training.watch as w; w.SAVE_EVERY = 0; from studio.cli.main import main; main(sys.argv[1:])"
+    script = "import sys, studio.training.watch as w; w.SAVE_EVERY = 0;" + MAIN
     process = subprocess.Popen(
         [sys.executable, "-c", script, "train", "--resume", folder, "--no-score"]
     )
@@ -182,7 +183,7 @@ def test_training_without_scores_needs_none_of_the_studios_heavy_libraries(tmp_p
         "rasterio",
         "pydantic",
     ]
-    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); from studio.cli.main import main; main(sys.argv[1:])"
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent}));" + MAIN
     arguments = [
         "train",
         SAMPLE,
@@ -227,10 +228,13 @@ def test_each_recipe_runs(patches, tmp_path, recipe):
 @pytest.mark.parametrize(
     ("grid", "model", "rows"),
     [
-        ("bpim-modules", "yolov5n-p2", 8), ("cbw-detr-modules", "rtdetr-n", 8), ("cbw-detr-losses", "rtdetr-n", 11),
-        ("cbw-detr-frequency", "rtdetr-n", 3), ("cbw-detr-nms", "cbw-detr-n", 2),
+        ("bpim-modules", "yolov5n-p2", 8),
+        ("cbw-detr-modules", "rtdetr-n", 8),
+        ("cbw-detr-losses", "rtdetr-n", 11),
+        ("cbw-detr-frequency", "rtdetr-n", 3),
+        ("cbw-detr-nms", "cbw-detr-n", 2),
     ],
-)  # fmt: skip
+)
 def test_each_grid_trains_its_distinct_variants(patches, tmp_path, grid, model, rows):
     nadir(
         "ablate",
@@ -253,7 +257,8 @@ def test_each_grid_trains_its_distinct_variants(patches, tmp_path, grid, model, 
 
 
 def test_an_ablation_survives_a_stop_and_gives_one_table(patches, tmp_path):
-    variants = '[[variant]]\nname = "plain"\n[[variant]]\nname = "CSF"\narchitecture.csf = true\npaper.VisDrone.AP = 16.59\n'
+    variants = '[[variant]]\nname = "plain"\n'
+    variants += '[[variant]]\nname = "CSF"\narchitecture.csf = true\npaper.VisDrone.AP = 16.59\n'
     grid = write(tmp_path / "grid.toml", f'model = "yolov5n-p2"\n{variants}')
     request = Request(
         [str(patches)],

@@ -163,6 +163,9 @@ def test_a_full_disk_fails_the_save_with_a_sentence_and_loses_nothing(sample, tm
     )
 
     old = write(tmp_path / "files/card.json", "old")
-    script = "import sys, pathlib, backends.files as f; f.write_text(pathlib.Path(sys.argv[1]), 'x' * 10**6)"
+    script = (
+        "import sys, pathlib, backends.files as f;"
+        "f.write_text(pathlib.Path(sys.argv[1]), 'x' * 10**6)"
+    )
     assert subprocess.run([sys.executable, "-c", script, old], **full).returncode
     assert [path.read_text() for path in old.parent.iterdir()] == ["old"]

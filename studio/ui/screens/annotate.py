@@ -5,7 +5,6 @@ import secrets
 import gradio as gr
 
 from backends.errors import NadirError
-
 from studio.datasets.export import WRITERS, export_dataset
 from studio.palette import CLASS_COLOURS
 from studio.progress import Progress
@@ -38,9 +37,13 @@ def build(frame: Frame) -> None:
 
     def show(progress: Progress, choice: Choice) -> Updates:
         return editor.showing(
-            source=str(choice.open_dataset().source), image=choice.sample.name, focus=choice.focus,
-            model=choice.a if choice.b == NO_MODEL else choice.b, scale=choice.scale, palette=CLASS_COLOURS,
-        )  # fmt: skip
+            source=str(choice.open_dataset().source),
+            image=choice.sample.name,
+            focus=choice.focus,
+            model=choice.a if choice.b == NO_MODEL else choice.b,
+            scale=choice.scale,
+            palette=CLASS_COLOURS,
+        )
 
     def review(progress: Progress, choice: Choice) -> Updates:
         from studio.annotation.review import review_queue

@@ -1,4 +1,4 @@
-"""Compare: both models on one image or video, with hits, false alarms and misses if it is labelled."""
+"""Compare: both models on one image or video, against the labels if there are any."""
 
 from studio.progress import Progress
 from studio.ui.choice import Choice

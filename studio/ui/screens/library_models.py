@@ -92,7 +92,7 @@ def build(frame: Frame) -> None:
 def _modules(name: str, progress: Progress) -> str:
     """A model's parts, beside those of the other model of its pair. Weights do not change costs."""
     from backends.catalog import build_network
-    from backends.profile import profile
+    from backends.profile import Cost, profile
 
     card = find_model(name).card if name in model_names() else None
     architecture = card.architecture if card else architecture_of(name)
@@ -102,7 +102,7 @@ def _modules(name: str, progress: Progress) -> str:
         )
     pair = next((p for p in PAIRS if architecture in map(architecture_of, p)), None)
     members = {each: architecture_of(each) for each in pair} if pair else {name: architecture}
-    costs = {}
+    costs: dict[str, dict[str, Cost]] = {}
     for member, settings in members.items():
         progress(f"Measuring {member}", len(costs), len(members))
         network = build_network(settings, len(card.classes) if card else 10)

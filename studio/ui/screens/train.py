@@ -84,9 +84,16 @@ def build(frame: Frame) -> None:
             None if grid_name == NO_GRID else grid_name,
         )
         request = Request(
-            [str(choice.open_dataset().source)], chosen, recipe_name, values,
-            0 if "steps" in values else budget or 0, fresh, aside, grid=ablation, seeds=seed_count or 1,
-        )  # fmt: skip
+            [str(choice.open_dataset().source)],
+            chosen,
+            recipe_name,
+            values,
+            0 if "steps" in values else budget or 0,
+            fresh,
+            aside,
+            grid=ablation,
+            seeds=seed_count or 1,
+        )
         folder = jobs.claim(make_plan(request), None, title or ablation or "")
         jobs.launch(folder)
         return watch(progress, choice, folder.name) | {

@@ -1,0 +1,1 @@
+"""Benchmarks. Each runs its contenders side by side, and reports ratios with their spread."""

@@ -1,0 +1,48 @@
+"""Timing several ways to do one job."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+from studio.progress import Progress
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Setup:
+    dataset: str
+    model: str
+    video: Path | None
+    repeats: int
+    scratch: Path
+    progress: Progress
+
+
+def race(setup: Setup, contenders: Mapping[str, Callable[[], object]], items: int = 1) -> list[Row]:
+    """They take turns, so that a change in load hits all alike. Warm them up first."""
+    times: dict[str, list[float]] = {name: [] for name in contenders}
+    for repeat in range(setup.repeats):
+        for name, run in contenders.items():
+            setup.progress(f"Timing {name}", repeat, setup.repeats)
+            start = perf_counter()
+            run()
+            times[name].append(1000 * (perf_counter() - start) / items)
+    return rows_of(times)
+
+
+def rows_of(milliseconds: Mapping[str, list[float]]) -> list[Row]:
+    first = median(next(iter(milliseconds.values())))
+    return [
+        {
+            "what": name,
+            "median ms": median(own),
+            "fastest": min(own),
+            "slowest": max(own),
+            "time against the first": median(own) / first,
+        }
+        for name, own in milliseconds.items()
+    ]

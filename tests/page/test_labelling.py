@@ -1,0 +1,209 @@
+"""Annotate and Train, in a browser."""
+
+import json
+import re
+import zipfile
+
+import pytest
+from playwright.sync_api import expect
+
+from studio import open_dataset
+from tests.helpers import blank, one_per_clip, subset, wait_for, write
+
+
+@pytest.fixture
+def labels(studio, monkeypatch):
+    """An image's labels, as the studio's workspace has them."""
+    monkeypatch.setenv("NADIR_HOME", str(studio.home))
+
+    def read(folder, index=0):
+        dataset = open_dataset(folder)
+        return [
+            label._replace(class_id=[*dataset.classes, None][label.class_id])
+            for label in dataset.samples[index].labels
+        ]
+
+    return read
+
+
+def editor_on(user, folder):
+    user.add_dataset(folder)
+    user.open("Annotate")
+    user.stage("editor").focus()
+    return user
+
+
+def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
+    folder = blank(tmp_path / "paddock/a.png", (400, 300)).parent
+    user, hostile = editor_on(visit(studio), folder), "<img src=x onerror=alert(1)>"
+
+    def after(*keys):
+        user.press(*keys)
+        user.saved()
+        return labels(folder)
+
+    user.drag((10, 10), (40, 40))
+    user.sees("Add a class first")
+    for name in ("sheep", hostile):
+        user.press("c")
+        user.page.keyboard.type(name + "\n")
+        expect(user.page.locator(".classes [aria-pressed=true]")).to_contain_text(name)
+    user.drag((100, 100), (140, 130))
+    assert [(x.xyxy, x.class_id) for x in after()] == [([100, 100, 140, 130], hostile)]
+    user.drag((120, 115), (130, 135))
+    user.drag((150, 150), (170, 160))
+    assert after()[0].xyxy == [110, 120, 170, 160]
+    [sheep] = after("ArrowLeft", "Shift+ArrowDown", "Alt+ArrowRight", "1", "o", "o", "t")
+    assert (sheep.xyxy, sheep.class_id, sheep.occlusion, sheep.truncation) == (
+        [109, 130, 170, 170],
+        "sheep",
+        2,
+        1,
+    )
+
+    user.drag((120, 140), (130, 150), holding="Control")
+    user.press("Escape", "i")
+    user.drag((250, 50), (350, 250))
+    assert [label.class_id for label in after("Escape")] == ["sheep", "sheep", None]
+    user.drag((90, 110), (200, 200), holding="Shift")
+    user.sees("2 selected")
+    assert [len(after(key)) for key in ("Delete", "Control+z", "Control+y", "Control+z")] == [
+        1,
+        3,
+        1,
+        3,
+    ]
+
+    user.press("1", "F2")
+    user.page.keyboard.type("ewe\n")
+    wait_for(lambda: labels(folder)[0].class_id == "ewe")
+    user.page.get_by_text("History", exact=True).click()
+    user.page.locator(".revisions button").nth(-2).click()
+    wait_for(lambda: [label.xyxy for label in labels(folder)] == [[100, 100, 140, 130]])
+    assert [path.name for path in folder.iterdir()] == ["a.png"]
+
+
+def test_two_tabs_cannot_silently_overwrite_each_other(studio, visit, labels, tmp_path):
+    folder = blank(tmp_path / "two-tabs/images/a.png").parents[1]
+    write(folder / "annotations/a.txt", "")
+    first, second = (editor_on(visit(studio), folder) for _ in range(2))
+    first.drag((10, 10), (30, 30))
+    first.saved()
+    second.drag((50, 50), (70, 70))
+    expect(second.page.get_by_role("alert").filter(has_text="not saved")).to_contain_text(
+        "changed elsewhere"
+    )
+    second.shot("conflict")
+    assert [label.xyxy[0] for label in labels(folder)] == [10]
+    second.click("Take theirs")
+    wait_for(lambda: (newest := open_dataset(folder).revision) == 3 and newest)
+    assert [open_dataset(folder, n).samples[0].labels.xyxy[0, 0] for n in (1, 2, 3)] == [10, 50, 10]
+
+
+def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visit, labels, sample):
+    for image in sorted((sample / "images").iterdir())[1:]:
+        image.unlink()
+    file = sample / "annotations/synthetic-street-1.txt"
+    file.write_text(file.read_text().replace(",1,4,0,0", ",1,7,0,0"))
+    wrong = [label.class_id for label in labels(sample)].count("tricycle")
+    user = visit(studio)
+    user.add_dataset(sample)
+
+    def score(revision):
+        user.open("Evaluate")
+        user.sees(revision)
+        return float(user.page.locator("#study table tr").nth(2).locator("td").nth(1).inner_text())
+
+    before = score("its original labels")
+    user.open("Annotate")
+    user.stage("editor").focus()
+    user.press("r")
+    user.sees("Both models see car here")
+    user.sees("Change the label's class")
+    user.shot("review")
+    for position, key in enumerate("yyx", start=2):
+        user.press(key)
+        user.sees(f"{position} of ")
+    user.saved()
+    assert [label.class_id for label in labels(sample)].count("tricycle") == wrong - 2
+    assert score("label revision 3") > before
+
+
+def test_the_whole_loop(studios, home, visit, holdout, tmp_path):
+    folder = subset(holdout, tmp_path / "flight", one_per_clip(holdout, 3), labels=False)
+    own = studios(home)
+    user = editor_on(visit(own), folder)
+    for index in range(3):
+        expect(user.picker("Image")).to_have_value(open_dataset(folder).samples[index].name)
+        expect(user.page.get_by_role("button", name="Accept all")).to_be_enabled()
+        assert not len(open_dataset(folder).samples[index].labels)
+        user.shot("annotate")
+        user.press(".", "x", "Shift+Y")
+        wait_for(lambda index=index: len(open_dataset(folder).samples[index].labels))
+        user.press("Enter")
+    user.sees("3 done")
+    expect(user.picker("Image")).to_have_value(open_dataset(folder).samples[0].name)
+    user.drag((20, 20), (50, 40), holding="Control")
+    user.saved()
+
+    own.kill()
+    user.press("ArrowRight")
+    expect(user.page.get_by_role("alert").filter(has_text="not saved")).to_contain_text(
+        "does not answer"
+    )
+    user.page.goto("about:blank")
+    own.start()
+    user.page.goto(own.url)
+    user.saved()
+    *accepted, drawn = open_dataset(folder).samples[0].labels
+    assert (drawn.xyxy, drawn.proposed_by) == ([21, 20, 51, 40], "") and {
+        label.proposed_by for label in accepted
+    } == {"bpim-n"}
+
+    user.open("Train")
+    user.page.get_by_role("button", name="Remove").nth(1).click()
+    user.click("Advanced")
+    user.page.get_by_label("Other settings").fill("steps=60 size=128 batch=2")
+    user.click("Train on the chosen dataset")
+    expect(user.page.locator("#monitor h2")).to_contain_text("Training")
+    user.shot("train")
+    user.page.reload()
+    user.click("Compare yolov5n-p2 with yolov5n-p2 (run)")
+    user.sees("leaving out 2 that a model trained on")
+    user.sees("yolov5n-p2 trained for")
+
+    user.open("Annotate")
+    user.click("Export the done images")
+    user.click("Export", exact=True)
+    with user.page.expect_download() as download:
+        user.page.get_by_text(re.compile("Save 3 images")).click()
+    exported = json.loads(zipfile.ZipFile(download.value.path()).read("annotations.json"))
+    assert [21, 20, 30, 20] in [row["bbox"] for row in exported["annotations"]]
+    own.kill()
+
+
+def test_a_run_is_stopped_and_resumed_from_the_page_and_the_library_shows_cards(studio, visit):
+    user = visit(studio)
+    user.open("Train")
+    user.click("Advanced")
+    user.page.get_by_label("Other settings").fill("steps=5000 size=64 batch=2")
+    user.click("Train on the chosen dataset")
+    state, steps = user.page.locator("#monitor h2"), []
+    for _ in range(2):
+        expect(state).to_contain_text("left")
+        user.click("Stop")
+        expect(state).to_have_text("Stopped")
+        steps.append(int(re.search(r"Step (\d+)", user.page.locator("#monitor").inner_text())[1]))
+        if len(steps) == 1:
+            user.click("Resume")
+    assert 0 < steps[0] < steps[1]
+
+    user.open("Library")
+    user.sees("non-commercial use; reported as")
+    user.click("Measure its modules")
+    expect(user.page.locator("#model-measures tr.marked")).to_contain_text(
+        ["BIG", "PIG", "CSF", "TFF", "AWF"]
+    )
+    user.shot("library", full_page=True)
+    user.click("Plot accuracy and speed")
+    expect(user.page.locator("#model-measures .textpoint")).to_have_count(2)

@@ -1,0 +1,252 @@
+"""Detect, Compare, Explain, Evaluate and Errors, in a browser."""
+
+import re
+import zipfile
+from itertools import islice
+
+import numpy as np
+import psutil
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+from studio.media.video import read_frames
+from tests.helpers import STREET, film, one_per_clip, subset, wait_for, write
+
+
+@pytest.fixture(scope="module")
+def six_clips(holdout, tmp_path_factory):
+    return subset(holdout, tmp_path_factory.mktemp("data") / "six-clips", one_per_clip(holdout, 6))
+
+
+def boxes_shown(user, screen, pane=0):
+    return int(
+        re.search(r"(\d+) boxes", user.stage(screen).locator(".pane-title").nth(pane).inner_text())[
+            1
+        ]
+    )
+
+
+def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(studio, visit):
+    user = visit(studio)
+    expect(user.picker("Dataset")).to_have_value("Sample (synthetic)")
+    assert (at_first := boxes_shown(user, "detect-viewer")) > 50 and user.ink(
+        "detect-viewer"
+    ) > 3000
+    user.shot("detect")
+    calls = []
+    user.page.on("request", lambda request: request.method == "POST" and calls.append(request.url))
+    user.page.locator("#detect-viewer input[type=range]").fill("0.6")
+    assert 0 < (confident := boxes_shown(user, "detect-viewer")) < at_first
+    user.click("car")
+    assert boxes_shown(user, "detect-viewer") < confident and calls == []
+
+    user.click("Download results")
+    user.click("Prepare")
+    with user.page.expect_download() as download:
+        user.page.get_by_text("Save detections.zip").click()
+    assert (
+        zipfile.ZipFile(download.value.path()).read("detections.csv").count(b"\n") == confident + 1
+    )
+
+
+def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_path):
+    image, user = one_per_clip(holdout, 2)[1], visit(studio)
+    user.upload(write(tmp_path / "empty.jpg", b""), image)
+    user.sees("empty.jpg is damaged or is not an image")
+    expect(user.picker("Image")).to_have_value(image.name)
+
+    user.open("Compare")
+    assert min(boxes_shown(user, "compare-viewer", pane) for pane in (0, 1)) > 5
+    rows = np.loadtxt(holdout / f"annotations/{image.stem}.txt", delimiter=",")
+    cars = rows[(rows[:, 5] == 4) & (rows[:, 7] == 0) & (rows[:, 6] == 0)]
+    left, top, width, height = cars[np.abs(cars[:, 2] - 35).argmin(), :4]
+    centre, before = (left + width / 2, top + height / 2), user.view("compare-viewer")
+    place = user.on_screen("compare-viewer", *centre, pane=1)
+    user.page.mouse.move(*place)
+    user.page.mouse.wheel(0, -700)
+    wait_for(lambda: np.ptp(user.view("compare-viewer")[::2]) < np.ptp(before[::2]) / 3)
+    assert user.on_screen("compare-viewer", *centre, pane=1) == pytest.approx(place, abs=6)
+    user.shot("compare-zoomed")
+    both = boxes_shown(user, "compare-viewer", 1)
+    user.click("Only B")
+    assert boxes_shown(user, "compare-viewer") < both
+    user.click("Side by side")
+
+    user.page.mouse.click(*user.on_screen("compare-viewer", *centre))
+    expect(
+        user.page.locator("#explain-viewer .pane-title").filter(has_text="Per-pixel Grad-CAM++ for")
+    ).to_have_count(2)
+    user.shot("explain-object")
+    for subject, caption in (
+        ("Class: car", "detections of car"),
+        ("Learned fusion weights", "It learns no fusion weights"),
+    ):
+        user.pick("Heatmap for", subject)
+        user.sees(caption)
+        user.click("Fit")
+        user.shot(f"explain-{subject[:5]}")
+    expect(user.page.get_by_label("Fusion weight")).to_contain_text("AWF: share of P2 in P3")
+
+
+def test_detected_video_plays_in_step_and_a_frame_opens(studio, visit, shared, tmp_path):
+    frames = [frame.pixels for frame in islice(read_frames(shared / "data/video/junction.mp4"), 30)]
+    user = visit(studio)
+    user.upload(film(tmp_path / "junction.mp4", frames))
+    video = user.page.locator("#detect-viewer video")
+    video.evaluate("video => video.play()")
+    wait_for(lambda: video.evaluate("video => video.ended && video.videoWidth == 640"))
+
+    user.open("Compare")
+    leader, follower = (user.page.locator("#compare-viewer video").nth(i) for i in (0, 1))
+    wait_for(
+        lambda: (
+            follower.evaluate("video => video.readyState")
+            and leader.evaluate("video => video.readyState")
+        )
+    )
+    leader.evaluate("video => { video.currentTime = 0.81 }")
+    wait_for(lambda: follower.evaluate("video => Math.abs(video.currentTime - 0.81) < 0.01"))
+    expect(user.page.locator("#compare-viewer .js-plotly-plot")).to_have_count(2)
+    user.shot("video")
+    user.page.locator("#compare-viewer").get_by_role("button", name="Explain").click()
+    expect(user.picker("Image")).to_have_value(re.compile("_frame000021"))
+    user.sees("Grad-CAM++ for")
+
+
+def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_clips):
+    user = visit(studio, color_scheme="dark")
+    user.add_dataset(six_clips)
+    user.open("Evaluate")
+    expect(user.page.locator("#study .verdict h2")).to_contain_text(
+        "VisDrone protocol, 6 images from 6 clips"
+    )
+    expect(user.page.locator("#study .js-plotly-plot")).to_have_count(15)
+    user.shot("evaluate", full_page=True)
+
+    cell = user.page.locator("#study .heatmap-label").nth(2)
+    place = cell.bounding_box()
+    user.page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
+    user.sees("Not found by A: 16-32 px, occlusion none")
+    expect(user.page.locator(".crop").first.locator("img")).to_have_count(2)
+    user.shot("crops")
+    with user.page.expect_download() as download:
+        user.page.get_by_text("Report (HTML)").click()
+    user.page.locator(".crop").first.get_by_role("button", name="Explain").click()
+    expect(
+        user.page.locator("#explain-viewer .pane-title").filter(has_text="Per-pixel Grad-CAM++ for")
+    ).to_have_count(2)
+    user.shot("explain-missed")
+
+    offline = user.page.context.browser.new_context(offline=True).new_page()
+    download.value.save_as(report := six_clips.parent / "report.html")
+    offline.goto(report.as_uri())
+    expect(offline.locator(".js-plotly-plot")).to_have_count(15)
+    offline.context.close()
+
+
+def test_fiftyone_shows_boxes_in_a_saved_view_and_nothing_leaves_the_machine(
+    studio, visit, six_clips
+):
+    user = visit(studio)
+    user.add_dataset(six_clips)
+    user.open("Evaluate")
+    fixed = user.page.get_by_role("button", name="Fixed by B").locator("b").inner_text()
+    user.open("Errors")
+    app = user.page.frame_locator("#fiftyone iframe")
+    expect(app.locator("[data-cy=entry-counts]")).to_contain_text("6 samples", timeout=400_000)
+    user.page.wait_for_timeout(1500)
+    user.shot("errors-images")
+    user.page.get_by_label("Saved view").select_option("Fixed by B")
+    expect(app.locator("[data-cy=entry-counts]")).to_contain_text(f"{fixed} patches")
+
+    def green_pixels():
+        import io
+
+        pixels = np.asarray(
+            Image.open(io.BytesIO(app.locator("[data-cy=fo-grid]").screenshot())).convert("RGB")
+        )
+        return (np.abs(pixels.astype(int) - (0x22, 0xC5, 0x5E)).max(2) < 30).sum()
+
+    wait_for(lambda: green_pixels() > 1000)
+    user.shot("errors")
+    processes = [psutil.Process(studio.process.pid), *studio.children]
+    ends = {
+        end.ip
+        for process in processes
+        for c in process.net_connections()
+        for end in (c.laddr, c.raddr)
+        if end
+    }
+    assert any(process.name() == "mongod" for process in processes) and ends == {"127.0.0.1"}
+
+
+def test_another_tools_predictions_with_their_classes_mapped_in_the_page(
+    studio, visit, sample, tmp_path
+):
+    rows = [
+        line.split(",")
+        for line in (sample / "annotations/synthetic-street-1.txt").read_text().split()
+    ]
+    people = (
+        f"synthetic-street-1 0.9 {x} {y} {int(x) + int(w)} {int(y) + int(h)}"
+        for x, y, w, h, _, c, *_ in rows
+        if c in "12"
+    )
+    user = visit(studio)
+    user.open("Evaluate")
+    user.click("Settings")
+    user.page.locator("input[type=file]").last.set_input_files(
+        write(tmp_path / "Task2_person.txt", "\n".join(people))
+    )
+    user.sees("No class of Task2_person")
+    user.page.get_by_label("Class mapping").fill("person=pedestrian,people")
+    user.click("Apply")
+    user.sees("person → pedestrian + people")
+    user.sees("What makes this comparison unfair")
+
+
+def test_eight_browsers_each_get_their_own_results(studio, visit, tmp_path):
+    users, street = [visit(studio) for _ in range(8)], Image.open(STREET)
+    for i, user in enumerate(users):
+        street.crop((0, 200, 200 + 64 * i, 520)).save(
+            path := write(tmp_path / str(i) / "photo.png", b"")
+        )
+        user.upload(path)
+    for i, user in enumerate(users):
+        user.page.bring_to_front()
+        wait_for(
+            lambda i=i, user=user: (
+                sum(user.view("detect-viewer")[::2]) == pytest.approx(200 + 64 * i)
+            )
+        )
+    assert len({user.picker("Image").input_value() for user in users}) == 8
+
+
+def test_a_raster_too_large_for_a_browser_is_zoomed_into_by_tiles(studio, visit, tmp_path):
+    import rasterio
+
+    place = {"crs": "EPSG:32633", "transform": rasterio.transform.from_origin(5e5, 5e6, 0.1, 0.1)}
+    with rasterio.open(
+        tmp_path / "survey.tif",
+        "w",
+        "GTiff",
+        9000,
+        800,
+        3,
+        dtype="uint8",
+        nodata=0,
+        tiled=True,
+        compress="deflate",
+        **place,
+    ) as file:
+        file.write(
+            np.asarray(Image.open(STREET)).transpose(2, 0, 1), window=((0, 765), (3800, 5160))
+        )
+    user = visit(studio)
+    user.upload(tmp_path / "survey.tif")
+    wait_for(lambda: sum(user.view("detect-viewer")[::2]) == pytest.approx(9000))
+    with user.page.expect_response(re.compile("/nadir/tiles/.*/0/")) as tile:
+        for _ in range(5):
+            user.click("Zoom in")
+    assert tile.value.ok and boxes_shown(user, "detect-viewer") > 30

@@ -1,0 +1,119 @@
+"""What a person does on the page, in their own terms."""
+
+import os
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+PATIENCE = 1000 * int(os.environ.get("NADIR_TEST_PATIENCE", 120))
+"""Milliseconds to wait for anything on the page."""
+expect.set_options(timeout=PATIENCE)
+
+
+class User:
+    def __init__(self, context, url):
+        self.page, self.problems = context.new_page(), []
+        self.page.set_default_timeout(PATIENCE)
+        self.page.on(
+            "pageerror",
+            lambda error: "/nadir/" in (error.stack or "") and self.problems.append(error.stack),
+        )
+        self.page.on("dialog", self.answer)
+        self.page.on(
+            "response",
+            lambda reply: (
+                reply.url.startswith((url, "data:", "blob:")) or self.problems.append(reply.url)
+            ),
+        )
+        self.page.on(
+            "requestfailed",
+            lambda r: (
+                r.url.startswith((url, "blob:"))
+                or r.failure == "csp"
+                or self.problems.append(r.url)
+            ),
+        )
+        self.page.goto(url)
+        expect(self.picker("Dataset")).not_to_have_value("")
+
+    def answer(self, dialog):
+        if dialog.type != "beforeunload":
+            self.problems.append(f"a dialog: {dialog.message}")
+        dialog.accept()
+
+    def shot(self, name, **options):
+        """For people to look at: set NADIR_TEST_SHOTS to a folder."""
+        if folder := os.environ.get("NADIR_TEST_SHOTS"):
+            self.page.screenshot(path=Path(folder, f"{name}.png"), **options)
+
+    def open(self, screen):
+        self.page.get_by_role("tab", name=screen, exact=True).click()
+
+    def click(self, name, exact=False):
+        self.page.get_by_role("button", name=name, exact=exact).filter(visible=True).first.click()
+
+    def sees(self, text):
+        expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
+
+    def picker(self, label):
+        return self.page.locator(f'input[aria-label^="{label}"]').filter(visible=True).first
+
+    def pick(self, label, option):
+        self.picker(label).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        expect(self.picker(label)).to_have_value(option)
+
+    def upload(self, *files):
+        self.page.locator("#drop input[type=file]").set_input_files(files)
+
+    def add_dataset(self, folder):
+        self.open("Library")
+        self.page.locator("#dataset-path :is(input, textarea)").fill(str(folder))
+        self.click("Add the folder")
+        expect(self.picker("Dataset")).to_have_value(folder.name)
+
+    def stage(self, screen):
+        stage = self.page.locator(f"#{screen} .stage[data-ready=true]")
+        expect(stage).to_be_visible()
+        return stage
+
+    def view(self, screen):
+        """The part of the image that is in sight, once it has been drawn."""
+        self.page.evaluate(
+            "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        )
+        return [float(value) for value in self.stage(screen).get_attribute("data-view").split(",")]
+
+    def on_screen(self, screen, x, y, pane=0):
+        """Where a pixel of the image is in the window."""
+        left, top, right, _ = self.view(screen)
+        place = self.stage(screen).locator(".pane").nth(pane).bounding_box()
+        zoom = place["width"] / (right - left)
+        return place["x"] + (x - left) * zoom, place["y"] + (y - top) * zoom
+
+    def drag(self, start, end, screen="editor", holding=None):
+        start, end = (self.on_screen(screen, *point) for point in (start, end))
+        if holding:
+            self.page.keyboard.down(holding)
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=4)
+        self.page.mouse.up()
+        if holding:
+            self.page.keyboard.up(holding)
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def saved(self):
+        expect(self.page.locator(".saving")).to_contain_text("Saved as revision")
+
+    def ink(self, screen, pane=0):
+        """How many pixels of a pane's boxes are drawn."""
+        self.view(screen)
+        canvas = self.stage(screen).locator(".pane").nth(pane).locator("canvas").last
+        return canvas.evaluate(
+            "c => c.getContext('2d').getImageData(0, 0, c.width, c.height)"
+            ".data.filter((v, i) => v && i % 4 == 3).length"
+        )
