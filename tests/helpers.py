@@ -18,6 +18,7 @@ import supervision as sv
 from PIL import Image
 
 from backends.card import Card
+from studio import open_dataset
 from studio.cli.main import main
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels
@@ -97,6 +98,17 @@ def one_per_clip(source, count):
     """The smallest image file of each of the first clips."""
     images = sorted((source / "images").iterdir(), key=lambda path: -path.stat().st_size)
     return sorted({image.name[:7]: image for image in images}.values())[:count]
+
+
+def with_most_cars(source):
+    """Of the smaller images, the one with the most cars that are easy to see."""
+
+    def easy_cars(sample):
+        labels = sample.labels.objects
+        wide = labels.xyxy[:, 2] - labels.xyxy[:, 0] > 30
+        return (wide & (labels.class_id == 3) & (labels.occlusion == 0)).sum()
+
+    return max((s for s in open_dataset(source).samples if s.size[0] <= 960), key=easy_cars).path
 
 
 def with_blank_images(reference, target):

@@ -25,7 +25,9 @@ export async function drawCharts(root, charts, onclick) {
   const plots = [...root.querySelectorAll(".plot")], { color, fontFamily } = getComputedStyle(root);
   for (const [i, { data, layout }] of charts.entries()) {
     const font = { color, family: fontFamily, size: 11 };
-    await library.react(plots[i], data, { ...layout, font }, { displayModeBar: false, responsive: true });
+    // Plotly would pick a cell's text colour as if the page were white.
+    const traces = data.map((trace) => ({ ...trace, textfont: font }));
+    await library.react(plots[i], traces, { ...layout, font }, { displayModeBar: false, responsive: true });
     plots[i].removeAllListeners("plotly_click");
     plots[i].on("plotly_click", ({ points }) => onclick?.(points[0], plots[i].parentNode));
   }

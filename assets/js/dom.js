@@ -12,7 +12,7 @@ export function h(description, properties = {}, ...children) {
       element[name] = value;
     }
   }
-  return fill(element, ...children);
+  return children.length ? fill(element, ...children) : element;
 }
 
 /** Replace an element's children. Nested lists are flattened, and false or missing ones left out. */

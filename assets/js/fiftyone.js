@@ -7,7 +7,9 @@ export function mount(root, trigger) {
     show(value) {
       if (value.message) return fill(root, notice(value, () => sender(trigger)("start")));
       const { path, views, description } = value;
-      const frame = h("iframe.app", { src: path, title: "FiftyOne" });
+      // Its first-visit notice would cover a third of the grid.
+      localStorage.setItem("fiftyone-enterprise-tooltip-seen", "true");
+      const frame = h("iframe.fiftyone", { src: path, title: "FiftyOne" });
       const alone = h("a.download", { href: path, target: "_blank" }, "Open in a tab");
       const onchange = ({ target }) => (frame.src = alone.href = path + (target.value && `&view=${target.value}`));
       const options = Object.entries(views).map(([title, slug]) => h("option", { value: slug }, title));

@@ -157,4 +157,9 @@ def _describe(dataset: Any, study: Study) -> None:
         dataset.app_config.color_scheme = fo.ColorScheme(
             color_by="field", fields=fields, opacity=0.9
         )
+        shown = [*FIELDS.values(), REGIONS]
+        dataset.app_config.sidebar_groups = [
+            fo.SidebarGroupDocument(name="labels", paths=shown),
+            fo.SidebarGroupDocument(name="tags", paths=["tags", "_label_tags"]),
+        ]
     dataset.save()

@@ -16,7 +16,7 @@ from studio import NadirError
 from studio.inference.explain import explain_object
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
-from tests.helpers import STREET, blank, nadir, subset, write
+from tests.helpers import STREET, blank, nadir, subset, with_most_cars, write
 
 CXCYWH, XYXY = np.array([40.0, 30, 20, 10]), [30, 25, 50, 35]
 ULTRALYTICS = {"task": "detect", "imgsz": "[96, 128]"}
@@ -125,12 +125,7 @@ def test_a_hugging_face_models_own_code_is_never_run(tmp_path):
 
 
 def test_detr_from_the_hub_detects_scores_and_explains(holdout, tmp_path):
-    def large_cars(sample):
-        labels = sample.labels.objects
-        return ((labels.class_id == 3) & (labels.xyxy[:, 2] - labels.xyxy[:, 0] > 40)).sum()
-
-    small = (sample for sample in studio.open_dataset(holdout).samples if sample.size[0] <= 960)
-    name, image = "facebook/detr-resnet-50", max(small, key=large_cars).path
+    name, image = "facebook/detr-resnet-50", with_most_cars(holdout)
     subset(holdout, tmp_path / "data", [image])
     study = studio.evaluate(tmp_path / "data", name, mapping="person=pedestrian,people", scale=0.8)
     assert study.models[0].summary()["per_class"]["car"]["AP50"] > 10

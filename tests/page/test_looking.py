@@ -1,5 +1,6 @@
 """Detect, Compare, Explain, Evaluate and Errors, in a browser."""
 
+import io
 import re
 import zipfile
 from itertools import islice
@@ -11,7 +12,7 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from studio.media.video import read_frames
-from tests.helpers import STREET, film, one_per_clip, subset, wait_for, write
+from tests.helpers import STREET, film, one_per_clip, subset, wait_for, with_most_cars, write
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +52,7 @@ def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(st
 
 
 def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_path):
-    image, user = one_per_clip(holdout, 2)[1], visit(studio)
+    image, user = with_most_cars(holdout), visit(studio)
     user.upload(write(tmp_path / "empty.jpg", b""), image)
     user.sees("empty.jpg is damaged or is not an image")
     expect(user.picker("Image")).to_have_value(image.name)
@@ -161,8 +162,6 @@ def test_fiftyone_shows_boxes_in_a_saved_view_and_nothing_leaves_the_machine(
     expect(app.locator("[data-cy=entry-counts]")).to_contain_text(f"{fixed} patches")
 
     def green_pixels():
-        import io
-
         pixels = np.asarray(
             Image.open(io.BytesIO(app.locator("[data-cy=fo-grid]").screenshot())).convert("RGB")
         )
