@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/python launch.py
 
 test: .venv/tested-with lint
-	$(BIN)/pytest -m "not slow"
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
 
 test-slow: .venv/tested-with
 	$(BIN)/pytest -m slow

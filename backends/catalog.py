@@ -89,4 +89,4 @@ def blank_card(name: str, architecture: Architecture, classes: list[str], size: 
     if architecture["family"] == "detr":
         # Its boxes are shares of the input, so it must be run at the size that it learned.
         return Card(name, classes, architecture, tile=size, shrinks_tiles=False, nms_iou=0.65)
-    return Card(name, classes, architecture, tile=max(size, 640))
+    return Card(name, classes, architecture, tile=max(size, 640), nms_iou=0.4)

@@ -95,10 +95,9 @@ def _sources(path: Path, out: Path, format: str) -> tuple[Dataset, dict[str, Pat
             path.name: path
         } if is_video else {}
     listing = list_dataset(path)
-    if out.resolve() != path and out.resolve().is_relative_to(path):
-        listing = replace(
-            listing, files=[f for f in listing.files if not f.is_relative_to(out.resolve())]
-        )
+    # An earlier run's previews and videos are not new input.
+    ours = out.resolve() / "previews" if path.is_relative_to(out.resolve()) else out.resolve()
+    listing = replace(listing, files=[f for f in listing.files if not f.is_relative_to(ours)])
     videos = {listing.name(f): f for f in listing.files if f.suffix.lower() in VIDEO_SUFFIXES}
     if not (listing.images or videos):
         raise NadirError(f"{path} holds no images or videos.")

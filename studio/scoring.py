@@ -15,6 +15,7 @@ from studio.inference.predict import is_saved, predict
 from studio.progress import Progress, quietly
 from studio.results.formats import read_predictions, record_of
 from studio.results.predictions import Predictions
+from studio.words import counted
 from studio.workspace.datasets import open_dataset
 from studio.workspace.models import Model, find_model, is_model
 
@@ -97,13 +98,11 @@ def _scorable(dataset: Dataset) -> tuple[list[Sample], list[str]]:
         raise NadirError(f"{dataset.name} has no labelled images; label some and mark them done.")
     samples = [sample for sample in done if split in (None, sample.split)]
     counts = {
-        "images are not marked done, and are not scored": len(dataset.samples) - len(done),
-        f"images are outside the {split} split, and are not scored": len(done) - len(samples),
-        "images have no label file, and count as background": sum(
-            not sample.has_label_file for sample in samples
-        ),
+        "Not marked done, so not scored": len(dataset.samples) - len(done),
+        f"Outside the {split} split, so not scored": len(done) - len(samples),
+        "Without a label file, so background": sum(not sample.has_label_file for sample in samples),
     }
-    return samples, [f"{count:,} {fact}." for fact, count in counts.items() if count]
+    return samples, [f"{fact}: {counted(n, 'image')}." for fact, n in counts.items() if n]
 
 
 def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
@@ -113,7 +112,7 @@ def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
     unseen = [s for s in samples if not (seen and s.path.is_file() and s.content_hash in seen)]
     if not unseen:
         raise NadirError(
-            f"All {len(samples):,} images were used in training, so a score on them would "
+            "Every image was used in training, so a score on them would "
             "mislead; use other images, such as VisDrone's test-dev."
         )
     return unseen

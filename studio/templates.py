@@ -5,6 +5,7 @@ from numbers import Integral, Real
 
 from jinja2 import Environment, FileSystemLoader
 
+from studio.words import counted
 from studio.workspace.home import ASSETS
 
 
@@ -20,4 +21,4 @@ def cell(value: object) -> str:
 
 
 TEMPLATES = Environment(loader=FileSystemLoader(ASSETS / "templates"), autoescape=True)
-TEMPLATES.filters["cell"] = cell
+TEMPLATES.filters.update(cell=cell, counted=counted)

@@ -62,6 +62,6 @@ def blobs(tmp_path_factory, monkeypatch):
 
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("NADIR_TEST_NO_SKIPS") and reporter.stats.get("skipped"):
+    if os.environ.get("NADIR_TEST_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nTests were skipped, and NADIR_TEST_NO_SKIPS forbids that.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -24,20 +24,20 @@ def status_of(sample: Sample) -> str:
 def load(dataset: Dataset, name: str) -> tuple[Edit, int]:
     """The image's present state, and the revision that a save must name as its base."""
     sample = sample_in(dataset, name)
-    if latest := revisions_of(dataset).latest(name):
+    if latest := revisions_of(dataset).latest(dataset.key_of(name)):
         return Edit(**latest.content), latest.number
     return Edit(to_rows(sample.labels, dataset.class_keys), sample.done), 0
 
 
 def save(dataset: Dataset, name: str, edit: Edit, base: int, origin: str = "editor") -> int:
     """Gives the new revision's number. Raises `Conflict` if `base` is no longer the latest."""
-    sample_in(dataset, name)
+    key = dataset.key_of(sample_in(dataset, name).name)
     content, store = asdict(_checked(edit, dataset.class_keys)), revisions_of(dataset)
     try:
-        return store.save(name, content, base, origin)
+        return store.save(key, content, base, origin)
     except Conflict:
         # A save whose reply was lost is sent again, and is no conflict with itself.
-        latest = store.latest(name)
+        latest = store.latest(key)
         if latest and latest.content == content:
             return latest.number
         raise
@@ -61,9 +61,10 @@ def _checked(edit: Edit, keys: list[str]) -> Edit:
 
 
 def history(dataset: Dataset, name: str) -> list[Json]:
+    key = dataset.key_of(sample_in(dataset, name).name)
     return [
         {"number": number, "time": time, "origin": origin}
-        for number, time, origin in revisions_of(dataset).history(name)
+        for number, time, origin in revisions_of(dataset).history(key)
     ]
 
 

@@ -17,7 +17,7 @@ def proposals(model: Model, path: Path) -> list[Json]:
     """Best first, and one for each object, without the model's second guesses at its class."""
     found = above(predict_file(model, path), LEAST_CONFIDENCE)
     assert found.confidence is not None
-    best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.6)[:MOST]
+    best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.45)[:MOST]
     rows, classes = list(rows_of(found)), model.card.classes
     return [
         {

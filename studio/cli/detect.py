@@ -8,6 +8,7 @@ from typer import Argument, Option
 from backends.errors import NadirError
 from backends.files import replacing
 from studio.cli.terminal import Runtime, Scale, end_if_skipped, say, working
+from studio.words import counted
 
 ModelName = Annotated[str, Option(help="A model's name, file or Hugging Face name.")]
 
@@ -36,9 +37,8 @@ def detect(
             runtime=runtime, previews=previews, ray=ray, progress=progress,
         )  # fmt: skip
     if images := result.predictions.by_image:
-        print(
-            f"{sum(map(len, images.values())):,} boxes in {len(images):,} images, written to {out}"
-        )
+        boxes = counted(sum(map(len, images.values())), "box")
+        print(f"{boxes} in {counted(len(images), 'image')}, written to {out}")
     for name, counts in result.videos.items():
         tracked = ", ".join(f"{count} {label}" for label, count in counts.items())
         print(f"{name}: tracked {tracked or 'nothing'}, written to {out}")

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from studio.cli.score import Data, GroupBy
 from studio.cli.terminal import AsJson, end_if_skipped, print_json, print_table, working
+from studio.words import counted
 
 
 def models(as_json: AsJson = False) -> None:
@@ -62,7 +63,7 @@ def convert(
     result = export_dataset(
         grouped(opened, group_by) if group_by else opened, format, out, validation
     )
-    print("\n".join([f"{result.images:,} images, written to {out}", *result.losses]))
+    print("\n".join([f"{counted(result.images, 'image')}, written to {out}", *result.losses]))
     end_if_skipped(result.skipped)
 
 

@@ -16,6 +16,7 @@ from studio.cli.terminal import (
     say,
     working,
 )  # fmt: skip
+from studio.words import counted
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
@@ -81,7 +82,7 @@ def browse(
         say(f"Skipped: {reason}")
     say("Starting FiftyOne. The first time, this may fetch MongoDB.")
     run_fiftyone(lambda: EXPLORER.show(open_dataset(dataset), scored).path, port, open_browser=True)
-    say(f"{EXPLORER.pull(open_dataset(dataset))} images had their labels edited in FiftyOne.")
+    say(f"Labels came back for {counted(EXPLORER.pull(open_dataset(dataset)), 'image')}.")
 
 
 def _study(dataset: str, specs: list[str], mapping: list[str] | None, **options: Any) -> "Study":

@@ -1,5 +1,6 @@
 """The one dataset type that every format is read into."""
 
+import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -68,6 +69,10 @@ class Dataset:
     @property
     def class_keys(self) -> list[str]:
         return self.first_names or self.classes
+
+    def key_of(self, name: str) -> str:
+        """An image's path from the source. Unlike its name, it stays as files come and go."""
+        return Path(os.path.relpath(self.by_name[name].path, self.source)).as_posix()
 
     @cached_property
     def by_name(self) -> dict[str, Sample]:

@@ -17,6 +17,7 @@ from studio.datasets.labels import Labels, Role
 from studio.datasets.listing import collect
 from studio.datasets.splits import choose_clips
 from studio.media.images import image_size, orientation, read_image
+from studio.words import counted
 
 WRITERS = {"visdrone": visdrone, "coco": coco, "yolo": yolo, "voc": voc, "dota": dota}
 
@@ -109,10 +110,10 @@ def _losses(dataset: Dataset, done: list[Sample], format: str) -> list[str]:
         "model origins": labels.proposed_by != "",
     }
     losses = [
-        f"The {format} format cannot hold {feature}: {rows.sum():,} boxes are affected."
+        f"The {format} format cannot hold {feature}: {counted(rows.sum(), 'box')}."
         for feature, rows in features.items()
         if rows.any() and feature not in WRITERS[format].HOLDS
     ]
     if unfinished := sum(not sample.done for sample in dataset.samples):
-        losses.append(f"{unfinished:,} images are not marked done and were left out.")
+        losses.append(f"Left out as not done: {counted(unfinished, 'image')}.")
     return losses

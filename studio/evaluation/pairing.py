@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from backends.errors import NadirError
 from studio.datasets.dataset import Dataset, plain
 from studio.results.predictions import Predictions
+from studio.words import counted
 
 Rule = list[str]
 """Names that are to be one class, which takes the first of them."""
@@ -75,7 +76,7 @@ def describe(pairing: Pairing, dataset: Dataset, model: Predictions, ids: list[i
             same += 1
         else:
             mapped.append(f"{' + '.join(theirs)} → {' + '.join(ours)}")
-    parts = [f"{same} classes pair by name", *mapped]
+    parts = [f"{counted(same, 'class')} paired by name", *mapped]
     parts += [f"it has no class for {', '.join(unmatched)}"] * bool(unmatched)
     parts += [f"{ids.count(-1)} of its classes are not in the dataset"] * (-1 in ids)
     return f"{model.name}: {'; '.join(parts)}."

@@ -21,6 +21,7 @@ from studio.evaluation.slices import OCCLUSIONS, SCALES, scenes_of
 from studio.evaluation.tables import SIDES, build_tables
 from studio.evaluation.verdict import Verdict, judge
 from studio.results.predictions import Predictions
+from studio.words import counted
 
 
 class Selection(NamedTuple):
@@ -59,7 +60,7 @@ class Study:
         labels = f"label revision {dataset.revision}" if dataset.revision else "its original labels"
         left_out = f", leaving out {self.left_out:,} that a model trained on" * bool(self.left_out)
         return (
-            f"{self.protocol.title} protocol on {images:,} images of {dataset.name} "
+            f"{self.protocol.title} protocol on {counted(images, 'image')} of {dataset.name} "
             f"with {labels}{left_out}."
         )
 

@@ -11,6 +11,7 @@ from studio.evaluation.assessment import Assessment
 from studio.evaluation.columns import Ints
 from studio.evaluation.metrics import class_mean, class_weights, named
 from studio.evaluation.resampling import leave_one_out, permutation_p
+from studio.words import counted
 
 MIN_CLIPS, MAX_GROUPS, ALPHA = 6, 200, 0.05
 
@@ -76,8 +77,8 @@ def intervals(a: Assessment, b: Assessment, group: Ints, effective: float) -> di
 def _sentence(outcome: str, a: Assessment, b: Assessment, gap: Interval, clips: int) -> str:
     matches = a.matches
     scope = (
-        f"{matches.protocol.title} protocol, {len(matches.truth.samples):,} images "
-        f"from {clips:,} clip{'s' * (clips != 1)}"
+        f"{matches.protocol.title} protocol, {counted(len(matches.truth.samples), 'image')} "
+        f"from {counted(clips, 'clip')}"
     )
     measured = f"{gap.value:+.1f} points of AP"
     likely = f"95% interval {gap.low:+.1f} to {gap.high:+.1f}"

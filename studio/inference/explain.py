@@ -21,6 +21,7 @@ from studio.media.picture import Picture, open_picture
 from studio.media.window import Window
 from studio.progress import Progress, quietly, tracked
 from studio.results.predictions import above, rows_of
+from studio.words import counted
 from studio.workspace.models import Model
 
 MAX_TILES = 200
@@ -85,7 +86,8 @@ def explain_image(
             heat = class_heat(detector, picture.read(window), classes, card.threshold)
             total[top:bottom, left:right] += fade * cv2.resize(heat, fade.shape[::-1])
     heat = total / coverage.clip(1e-6)
-    caption = f"Grad-CAM++ for {len(shown):,} detections" + (f" of {names[0]}" if names else "")
+    which = f" of {names[0]}" if names else ""
+    caption = f"Grad-CAM++ for {counted(len(shown), 'detection')}{which}"
     return Heatmap(heat / (heat.max() or 1), (0, 0, *picture.size), caption)
 
 

@@ -10,6 +10,7 @@ from studio.datasets.text import read_lines
 from studio.results import coco, dota, record, visdrone, yolo
 from studio.results.numbering import Numbering, parse_numbering
 from studio.results.predictions import Collector, Predictions, detections_of
+from studio.words import counted
 
 READERS = {"visdrone": visdrone, "dota": dota, "coco": coco, "yolo": yolo}
 
@@ -71,7 +72,7 @@ def _recognise(listing: Listing) -> ModuleType | None:
 def _notes(name: str, collector: Collector, images: int) -> list[str]:
     notes = []
     if absent := images - len(collector.rows):
-        notes.append(f"{name} has no predictions for {absent} of {images} images.")
+        notes.append(f"{name} has no predictions for {absent:,} of {counted(images, 'image')}.")
     if collector.strangers:
-        notes.append(f"{name} also covers {len(collector.strangers)} images that are not scored.")
+        notes.append(f"{name} also covers {counted(len(collector.strangers), 'unscored image')}.")
     return notes

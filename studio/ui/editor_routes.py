@@ -69,7 +69,8 @@ def history(source: str, name: str) -> list[Json]:
 def revision(source: str, name: str, number: int) -> Json:
     """An image as it was at a revision. At 0, as the user's own files have it."""
     dataset = _dataset(source)
-    if content := revisions_of(dataset).at(name, number):
+    key = dataset.key_of(editing.sample_in(dataset, name).name)
+    if content := revisions_of(dataset).at(key, number):
         return content
     original = open_dataset(dataset.source, revision=0)
     sample = editing.sample_in(original, name)

@@ -36,7 +36,7 @@ def checked_name(name: str) -> str:
 
 def free_name(wanted: str, taken: set[str]) -> str:
     """A valid name like `wanted`, numbered if need be."""
-    base = re.sub(r"[^\w .+()-]+", "-", wanted).strip(" .+()-")[:70].rstrip(" .") or "unnamed"
+    base = re.sub(r"[^\w .+()-]+", "-", wanted).lstrip(" .+()-")[:70].rstrip(" .") or "unnamed"
     folded = {name.casefold() for name in taken}
     names = [base, *(f"{base}-{number}" for number in range(2, len(taken) + 3))]
     return next(name for name in names if name.casefold() not in folded)

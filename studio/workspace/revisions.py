@@ -6,6 +6,7 @@ One SQLite file for each dataset holds a row for each edit. Rows are only ever a
 import hashlib
 import json
 import math
+import os
 import sqlite3
 import zlib
 from collections.abc import Iterator
@@ -22,7 +23,7 @@ from studio.workspace.home import home
 
 FORMAT_VERSION = 1
 CLASSES = ""
-"""The subject of the rows that hold the classes. Every other subject is an image's name."""
+"""The subject of the rows that hold the classes. Any other is an image's `Dataset.key_of`."""
 SCHEMA = f"""
 CREATE TABLE IF NOT EXISTS revisions (
     number INTEGER PRIMARY KEY, subject TEXT NOT NULL, time TEXT NOT NULL,
@@ -139,8 +140,9 @@ def revised(dataset: Dataset, store: Revisions, up_to: int | None = None) -> Dat
     used = (row["class"] for edit in changes.values() for row in edit["labels"] if row["class"])
     names |= {key: key for key in used if key not in names}
     keys, samples = list(names), []
+    edits = {Path(os.path.normpath(dataset.source / key)): edit for key, edit in changes.items()}
     for sample in dataset.samples:
-        if edit := changes.get(sample.name):
+        if edit := edits.get(sample.path):
             labels = from_rows(edit["labels"], keys)
             sample = replace(sample, labels=labels, done=edit["done"], has_label_file=True)
         samples.append(sample)

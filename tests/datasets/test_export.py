@@ -80,8 +80,7 @@ def test_what_a_format_cannot_hold_is_counted(tmp_path):
     )
     report = convert(tmp_path / "in", "yolo", tmp_path / "out")
     assert all(
-        loss in report
-        for loss in ("ignored regions: 2 boxes", "others: 1 boxes", "occlusion: 1 boxes")
+        loss in report for loss in ("ignored regions: 2 boxes", "others: 1 box", "occlusion: 1 box")
     )
     assert (
         "is not empty"

@@ -69,7 +69,7 @@ def test_no_predictions_at_all_score_zero_and_say_so(data, tmp_path):
     result = nadir("evaluate", data, write(tmp_path / "none.json", []), "--json").json
     assert result["metrics"]["AP"] == 0
     assert "none.json has no predictions for 2 of 2 images." in result["notes"]
-    assert "1 images have no label file, and count as background." in result["notes"]
+    assert "Without a label file, so background: 1 image." in result["notes"]
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def test_with_the_same_weights_it_equals_transformers(published, size):
 def test_a_local_rtdetr_checkpoint_detects_and_can_be_fine_tuned(published, tmp_path):
     _, folder = published
     assert (
-        "in 1 images"
+        "in 1 image,"
         in nadir(
             "detect", STREET, "--model", folder, "--scale", 0.4, "--out", tmp_path / "found"
         ).out

@@ -1,5 +1,7 @@
 """Each model learns to find the objects of a few real crops."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -33,8 +35,8 @@ class SameCrops:
         ("bpim-n", 200, 0.01),
         ("rtdetr-n", 100, 0.004),
         ("cbw-detr-n", 100, 0.004),
-        pytest.param("rtdetr-r18", 80, 0.001, marks=pytest.mark.slow),
-        pytest.param("cbw-detr-r18", 80, 0.001, marks=pytest.mark.slow),
+        pytest.param("rtdetr-r18", 200, 0.0005, marks=pytest.mark.slow),
+        pytest.param("cbw-detr-r18", 200, 0.0005, marks=pytest.mark.slow),
     ],
 )
 def test_it_overfits_a_few_real_crops(shared, name, steps, rate):
@@ -42,6 +44,8 @@ def test_it_overfits_a_few_real_crops(shared, name, steps, rate):
         open_dataset(shared / "data/visdrone/train"),
         Recipe(steps, batch=2, size=SIZE, warmup_steps=10),
     )
+    # Muon's iterations take seconds a step at the paper's widths.
+    recipe = replace(recipe, optimiser="adamw", weight_decay=1e-4) if "r18" in name else recipe
     crops, random = Crops(Pool(dataset.samples[:3]), recipe), np.random.default_rng(0)
     drawn = (crops.draw(random, 0) for _ in range(200))
     examples = [each for each in drawn if 3 <= len(each.xyxy) <= 6][:2]

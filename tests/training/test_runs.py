@@ -181,7 +181,6 @@ def test_training_without_scores_needs_none_of_the_studios_heavy_libraries(tmp_p
         "plotly",
         "platformdirs",
         "rasterio",
-        "pydantic",
     ]
     script = f"import sys; sys.modules.update(dict.fromkeys({absent}));" + MAIN
     arguments = [

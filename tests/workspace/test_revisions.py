@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from PIL import Image
 
 import studio
 from studio import NadirError, open_dataset
@@ -15,7 +16,7 @@ from studio.annotation import editing
 from studio.annotation.review import review_queue
 from studio.workspace.datasets import add_dataset, remove_dataset, revisions_of
 from studio.workspace.revisions import Conflict, Edit
-from tests.helpers import BlobDetector, blank, nadir, write
+from tests.helpers import BlobDetector, blank, nadir, painted, write
 
 IMAGE = "synthetic-street-1.jpg"
 
@@ -42,6 +43,14 @@ def test_edits_return_when_a_removed_dataset_is_added_again(sample):
     change(sample, labels=[label(1)])
     remove_dataset(add_dataset(sample))
     assert len(open_dataset(add_dataset(sample)).by_name[IMAGE].labels) == 1
+
+
+def test_edits_stay_with_their_image_when_the_folder_grows(tmp_path):
+    blank(tmp_path / "monday/a.jpg")
+    change(tmp_path, "a.jpg", labels=[label(1, editing.name_class(open_dataset(tmp_path), "car"))])
+    blank(tmp_path / "tuesday/a.jpg")
+    counts = {sample.name: len(sample.labels) for sample in open_dataset(tmp_path).samples}
+    assert counts == {"monday/a.jpg": 1, "tuesday/a.jpg": 0}
 
 
 def test_of_many_saves_from_one_base_exactly_one_wins(sample):
@@ -88,10 +97,6 @@ def test_renaming_a_class_renames_old_labels_too_and_frees_its_name(sample):
 def test_scores_follow_edits_without_new_inference_and_name_their_revision(
     tmp_path, blobs, monkeypatch
 ):
-    from PIL import Image
-
-    from tests.helpers import painted
-
     for name, left in (("a", 5), ("b", 50)):
         Image.fromarray(painted((99, 99), [(left, 5, left + 10, 15)])).save(
             blank(tmp_path / f"{name}.png")

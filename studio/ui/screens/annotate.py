@@ -15,6 +15,7 @@ from studio.ui.pictures import file_url
 from studio.ui.studies import study_of
 from studio.ui.widgets import Widget, download_link, panel, paragraph
 from studio.ui.work import Updates
+from studio.words import counted
 from studio.workspace.home import free_name
 
 TITLES = {
@@ -59,7 +60,9 @@ def build(frame: Frame) -> None:
         progress("Exporting", 0, 0)
         folder = download_folder() / free_name(f"{dataset.name}-{name}", set())
         result = export_dataset(dataset, name, folder, validation)
-        anchor = download_link(file_url(zipped(folder)), f"Save {result.images:,} images as a zip")
+        anchor = download_link(
+            file_url(zipped(folder)), f"Save {counted(result.images, 'image')} as a zip"
+        )
         return {link: anchor + "".join(map(paragraph, [*result.losses, *result.skipped]))}
 
     frame.fill(editor, [frame.shown("annotate")], show)
