@@ -15,6 +15,8 @@ AREA_LIMITS = (32.0**2, 96.0**2)
 # For small, medium and large targets.
 GAMMA, MOMENTUM, SIGMA = (2.0, 1.5, 1.0), (0.10, 0.15, 0.20), (0.5, 0.3, 0.2)
 TEMPERATURE, ASPECT_WEIGHT = 0.5, 0.5
+LEAST_NEARNESS = 0.1
+"""A box that holds its target off centre has no GIoU penalty, so RW near 0 would strand it."""
 
 
 def size_class(target: Tensor) -> Tensor:
@@ -55,6 +57,7 @@ class ASIoU(nn.Module):
         ratio = (loss.clamp(min=0) / (self.mean_loss[size] + 1e-6)) ** gamma
         spread = sides(target).prod(1) * box.new_tensor(SIGMA)[size].square()
         nearness = (-(centres(box) - centres(target)).square().sum(1) / spread).exp()
+        nearness = nearness.clamp(min=LEAST_NEARNESS)
         return ratio.clamp(max=config.ratio_cap) * (
             2 - nearness if config.favour_distant else nearness
         )

@@ -38,10 +38,13 @@ def recognises(listing: Listing) -> bool:
 
 
 def _documents(listing: Listing) -> list[Path]:
-    # Looking for the keys spares parsing results files, which can be very large.
-    keys = (b'"images"', b'"categories"')
-    texts = ((file, file.read_bytes()) for file in listing.find(".json"))
-    return [file for file, text in texts if all(key in text for key in keys)]
+    return [file for file in listing.find(".json") if _looks_like_labels(file.read_bytes().strip())]
+
+
+def _looks_like_labels(text: bytes) -> bool:
+    """Without parsing it, since results can be very large. An empty or cut-off file must count."""
+    whole = text.endswith((b"}", b"]"))
+    return not text or (b'"images"' in text and (b'"categories"' in text or not whole))
 
 
 def read(listing: Listing) -> Dataset:
@@ -69,6 +72,8 @@ def _read_document(
     categories = sorted(document["categories"], key=lambda category: _id_order(category["id"]))
     for position, category in enumerate(categories):
         own = str(category["id"])
+        if category["name"] in (None, ""):
+            raise ValueError(f"category {own} has no name")
         numbers.setdefault(str(category["name"]), int(own) if own.isdigit() else position)
     position_of = {name: i for i, name in enumerate(numbers)}
     class_ids = {str(each["id"]): position_of[str(each["name"])] for each in categories}

@@ -19,7 +19,8 @@ HOLDS = {"difficult flags", "occlusion", "truncation", "class names"}
 
 
 def recognises(listing: Listing) -> bool:
-    return any(b"<annotation" in file.read_bytes() for file in listing.find(".xml"))
+    texts = (file.read_bytes() for file in listing.find(".xml"))
+    return any(b"<annotation" in text or not text for text in texts)
 
 
 def read(listing: Listing) -> Dataset:

@@ -82,7 +82,10 @@ class Study:
 
     @property
     def occlusion_title(self) -> str:
-        return "estimated occlusion" if self.tables["objects"]["estimated"].any() else "occlusion"
+        estimated = self.tables["objects"]["estimated"]
+        if not estimated.any():
+            return "occlusion"
+        return "estimated occlusion" if estimated.all() else "partly estimated occlusion"
 
     def select(self, selection: Selection) -> pd.DataFrame:
         rows = self.tables[selection.table]

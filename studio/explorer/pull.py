@@ -52,7 +52,9 @@ def _merge(source: Path, image: str, before: dict[str, Json], now: dict[str, Jso
         if new is None:
             rows = [row for i, row in enumerate(rows) if i != place]
         elif place is None:
-            rows.append(_changed({"role": "object"}, {}, new, source))
+            rows.append(
+                _changed({"role": "object", "occlusion": 0, "truncation": 0}, {}, new, source)
+            )
         else:
             rows[place] = _changed(rows[place], old or {}, new, source)
     editing.save(open_dataset(source), image, replace(edit, labels=rows), base, "FiftyOne")

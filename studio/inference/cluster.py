@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import supervision as sv
@@ -54,17 +55,7 @@ def predict_on_ray(
 def _run(
     samples: list[Sample], model: Model, runtime: str, address: str
 ) -> Iterator[dict[str, Any]]:
-    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    try:
-        import ray
-    except ImportError:
-        raise NadirError('Ray is not installed; run `pip install "ray[data]"`.') from None
-    try:
-        ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="error")
-    except (ConnectionError, ValueError) as error:
-        raise NadirError(
-            f"No Ray cluster answers at {address}; start one with `ray start`."
-        ) from error
+    ray = _connect(address)
     ray.data.DataContext.get_current().enable_progress_bars = False
     items = [{"name": sample.name, "path": str(sample.path)} for sample in samples]
     resources = ray.cluster_resources()
@@ -75,3 +66,24 @@ def _run(
         compute=ray.data.ActorPoolStrategy(size=min(gpus or int(resources["CPU"]), blocks)),
         max_restarts=-1, max_task_retries=-1,
     ).iter_rows()  # fmt: skip
+
+
+def _connect(address: str) -> Any:
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    if address == "local":
+        # Despite its name, this keeps a cluster on loopback on every system.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    try:
+        import ray
+    except ImportError:
+        raise NadirError('Ray is not installed; run `pip install "ray[data]"`.') from None
+    try:
+        # A new cluster's dashboard process asks cloud metadata addresses where it runs, even with
+        # the dashboard and usage statistics off. Nothing here needs that process.
+        with patch("ray._private.node.Node.start_api_server"):
+            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="error")
+    except (ConnectionError, ValueError) as error:
+        raise NadirError(
+            f"No Ray cluster answers at {address}; start one with `ray start`."
+        ) from error
+    return ray

@@ -90,6 +90,8 @@ def test_roboflows_coco_splits_reuse_ids_and_names(tmp_path):
         (coco(size=(400, 200)), "a.jpg is 200×100, but its labels were drawn at 400×200"),
         (coco(file_name="../secret.jpg"), "is not in the dataset's folder"),
         ('{"images": [], "categories": [', "labels.json is not valid JSON"),
+        ('{"images": [{"id": 1', "labels.json is not valid JSON"),
+        ("", "labels.json is not valid JSON"),
     ],
 )
 def test_coco_that_cannot_be_trusted_names_the_cause(tmp_path, document, message):

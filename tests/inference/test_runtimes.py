@@ -97,19 +97,16 @@ def test_a_folder_run_resumes_where_it_stopped(tmp_path, blobs, monkeypatch):
 def test_ray_gives_the_same_boxes_when_a_worker_is_killed(tmp_path, home):
     folder, root = folder_of_patches(tmp_path / "in", 24), Path(__file__).parents[2]
     plugin = install_blobs(tmp_path / "plugin", "SlowBlobDetector")
-    environment = os.environ | {
-        "PYTHONPATH": f"{plugin}{os.pathsep}{root}",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    }
+    environment = os.environ | {"PYTHONPATH": f"{plugin}{os.pathsep}{root}"}
     command = [*NADIR, "detect", folder, "--model", "blobs", "--format", "coco"]
     run = subprocess.Popen([*command, "--out", tmp_path / "ray", "--ray", "local"], env=environment)
     try:
         wait_for(lambda: len(list(home.glob("cache/predictions/*/*.npy"))) >= 3, 180)
-        workers = [
-            p
-            for p in psutil.Process(run.pid).children(recursive=True)
-            if "MapWorker" in " ".join(p.cmdline())
-        ]
+        cluster = {
+            p: " ".join(p.cmdline()) for p in psutil.Process(run.pid).children(recursive=True)
+        }
+        assert not any("dashboard/dashboard.py" in line for line in cluster.values())
+        workers = [process for process, line in cluster.items() if "MapWorker" in line]
         assert len(list(home.glob("cache/predictions/*/*.npy"))) < 24
         workers[0].kill()
         assert run.wait(180) == 0

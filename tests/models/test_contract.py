@@ -31,8 +31,9 @@ def model(request):
         module for module in network.modules() if isinstance(module, torch.nn.BatchNorm2d)
     ):
         norm.momentum = 1.0
-        # At full gain, a deep network of random weights multiplies every rounding error.
+        # A deep random network multiplies every rounding error, unless it is nearly linear.
         torch.nn.init.constant_(norm.weight, 0.4)
+        torch.nn.init.constant_(norm.bias, 0.7)
     with torch.no_grad():
         network(torch.rand(2, 3, 128, 128))
     return network.eval(), replace(blank_card(request.param, architecture, CLASSES, 160), tile=160)

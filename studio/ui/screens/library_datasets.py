@@ -23,7 +23,7 @@ def build(frame: Frame) -> None:
     facts = Widget("sheet", "dataset-facts")
     with gr.Row(equal_height=True):
         path = gr.Textbox(
-            label="A folder, COCO JSON or data.yaml on this machine",
+            label="A folder, COCO JSON or data.yaml",
             scale=3,
             elem_id="dataset-path",
         )
@@ -32,7 +32,7 @@ def build(frame: Frame) -> None:
     with gr.Row(equal_height=True):
         info = "For non-commercial use. The bundled weights have never seen test-dev."
         split = gr.Dropdown(list(SPLITS), label="VisDrone split", info=info, scale=3)
-        fetch = gr.Button("Download", scale=2)
+        fetch = gr.Button("Download")
     with gr.Accordion("Sample frames from a video", open=False), gr.Row(equal_height=True):
         target = gr.Textbox("Frames", label="Into the dataset")
         seconds = gr.Number(1, minimum=0.01, label="Seconds between frames")
