@@ -15,7 +15,7 @@ AREA_LIMITS = (32.0**2, 96.0**2)
 # For small, medium and large targets.
 GAMMA, MOMENTUM, SIGMA = (2.0, 1.5, 1.0), (0.10, 0.15, 0.20), (0.5, 0.3, 0.2)
 TEMPERATURE, ASPECT_WEIGHT = 0.5, 0.5
-LEAST_NEARNESS = 0.1
+LEAST_NEARNESS = 0.3
 """A box that holds its target off centre has no GIoU penalty, so RW near 0 would strand it."""
 
 

@@ -5,8 +5,9 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import cycle
 from pathlib import Path
 from time import sleep
@@ -56,37 +57,47 @@ def _studio() -> Iterator[str]:
             process.kill()
 
 
-def start(setup: Setup) -> list[Row]:
-    def serve() -> None:
-        with _studio():
-            pass
+@contextmanager
+def _browser() -> Iterator[Any]:
+    if not (
+        find_spec("playwright")
+        and (program := shutil.which("chromium") or shutil.which("google-chrome"))
+    ):
+        raise NadirError("This benchmark drives a browser; install playwright and chromium.")
+    from playwright.sync_api import sync_playwright
 
-    serve()
-    gradio = [sys.executable, "-c", "import gradio, os; os._exit(0)"]
-    return race(
-        setup,
-        {
-            "import gradio": lambda: subprocess.run(gradio, check=True),
-            "until the page is served": serve,
-        },
-    )
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-background-networking"]
+        )
 
 
 @contextmanager
-def _page() -> Iterator[Any]:
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        raise NadirError("This benchmark drives a browser; run `pip install playwright`.") from None
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        raise NadirError("This benchmark drives a browser; put chromium on the PATH.")
-    with _studio() as url, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program).new_page()
+def _page(browser: Any) -> Iterator[Any]:
+    """A new studio, with the sample's boxes on the screen."""
+    with _studio() as url, browser.new_page() as page:
         page.set_default_timeout(300_000)
         page.goto(url)
         page.wait_for_selector(".stage[data-ready=true]")
-        page.get_by_role("tab", name="Annotate").click()
         yield page
+
+
+def start(setup: Setup) -> list[Row]:
+    """From the second start on. The first also compiles the model."""
+
+    def until(opened: Any) -> None:
+        with opened:
+            pass
+
+    gradio = [sys.executable, "-c", "import gradio, os; os._exit(0)"]
+    with _browser() as browser:
+        until(_page(browser))
+        contenders: dict[str, Callable[[], object]] = {
+            "import gradio": lambda: subprocess.run(gradio, check=True),
+            "until the page is served": lambda: until(_studio()),
+            "until a browser shows the sample's boxes": lambda: until(_page(browser)),
+        }
+        return race(setup, contenders)
 
 
 def _choose(page: Any, dataset: str, images: int) -> None:
@@ -102,7 +113,8 @@ def editor(setup: Setup) -> list[Row]:
         add_dataset(_many(setup.scratch / "many")),
     )
     frames, steps = {}, {}
-    with _page() as page:
+    with _browser() as browser, _page(browser) as page:
+        page.get_by_role("tab", name="Annotate").click()
         for title, dataset, images in (
             ("2,000 boxes on 20 megapixels", dense, 1),
             ("the sample", SAMPLE, 6),

@@ -17,7 +17,7 @@ BENCHMARKS = {
     "scoring": "scoring", "raster": "memory", "growth": "memory", "editor": "page",
 }  # fmt: skip
 """The module that holds the function of each name."""
-USUAL = ["runtimes", "latency", "start"]
+USUAL = ["runtimes", "latency"]
 
 
 def bench(

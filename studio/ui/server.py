@@ -7,6 +7,7 @@ import socket
 import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from threading import Thread
 
@@ -32,7 +33,10 @@ def run_server(host: str, port: int | None, folders: list[Path], open_browser: b
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     from studio.ui.page import add_page
 
-    _serve(add_page(_base()), listener, "/", "Nadir", open_browser)
+    app = add_page(_base())
+    # What the first screen needs loads while the browser is fetching the page.
+    Thread(target=import_module, args=["studio.ui.scenes"], daemon=True).start()
+    _serve(app, listener, "/", "Nadir", open_browser)
 
 
 def run_fiftyone(push: Callable[[], str], port: int | None, open_browser: bool) -> None:

@@ -6,7 +6,9 @@ import shutil
 import pytest
 
 import studio
+from backends.files import content_hash
 from studio import NadirError
+from studio.workspace.home import WEIGHTS
 from tests.helpers import SAMPLE, blank, nadir, write
 
 CAR = {"image_id": "a", "category_id": 4, "bbox": [10, 20, 40, 30], "score": 0.9}
@@ -105,9 +107,6 @@ def test_two_mapped_classes_of_a_model_do_not_report_one_object_twice(data, tmp_
 @pytest.fixture
 def seen_two(tmp_path):
     """The baseline, with a card that says it trained on two images of the sample."""
-    from backends.files import content_hash
-    from studio.workspace.home import WEIGHTS
-
     card = json.loads((WEIGHTS / "yolov5n-p2.json").read_text())
     hashes = [content_hash(path) for path in sorted((SAMPLE / "images").iterdir())[:2]]
     write(tmp_path / "seen.json", card | {"name": "seen", "trained_on": hashes, "tile": 512})

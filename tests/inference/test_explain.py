@@ -1,5 +1,7 @@
 """Grad-CAM++ on the bundled models."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -57,8 +59,6 @@ def test_a_class_map_is_on_that_class(model, tile):
 
 
 def test_the_maps_change_when_the_weights_are_randomised(model, tile, tmp_path):
-    from dataclasses import replace
-
     network = build_network(model.card.architecture, len(model.card.classes))
     save_checkpoint(network, replace(model.card, threshold=0.001), tmp_path / "random.safetensors")
     box = cars(model, tile)[0].tolist()

@@ -1,6 +1,7 @@
 """Photos and rasters as they really come, and files that are broken."""
 
 import json
+import resource
 import struct
 import subprocess
 import zipfile
@@ -16,7 +17,7 @@ from rasterio.transform import from_origin
 import studio
 from studio.media.images import image_size, read_image
 from studio.workspace.renditions import rendition
-from tests.helpers import NADIR, blank, nadir, painted, read_csv, turned_exif, write
+from tests.helpers import NADIR, BlobDetector, blank, nadir, painted, read_csv, turned_exif, write
 
 BOX = [32, 16, 64, 48]
 CLEAN = painted((160, 96), [BOX])
@@ -122,8 +123,6 @@ def test_a_16_bit_png_that_uses_part_of_its_range(tmp_path, blobs):
 
 
 def test_tiles_without_data_are_never_shown_to_the_model(tmp_path, blobs, monkeypatch):
-    from tests.helpers import BlobDetector
-
     bands, seen = np.zeros((2400, 2400, 3), dtype=np.uint8), []
     bands[2000:2096, 2000:2160] = CLEAN
     find = BlobDetector.find
@@ -216,8 +215,6 @@ def huge_zip(path):
 
 @pytest.mark.parametrize(("make", "name"), [(huge_png, "huge.png"), (huge_zip, "huge.zip")])
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path, make, name):
-    import resource
-
     def cap():
         resource.setrlimit(resource.RLIMIT_DATA, (3 * 2**30, 3 * 2**30))
 

@@ -12,6 +12,7 @@ import pytest
 from PIL import Image
 
 import studio
+from backends.runtimes.loading import choose_runtime
 from studio.inference.predict import predict_file
 from studio.results.predictions import above
 from studio.workspace.models import find_model
@@ -134,8 +135,6 @@ def test_a_command_that_needs_no_training_does_not_wait_for_pytorch(tmp_path):
         text=True,
         check=True,
     )
-    from backends.runtimes.loading import choose_runtime
-
     assert result.stdout.strip() == (
         "['torch']" if choose_runtime("auto", True) == "torch" else "[]"
     )

@@ -170,6 +170,13 @@ def test_compensation_peaks_where_the_equation_or_the_prose_says(by_prose, peak)
     ).max().item() == pytest.approx(peak)
 
 
+def test_safpns_four_fusion_weights_are_offered_to_explain():
+    weights = build_network(architecture_of("cbw-detr-n"), 1).fusion_weights(
+        torch.zeros(1, 3, 64, 64)
+    )
+    assert [float(weight) for weight in weights.values()] == [1, 1, 1, 1]
+
+
 def test_matching_gives_each_object_its_own_best_query():
     boxes = torch.tensor([[0.2, 0.2, 0.1, 0.1], [0.8, 0.8, 0.1, 0.1], [0.21, 0.2, 0.1, 0.1]])
     [(queries, rows)] = hungarian(

@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 import psutil
 import pytest
+import rasterio
 from PIL import Image
 from playwright.sync_api import expect
 
@@ -223,8 +224,6 @@ def test_eight_browsers_each_get_their_own_results(studio, visit, tmp_path):
 
 
 def test_a_raster_too_large_for_a_browser_is_zoomed_into_by_tiles(studio, visit, tmp_path):
-    import rasterio
-
     place = {"crs": "EPSG:32633", "transform": rasterio.transform.from_origin(5e5, 5e6, 0.1, 0.1)}
     with rasterio.open(
         tmp_path / "survey.tif",

@@ -46,6 +46,24 @@ def test_an_upload_past_the_limit_is_refused_before_it_is_read(studio):
         assert connection.recv(99).startswith(b"HTTP/1.1 413")
 
 
+def test_two_studios_on_one_workspace_see_each_others_edits_and_overwrite_none(studio, studios):
+    other = studios(studio.home)
+    place = {"source": library()[SAMPLE].path, "name": "synthetic-street-6.jpg"}
+
+    def save(url, dismissed):
+        edit = httpx.get(f"{url}/nadir/editor/image", params=place).json()["edit"] | {
+            "dismissed": dismissed
+        }
+        return httpx.post(
+            f"{url}/nadir/editor/save", params=place | {"base": 0}, json=edit
+        ).status_code
+
+    assert [save(studio.url, [[0, 0, 1, 1]]), save(other.url, [[0, 0, 2, 2]])] == [200, 409]
+    seen = httpx.get(f"{other.url}/nadir/editor/image", params=place).json()
+    assert seen["edit"]["dismissed"] == [[0, 0, 1, 1]]
+    other.kill()
+
+
 def test_a_taken_port_is_one_sentence(studio):
     assert f"Port {studio.port} is taken" in nadir("serve", "--port", studio.port, status=1).err
 

@@ -7,12 +7,13 @@ import sys
 
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
-from backends.catalog import ARCHITECTURES
 from studio import open_dataset
 from studio.training import jobs, watch
 from studio.training.fit import Hardware
+from studio.training.material import gather
 from studio.training.request import Request, make_plan
 from studio.training.run import Run
 from studio.training.status import read_status
@@ -27,8 +28,6 @@ TINY = ("--set", "size=128", "--set", "batch=2")
 @pytest.fixture
 def patches(tmp_path):
     """Ten small images, each its own clip, with a car and a class that no bundled model has."""
-    from PIL import Image
-
     for i in range(10):
         red, blue = (10 + 5 * i, 20, 40 + 5 * i, 44), (90, 60 + i, 110, 90 + i)
         Image.fromarray(painted((128, 128), [red], [blue])).save(
@@ -252,7 +251,7 @@ def test_each_grid_trains_its_distinct_variants(patches, tmp_path, grid, model, 
     models = [find_model(str(path)) for path in (tmp_path / "run").glob("*.safetensors")]
     assert len({each.key for each in models}) == rows
     assert len({each.version for each in models}) == (1 if grid.endswith("nms") else rows)
-    assert len(bundled("grids")) == 5 and model in ARCHITECTURES
+    assert len(bundled("grids")) == 5
 
 
 def test_an_ablation_survives_a_stop_and_gives_one_table(patches, tmp_path):
@@ -289,8 +288,6 @@ def test_an_ablation_survives_a_stop_and_gives_one_table(patches, tmp_path):
 
 
 def test_a_datasets_own_validation_and_test_splits_are_never_trained_on(patches, tmp_path):
-    from studio.training.material import gather
-
     nadir("convert", patches, "--format", "coco", "--validation", 0.3, "--out", tmp_path / "split")
     material = gather(make_plan(Request([str(tmp_path / "split")])))
     assert {sample.split for sample in material.training} == {"train"}

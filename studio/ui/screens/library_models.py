@@ -56,7 +56,7 @@ def build(frame: Frame) -> None:
 
     def adopted(choice: Choice, name: str) -> Updates:
         tell(f"{name} is in the library, and is now model B.")
-        return frame.go(choice, b=name) | {model: name}
+        return frame.go(choice, screen="library", b=name) | {model: name}
 
     def renamed(progress: Progress, choice: Choice, name: str, wanted: str) -> Updates:
         rename_model(name, wanted or "")
