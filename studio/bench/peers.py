@@ -75,7 +75,11 @@ def _sahi_model(detector: Detector) -> Any:
         def _create_object_prediction_list_from_original_predictions(
             self, shift_amount_list: Any, full_shape_list: Any
         ) -> None:
-            place = {"shift_amount": shift_amount_list, "full_shape": full_shape_list}
+            # SAHI wraps these in a list for a tile, and not for the whole image.
+            place = {
+                "shift_amount": np.ravel(shift_amount_list).tolist(),
+                "full_shape": np.ravel(full_shape_list).tolist(),
+            }
             self._object_prediction_list_per_image = [
                 [
                     ObjectPrediction(box, class_id, str(class_id), score=score, **place)

@@ -10,6 +10,8 @@ from typing import Any
 from studio.progress import Progress
 
 Row = dict[str, Any]
+LONG_SECONDS = 25
+"""A contender that has taken this long is not run again."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,8 @@ def race(setup: Setup, contenders: Mapping[str, Callable[[], object]], items: in
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for repeat in range(setup.repeats):
         for name, run in contenders.items():
+            if sum(times[name]) * items > 1000 * LONG_SECONDS:
+                continue
             setup.progress(f"Timing {name}", repeat, setup.repeats)
             start = perf_counter()
             run()

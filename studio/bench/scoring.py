@@ -4,7 +4,6 @@ import io
 import tracemalloc
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +31,7 @@ PEERS = {
 
 def scoring(setup: Setup) -> list[Row]:
     """Everyone starts with its input in memory, in its own form."""
-    return [*_at_size(setup, 1), *_at_size(replace(setup, repeats=min(setup.repeats, 2)), 10)]
+    return [*_at_size(setup, 1), *_at_size(setup, 10)]
 
 
 def _at_size(setup: Setup, times: int) -> list[Row]:
