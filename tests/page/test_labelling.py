@@ -121,9 +121,13 @@ def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visi
     user.sees("Both models see car here")
     user.sees("Change the label's class")
     user.shot("review")
+    # Each decision is a revision of its own, also while the server is still busy with the first.
+    held = []
+    user.page.route("**/editor/save?*", lambda route: held.append(route), times=1)
     for position, key in enumerate("yyx", start=2):
         user.press(key)
         user.sees(f"{position} of ")
+    held[0].continue_()
     user.saved()
     assert [label.class_id for label in labels(sample)].count("tricycle") == wrong - 2
     assert score("label revision 3") > before

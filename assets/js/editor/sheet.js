@@ -8,6 +8,8 @@ import { request } from "../dom.js";
 const DRAFT = "nadir-draft ";
 const RETRY = 1500;
 const CONFLICT = 409;
+// A held key makes edits faster than they can be saved, so past this many the newest are merged.
+const LONGEST_QUEUE = 10;
 const unsaved = new Set();
 
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
@@ -15,7 +17,7 @@ addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault
 export class Sheet {
   /** `changed` is called whenever the edit or the state of its saving changes. */
   constructor(place, edit, base, changed) {
-    Object.assign(this, { place, edit, base, changed, saved: edit, undone: [], redone: [], problem: null });
+    Object.assign(this, { place, edit, base, changed, queue: [], undone: [], redone: [], problem: null });
     this.key = DRAFT + JSON.stringify(place);
   }
 
@@ -40,7 +42,7 @@ export class Sheet {
   }
 
   get isSaved() {
-    return this.saved === this.edit;
+    return !this.queue.length;
   }
 
   change(changes, origin) {
@@ -58,7 +60,8 @@ export class Sheet {
   }
 
   set(edit, origin = "editor") {
-    Object.assign(this, { edit, origin });
+    this.edit = edit;
+    this.queue.splice(LONGEST_QUEUE - 1, 1, { edit, origin });
     unsaved.add(this);
     this.keepDraft();
     this.flush();
@@ -78,11 +81,11 @@ export class Sheet {
     this.sending = true;
     clearTimeout(this.retry);
     try {
-      // After a failure the server may hold either version, so the present one is sent regardless.
-      while (!this.isSaved || this.problem) {
-        const edit = this.edit;
-        const { number, tally } = await request("editor/save", { ...this.place, base: this.base, origin: this.origin }, edit);
-        Object.assign(this, { base: number, saved: edit, tally, problem: null });
+      while (!this.isSaved) {
+        const [{ edit, origin }] = this.queue;
+        const { number, tally } = await request("editor/save", { ...this.place, base: this.base, origin }, edit);
+        Object.assign(this, { base: number, tally, problem: null });
+        this.queue.shift();
         if (!this.isSaved) this.keepDraft();
       }
       unsaved.delete(this);
@@ -102,7 +105,7 @@ export class Sheet {
   /** Either way both versions end up in the history. */
   async settle(keepOwn) {
     const theirs = await request("editor/image", this.place);
-    Object.assign(this, { base: theirs.base, problem: null, saved: null });
+    Object.assign(this, { base: theirs.base, problem: null });
     await this.flush();
     if (!keepOwn) this.change(theirs.edit, "conflict");
   }
