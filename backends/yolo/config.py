@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 from backends.losses.config import BoxLossConfig
 
 STRIDES = (4, 8, 16, 32)
+YoloLoss = Literal["aligned", "anchors", "yolov5"]
+"""Task-aligned assignment, or YOLOv5's, with gains for small crops or with its own."""
 
 
 class Size(NamedTuple):
@@ -36,5 +38,3 @@ class YoloConfig:
     backbone: str | None = None
     """A timm model's name, whose ImageNet weights a new run starts from."""
     box_loss: BoxLossConfig = BoxLossConfig("ciou")
-    gains: Literal["quick", "yolov5"] = "quick"
-    """How the loss's terms are weighted: for small crops, or as YOLOv5 does."""

@@ -7,18 +7,23 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
 from backends.network import Candidates, Network, Target
 from backends.yolo.anchors import fit_anchors
+from backends.yolo.assignment import pair_by_shape
 from backends.yolo.awf import AWF
 from backends.yolo.backbone import Backbone
-from backends.yolo.config import SIZES, STRIDES, YoloConfig
+from backends.yolo.config import SIZES, STRIDES, YoloConfig, YoloLoss
 from backends.yolo.head import ANCHORS_PER_LEVEL, OBJECTNESS, Head, cell_grid, decode_xyxy
-from backends.yolo.loss import yolo_losses
+from backends.yolo.loss import TERMS, aligned_losses, anchor_losses
 from backends.yolo.neck import Neck
 
 
 class Yolo(Network):
+    loss: YoloLoss = "aligned"
+    """A recipe chooses this, so the same weights can go on training under another."""
+
     def __init__(self, config: YoloConfig, classes: int):
         super().__init__()
         size = SIZES[config.size]
@@ -40,12 +45,19 @@ class Yolo(Network):
         return Candidates(torch.cat(boxes, dim=1), chances[..., :1] * chances[..., 1:])
 
     def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
-        terms = yolo_losses(self(images), targets, self.head.anchors, self.box_loss)
-        gains = {"box": 0.05, "objectness": 0.5, "class": 0.25}
-        if self.config.gains == "yolov5":
-            gains["objectness"] = images.shape[2] * images.shape[3] / 640**2
-            gains["class"] = 0.5 * self.classes / 80
-        return {name: gain * term for (name, gain), term in zip(gains.items(), terms, strict=True)}
+        raw = self(images)
+        pairs = pair_by_shape(raw, targets, self.head.anchors)
+        terms = (aligned_losses if self.loss == "aligned" else anchor_losses)(
+            raw, pairs, self.box_loss
+        )
+        if isinstance(self.box_loss, ASIoU):
+            self.box_loss.observe(pairs.xyxy, pairs.target_xyxy)
+        gains = {
+            "aligned": (2.0, 1.0, 1.0),
+            "anchors": (0.05, 0.5, 0.25),
+            "yolov5": (0.05, images.shape[2:].numel() / 640**2, 0.5 * self.classes / 80),
+        }[self.loss]
+        return dict(zip(TERMS, terms * terms.new_tensor(gains), strict=True))
 
     def logits(self, raw: list[Tensor]) -> Tensor:
         logits = _score_logits(raw)

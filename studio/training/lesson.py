@@ -15,6 +15,7 @@ from torch.utils.data import DataLoader, IterableDataset
 from backends.errors import NadirError
 from backends.losses.asiou import ASIoU
 from backends.network import Network, Target
+from backends.yolo.model import Yolo
 from studio.training.crops import Crops
 from studio.training.letterbox import Letterbox
 from studio.training.optimisers import build_optimiser, set_rates
@@ -53,6 +54,8 @@ class Batches(IterableDataset[Batch]):
 class Lesson(LightningModule):
     def __init__(self, network: Network, batches: Batches, rate: float, workers: int = 0):
         super().__init__()
+        if isinstance(network, Yolo):
+            network.loss = batches.recipe.yolo_loss
         self.network = network.train().to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(network).requires_grad_(False)
         self.batches, self.recipe, self.rate, self.workers = batches, batches.recipe, rate, workers

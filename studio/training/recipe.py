@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from backends.errors import NadirError
+from backends.yolo.config import YoloLoss
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class Recipe:
     size: int = 256
     """The side of a training input, in pixels."""
 
+    yolo_loss: YoloLoss = "aligned"
     optimiser: Literal["muon", "adamw", "sgd"] = "muon"
     rate: float = 0.003
     detr_rate_share: float = 0.5

@@ -6,11 +6,11 @@ from torch.nn import functional as F
 
 from backends.layers import upsample
 from backends.yolo.anchors import fit_anchors
+from backends.yolo.assignment import Pairs, aligned_weights, assign
 from backends.yolo.awf import AWF
 from backends.yolo.big import running_max_by_doubling, scan_boundaries
 from backends.yolo.blocks import GSConv
 from backends.yolo.csf import CSF
-from backends.yolo.loss import assign
 from backends.yolo.pig import PIG
 from backends.yolo.tff import TFF
 
@@ -105,6 +105,18 @@ def test_a_box_goes_to_anchors_of_like_shape_in_three_cells():
     anchors = torch.tensor([[10.0, 10], [50, 10], [2, 2]])
     _, anchor, cell = assign(torch.tensor([[12.0, 17, 22, 27]]), anchors, 8, torch.tensor([8, 8]))
     assert (anchor.tolist(), cell.tolist()) == ([0, 0, 0], [[2, 2], [1, 2], [2, 3]])
+
+
+def test_an_object_keeps_its_ten_best_predictions_and_none_that_is_nearer_to_another():
+    """Object 0 may take the predictions 0 to 11, which fit ever better. Object 1 wants 11 too."""
+    place, owner = torch.tensor([*range(12), 11]), torch.tensor([0] * 12 + [1])
+    overlap = torch.tensor([*(0.3 + 0.04 * i for i in range(12)), 0.9])
+    pairs = Pairs(place, None, None, None, owner, None, None)
+    weights = aligned_weights(pairs, torch.full((13,), 0.5), overlap)
+    assert weights.nonzero().flatten().tolist() == [*range(1, 11), 12]
+    assert weights[[10, 12]].tolist() == pytest.approx([0.74, 0.9])
+    sure_of_the_ninth = torch.full((13,), 0.1).index_fill(0, torch.tensor(9), 0.9)
+    assert aligned_weights(pairs, sure_of_the_ninth, overlap)[:12].argmax() == 9
 
 
 def test_anchors_find_the_clusters_of_sizes():

@@ -1,0 +1,92 @@
+"""Which predictions answer for which objects."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from backends.network import Target
+from backends.yolo.config import STRIDES
+from backends.yolo.head import decode_xyxy
+
+MAX_SIDE_RATIO = 4.0
+BEST_PER_OBJECT, SCORE_POWER, IOU_POWER = 10, 0.5, 4
+
+
+class Pairs(NamedTuple):
+    """Predictions, each with an object that it may answer for."""
+
+    place: Tensor
+    """The prediction's position among all of the batch's, level after level."""
+    level: Tensor
+    logits: Tensor
+    xyxy: Tensor
+    owner: Tensor
+    """The object's position among all of the batch's."""
+    target_xyxy: Tensor
+    class_id: Tensor
+
+    def where(self, chosen: Tensor) -> "Pairs":
+        return Pairs(*(column[chosen] for column in self))
+
+
+def assign(
+    xyxy: Tensor, anchors: Tensor, stride: int, grid_wh: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Give each box to the anchors of like shape, in its centre cell and the two nearest.
+
+    For each pair: the box, the anchor and the cell's (column, row).
+    """
+    ratio = (xyxy[:, 2:] - xyxy[:, :2])[:, None] / anchors
+    target, anchor = (torch.maximum(ratio, 1 / ratio).amax(-1) < MAX_SIDE_RATIO).nonzero().T
+    centre = (xyxy[target, :2] + xyxy[target, 2:]) / (2 * stride)
+    home = centre.long()
+    toward = torch.where(centre - home < 0.5, -1, 1)
+    steps = home.new_tensor([[0, 0], [1, 0], [0, 1]])
+    cell = (home + toward * steps[:, None]).flatten(0, 1)
+    inside = ((cell >= 0) & (cell < grid_wh)).all(1)
+    return target.repeat(3)[inside], anchor.repeat(3)[inside], cell[inside]
+
+
+def pair_by_shape(raw: list[Tensor], targets: list[Target], anchors: Tensor) -> Pairs:
+    objects = Target(*(torch.cat(column) for column in zip(*targets, strict=True)))
+    image = torch.cat([torch.full_like(t.class_id, i) for i, t in enumerate(targets)])
+    parts, first = [], 0
+    for number, (level, sizes, stride) in enumerate(zip(raw, anchors, STRIDES, strict=True)):
+        _, height, width, per_cell, _ = level.shape
+        owner, anchor, cell = assign(objects.xyxy, sizes, stride, image.new_tensor([width, height]))
+        column, row = cell.T
+        place = first + ((image[owner] * height + row) * width + column) * per_cell + anchor
+        logits = level[image[owner], row, column, anchor].float()
+        xyxy = decode_xyxy(logits, cell, sizes[anchor], stride)
+        theirs = (objects.xyxy[owner], objects.class_id[owner])
+        parts.append(Pairs(place, torch.full_like(place, number), logits, xyxy, owner, *theirs))
+        first += level.shape[:4].numel()
+    return Pairs(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def aligned_weights(pairs: Pairs, score: Tensor, overlap: Tensor) -> Tensor:
+    """Task-aligned assignment (Feng et al., 2021, TOOD), among the pairs of like shape.
+
+    An object keeps the few predictions that are both confident and well placed. The best of them
+    weighs as much as the object's best IoU, and a pair that is dropped weighs nothing.
+    """
+    overlap = overlap.clamp(min=1e-4)
+    nearest = overlap == _largest_within(pairs.place, overlap)
+    merit = score**SCORE_POWER * overlap**IOU_POWER * nearest
+    share = merit / _largest_within(pairs.owner, merit).clamp(min=1e-30)
+    kept = _rank_within(pairs.owner, merit) < BEST_PER_OBJECT
+    return share * _largest_within(pairs.owner, overlap) * kept
+
+
+def _largest_within(group: Tensor, values: Tensor) -> Tensor:
+    member = group.unique(return_inverse=True)[1]
+    return torch.zeros_like(values).scatter_reduce(0, member, values, "amax")[member]
+
+
+def _rank_within(group: Tensor, values: Tensor) -> Tensor:
+    """0 for the largest value of each group."""
+    order = values.argsort(descending=True, stable=True)
+    groups, grouped = group[order].sort(stable=True)
+    ranks = torch.arange(len(group), device=group.device) - torch.searchsorted(groups, groups)
+    return ranks[order[grouped].argsort()]
