@@ -37,12 +37,20 @@ def train(
     out: Out = None, resume: Resume = None, recipe: RecipeName = "quick", steps: Steps = None,
     minutes: Minutes = 0, changes: Changes = None, validation: Validation = "0.2",
     scratch: Annotated[bool, Option("--scratch", help="Ignore trained weights.")] = False,
+    card: Annotated[
+        str | None, Option("--from-card", help="Train this model again as its card says.")
+    ] = None,
     seed: int | None = None, devices: Devices = 1, nodes: Nodes = 1, scored: Scored = True,
 ) -> None:  # fmt: skip
     """Train or fine-tune a model or a pair. The same command resumes an interrupted run."""
+    from studio.training.request import as_on_card
+
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation)
-        resume = _claim(replace(request, models=models or [], scratch=scratch, seed=seed), out)
+        request = replace(request, models=models or [], scratch=scratch, seed=seed)
+        if card and (models or seed is not None or (recipe, validation) != ("quick", "0.2")):
+            raise NadirError("A card sets the model, recipe, seed and validation; leave them out.")
+        resume = _claim(as_on_card(request, card) if card else request, out)
     _carry_out(resume, devices, nodes, scored)
 
 

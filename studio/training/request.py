@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +36,26 @@ class Request:
     seed: int | None = None
     grid: str | None = None
     seeds: int = 1
+    card: Settings = field(default_factory=dict)
+    """Settings for inference that replace the usual ones."""
+
+
+def as_on_card(request: Request, model: str) -> Request:
+    """Train a model again from the start: its last recipe, for the steps of all its stages."""
+    card = find_model(model).card
+    if not card.stages:
+        raise NadirError(f"The card of {card.name} holds no recipe; Nadir did not train it.")
+    last = card.stages[-1]
+    recipe = last.recipe | ({} if request.minutes else {"steps": card.steps})
+    return replace(
+        request,
+        models=[model],
+        scratch=True,
+        seed=recipe.pop("seed"),
+        settings=recipe | request.settings,
+        validation=last.validation_clips,
+        card={"tile": card.tile, "nms_iou": card.nms_iou},
+    )
 
 
 def read_settings(kind: str, name: str) -> Settings:
@@ -114,7 +134,9 @@ def _members(request: Request, file: Settings, switches: Settings) -> list[Membe
             parent = None if request.scratch else model.source
         name = free_name(name, {member.name for member in members})
         architecture = changed(architecture, file.get("architecture", {}) | switches)
-        members.append(Member(name, architecture, seed, parent, file.get("card", {})))
+        members.append(
+            Member(name, architecture, seed, parent, file.get("card", {}) | request.card)
+        )
     return members
 
 

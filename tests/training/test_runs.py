@@ -121,6 +121,16 @@ def test_a_pair_shares_one_time_budget_and_gets_equal_steps(patches, tmp_path):
     )
 
 
+def test_a_card_is_enough_to_train_the_same_weights_again(patches, tmp_path):
+    own = ("--model", "yolov5n-p2", "--scratch", "--seed", 7, "--validation", "3.png,4.png")
+    settings = ("--steps", 3, "--set", "rate=0.01", "--set", "awf=true", *TINY)
+    first, again = (tmp_path / run / "yolov5n-p2.safetensors" for run in ("first", "again"))
+    nadir("train", patches, *own, *settings, "--no-score", "--out", first.parent)
+    nadir("train", patches, "--from-card", first, "--no-score", "--out", again.parent)
+    assert first.read_bytes() == again.read_bytes()
+    assert find_model(str(first)).card == find_model(str(again)).card
+
+
 def test_a_loss_that_is_not_finite_ends_the_run(patches, tmp_path):
     arguments = (
         "--model",
