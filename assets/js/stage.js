@@ -11,7 +11,8 @@ const MOST_TAGS = 60;
 
 /**
  * The owner supplies `paint(pen, pane)`, and may supply `underlay(context, pane)`, `describe(point, pane)`,
- * `click(point, pane, event)`, and `grab(point, event)`, which returns `{ move, drop }` to take a drag over.
+ * `click(point, pane, event)`, and `grab(point, event)`, which returns `{ move, drop }` to take a drag over,
+ * and `stageKey(key)`, which says whether it used the key.
  */
 export class Stage {
   constructor(owner) {
@@ -114,7 +115,7 @@ export class Stage {
     if (step && !this.owner.wantsArrows?.()) this.look(this.x + (60 * step[0]) / this.zoom, this.y + (60 * step[1]) / this.zoom);
     else if ("+=-".includes(event.key)) this.zoomBy(event.key === "-" ? 1 / 1.6 : 1.6);
     else if (event.key === "f") this.fit();
-    else return;
+    else if (!(event.target === this.element && this.owner.stageKey?.(event.key))) return;
     event.preventDefault();
   }
 

@@ -8,6 +8,7 @@ import { player } from "./player.js";
 import { Stage } from "./stage.js";
 
 const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
+const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
 
 export function mount(root, trigger) {
@@ -26,12 +27,14 @@ class Viewer {
     Object.assign(this, { send, layout: "pair", colouring: "outcome", hidden: new Set(), thresholds: new Map() });
     this.stage = new Stage(this);
     [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
+    this.stage.element.append((this.keys = h(".key-hint")));
     this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, this.sliders), this.stage.element, this.legend);
   }
 
   show(scene, root) {
     if (this.element.parentNode !== root) fill(root, this.element);
-    Object.assign(this, { scene, boxes: !scene.explains || this.boxes !== false });
+    Object.assign(this, { scene, stepped: null, boxes: !scene.explains || this.boxes !== false });
+    this.keys.textContent = scene.opens ? `${KEYS} · Enter explains one` : KEYS;
     this.classes = [...new Set(scene.models.flatMap((model) => model.classes))];
     for (const model of scene.models) {
       const threshold = scene.focus.thresholds?.[model.side] ?? this.thresholds.get(model.name) ?? model.threshold;
@@ -129,7 +132,7 @@ class Viewer {
   }
 
   paint(pen, pane) {
-    const { regions, focus, explains } = this.scene;
+    const { regions, explains } = this.scene, focus = this.stepped ?? this.scene.focus;
     for (const region of this.judged && !explains ? regions : []) pen.box(region, { colour: "#a8b3c466", wash: "#0f172a66" });
     for (const mark of this.boxes ? this.marks[pane] : []) {
       const bySide = this.shownLayout === "both" && SIDE_COLOURS[mark.model.side];
@@ -153,7 +156,23 @@ class Viewer {
   }
 
   click(point, pane) {
-    const mark = this.markAt(point, pane), { models, opens, explains } = this.scene;
+    this.explain(this.markAt(point, pane));
+  }
+
+  /** Through the last pane's boxes from the top down, so that no mouse is needed. */
+  stageKey(key) {
+    const step = { ",": -1, ".": 1 }[key], marks = this.marks.at(-1).toSorted((a, b) => a.box[1] - b.box[1]);
+    if (key === "Enter") this.explain(this.stepped);
+    if (step && marks.length) {
+      const here = marks.indexOf(this.stepped);
+      this.stepped = marks.at(here < 0 ? Math.min(step, 0) : (here + step) % marks.length);
+      this.stage.focus(this.stepped.box);
+    }
+    return step || key === "Enter";
+  }
+
+  explain(mark) {
+    const { models, opens, explains } = this.scene;
     if (!mark || !opens) return;
     const thresholds = Object.fromEntries(models.map((model) => [model.side, this.thresholds.get(model.name)]));
     const focus = { box: mark.box.slice(0, 4), label: mark.label, thresholds };

@@ -90,6 +90,10 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
         user.shot(f"explain-{subject[:5]}")
     expect(user.page.get_by_label("Fusion weight")).to_contain_text("AWF: share of P2 in P3")
 
+    user.stage("explain-viewer").focus()
+    user.press(".", "Enter")
+    expect(user.picker("Heatmap for")).to_have_value("The clicked object")
+
 
 def test_detected_video_plays_in_step_and_a_frame_opens(studio, visit, shared, tmp_path):
     frames = [frame.pixels for frame in islice(read_frames(shared / "data/video/junction.mp4"), 30)]
