@@ -16,3 +16,7 @@ def refuse_pickle(path: Path) -> None:
             f"{path.name} is a pickle, which can run code when it is opened; export it with "
             f"`yolo export model={shlex.quote(path.name)} format=onnx` and use the .onnx file."
         )
+
+
+def file_sentence(error: OSError) -> str:
+    return f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."

@@ -119,7 +119,7 @@ def _check(
     for sample in dataset.samples if format == "geojson" else ():
         geojson.georeferenced(sample.path)
     earlier = read_record(out)
-    stems = file_stems(list(dataset.by_name)) if format in ("visdrone", "yolo") else []
+    stems = list(dataset.stems.values()) if format in ("visdrone", "yolo") else []
     if not earlier and any((out / f"{stem}.txt").exists() for stem in stems):
         raise NadirError(
             f"{out} holds files that the results would replace; choose another folder."
@@ -145,7 +145,6 @@ def write_results(
 def _write_previews(
     predictions: Predictions, dataset: Dataset, folder: Path, threshold: float, progress: Progress
 ) -> None:
-    stems = dict(zip(dataset.by_name, file_stems(list(dataset.by_name)), strict=True))
     for name in tracked(list(predictions.by_image), "Drawing", progress):
         picture, found = (
             open_picture(dataset.by_name[name].path),
@@ -153,5 +152,5 @@ def _write_previews(
         )
         window = Window.whole(picture.size, PREVIEW_SIDE)
         found.xyxy = found.xyxy * window.zoom[0]
-        with replacing(folder / f"{stems[name]}.jpg") as draft:
+        with replacing(folder / f"{dataset.stems[name]}.jpg") as draft:
             Image.fromarray(draw_boxes(picture.read(window), found)).save(draft, quality=90)

@@ -129,7 +129,7 @@ def _saved(
 
 def card_score(study: Study) -> dict[str, Any]:
     """What a card records of a study of its model."""
-    summary = study.models[0].summary()
+    summary = study.models[0].summary
     return {
         "dataset": study.dataset.name,
         "protocol": study.protocol.name,

@@ -2,7 +2,9 @@
 
 import os
 import shutil
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Event, Thread
 
 import pytest
 
@@ -58,6 +60,33 @@ def blobs(tmp_path_factory, monkeypatch):
     """The name of a model that finds red and blue patches exactly."""
     monkeypatch.syspath_prepend(install_blobs(tmp_path_factory.mktemp("plugin")))
     return "blobs"
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch):
+    """A loopback server for one zip. It stalls halfway until `flowing` is set."""
+    content = Path(
+        shutil.make_archive(tmp_path / "split", "zip", SAMPLE.parent, SAMPLE.name)
+    ).read_bytes()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if self.path != "/VisDrone2019-DET-test-dev.zip":
+                return self.send_error(404)
+            server.starts.append(start := int(self.headers.get("Range", "bytes=0-")[6:-1]))
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", len(content) - start)
+            self.end_headers()
+            self.wfile.write(content[start : len(content) // 2])
+            if server.flowing.wait(60):
+                self.wfile.write(content[max(start, len(content) // 2) :])
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    server.starts, server.flowing, server.handle_error = [], Event(), lambda *_: None
+    Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setenv("NADIR_VISDRONE_URL", f"http://127.0.0.1:{server.server_port}")
+    yield server
+    server.shutdown()
 
 
 def pytest_sessionfinish(session):

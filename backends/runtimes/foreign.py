@@ -12,7 +12,9 @@
 import ast
 import json
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import supervision as sv
@@ -21,19 +23,32 @@ from numpy.typing import NDArray
 from backends.card import Card
 from backends.detector import GREY, Pixels
 from backends.errors import NadirError
+from backends.files import stamp
 from backends.runtimes.compiled import CompiledDetector
 from backends.runtimes.engines import CARD_KEY, Engine, Outputs, onnx_session
 
 Array = NDArray[np.float32]
 
 
+class Header(NamedTuple):
+    metadata: dict[str, str]
+    sides: list[int | str]
+    """The input's height and width; a free one has a name."""
+
+
+@lru_cache(maxsize=16)
+def _header(path: Path, version: str) -> Header:
+    """Opening a large graph takes seconds, so each version of a file is asked once."""
+    session = onnx_session(path)
+    return Header(session.get_modelmeta().custom_metadata_map, session.get_inputs()[0].shape[2:])
+
+
 def is_own_export(path: Path) -> bool:
-    return CARD_KEY in onnx_session(path).get_modelmeta().custom_metadata_map
+    return CARD_KEY in _header(path, stamp(path)).metadata
 
 
 def onnx_card(path: Path) -> Card:
-    session = onnx_session(path)
-    metadata = session.get_modelmeta().custom_metadata_map
+    metadata, sides = _header(path, stamp(path))
     if CARD_KEY in metadata:
         return Card.from_dict(json.loads(metadata[CARD_KEY]))
     if (task := metadata.get("task", "detect")) != "detect":
@@ -45,19 +60,16 @@ def onnx_card(path: Path) -> Card:
         raise NadirError(
             f"{path.name} has no class names in its metadata; export it again."
         ) from None
-    fixed = [side for side in session.get_inputs()[0].shape[2:] if isinstance(side, int)]
+    fixed = [side for side in sides if isinstance(side, int)]
     # A YOLOv5 export with free axes states no size, and is trained at 640 by default.
     return Card(path.stem, classes, tile=min(fixed or stated or [640]), shrinks_tiles=False)
 
 
 def onnx_detector(path: Path, engine: Engine) -> CompiledDetector:
-    card, session = onnx_card(path), onnx_session(path)
-    metadata = session.get_modelmeta().custom_metadata_map
+    card, (metadata, sides) = onnx_card(path), _header(path, stamp(path))
     if CARD_KEY in metadata:
         return CompiledDetector(engine, card)
-    size = [
-        side if isinstance(side, int) else card.tile for side in session.get_inputs()[0].shape[2:]
-    ]
+    size = [side if isinstance(side, int) else card.tile for side in sides]
 
     def run(tile: Pixels) -> Outputs:
         """A square tile in an input that may be oblong."""

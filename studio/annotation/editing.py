@@ -11,19 +11,13 @@ from studio.workspace.revisions import CLASSES, Conflict, Edit, Json, from_rows,
 MAX_CLASS_NAME = 80
 
 
-def sample_in(dataset: Dataset, name: str) -> Sample:
-    if name not in dataset.by_name:
-        raise NadirError(f"{dataset.name} has no image called {name}.")
-    return dataset.by_name[name]
-
-
 def status_of(sample: Sample) -> str:
     return "done" if sample.done else "in progress" if sample.has_label_file else "unlabelled"
 
 
 def load(dataset: Dataset, name: str) -> tuple[Edit, int]:
     """The image's present state, and the revision that a save must name as its base."""
-    sample = sample_in(dataset, name)
+    sample = dataset.sample(name)
     if latest := revisions_of(dataset).latest(dataset.key_of(name)):
         return Edit(**latest.content), latest.number
     return Edit(to_rows(sample.labels, dataset.class_keys), sample.done), 0
@@ -31,7 +25,7 @@ def load(dataset: Dataset, name: str) -> tuple[Edit, int]:
 
 def save(dataset: Dataset, name: str, edit: Edit, base: int, origin: str = "editor") -> int:
     """Gives the new revision's number. Raises `Conflict` if `base` is no longer the latest."""
-    key = dataset.key_of(sample_in(dataset, name).name)
+    key = dataset.key_of(name)
     content, store = asdict(_checked(edit, dataset.class_keys)), revisions_of(dataset)
     try:
         return store.save(key, content, base, origin)
@@ -61,7 +55,7 @@ def _checked(edit: Edit, keys: list[str]) -> Edit:
 
 
 def history(dataset: Dataset, name: str) -> list[Json]:
-    key = dataset.key_of(sample_in(dataset, name).name)
+    key = dataset.key_of(name)
     return [
         {"number": number, "time": time, "origin": origin}
         for number, time, origin in revisions_of(dataset).history(key)

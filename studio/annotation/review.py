@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import supervision as sv
 
+from backends.errors import NadirError
 from studio.evaluation.study import Study
 from studio.evaluation.tables import BOX
 from studio.workspace.datasets import revisions_of
@@ -17,7 +18,7 @@ ACTIONS = {"class": "relabel", "localisation": "move"}
 def review_queue(study: Study) -> list[Json]:
     """Suspected label errors, and then the boxes that only one of the two models reports."""
     if len(study.models) < 2:
-        return []
+        raise NadirError("The review queue compares two models; choose a model B.")
     (a, b), tables = (model.name for model in study.models), study.tables
     suspects = tables["b"][tables["b"]["suspect"]].assign(model=b, reason="Both models see")
     lone = [

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from backends.errors import NadirError
+from backends.errors import NadirError, file_sentence
 from studio.cli import bench, detect, doctor, library, score, serve, train
 
 app = typer.Typer(
@@ -28,4 +28,4 @@ def main(arguments: list[str] | None = None) -> None:
     except NadirError as error:
         sys.exit(str(error))
     except OSError as error:
-        sys.exit(f"{error.filename or 'A file'} cannot be used: {error.strerror or error}.")
+        sys.exit(file_sentence(error))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
+from backends.errors import NadirError
 from backends.files import content_hash
 from studio.datasets.labels import Labels
 from studio.media.images import image_size
@@ -70,13 +71,23 @@ class Dataset:
     def class_keys(self) -> list[str]:
         return self.first_names or self.classes
 
+    def sample(self, name: str) -> Sample:
+        if name not in self.by_name:
+            raise NadirError(f"{self.name} has no image called {name}.")
+        return self.by_name[name]
+
     def key_of(self, name: str) -> str:
         """An image's path from the source. Unlike its name, it stays as files come and go."""
-        return Path(os.path.relpath(self.by_name[name].path, self.source)).as_posix()
+        return Path(os.path.relpath(self.sample(name).path, self.source)).as_posix()
 
     @cached_property
     def by_name(self) -> dict[str, Sample]:
         return {sample.name: sample for sample in self.samples}
+
+    @cached_property
+    def stems(self) -> dict[str, str]:
+        """By image name, the stem of the files that are written for it."""
+        return dict(zip(self.by_name, file_stems(list(self.by_name)), strict=True))
 
     @property
     def scored_split(self) -> str | None:

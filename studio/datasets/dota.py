@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from studio.datasets.dataset import Dataset, Sample, file_stems
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels, Role, box_around
 from studio.datasets.listing import Listing
 from studio.datasets.text import number, numbers, read_rows, spell, write_lines
@@ -59,7 +59,7 @@ def token(class_name: str) -> str:
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    for sample, stem in zip(dataset.samples, file_stems(list(dataset.by_name)), strict=True):
+    for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         rows = (_row(label, dataset.classes) for label in sample.labels if label.class_id >= 0)
         write_lines(folder / "labelTxt" / f"{stem}.txt", rows)
 

@@ -38,15 +38,18 @@ def list_dataset(path: Path) -> Listing:
             f"{path.name} is not a dataset; give a folder, a COCO JSON or a data.yaml."
         )
     # The user chose this one file, so other labels in the folder are passed over.
-    listing = Listing.of(
-        path.parent.parent if ROLE_FOLDER.fullmatch(path.parent.name) else path.parent
-    )
+    listing = Listing.of(folder_around(path))
     chosen = Listing(
         listing.root, [path, *(f for f in listing.files if f.suffix.lower() not in rivals)]
     )
     if path.suffix.lower() == ".json" and not coco.recognises(chosen):
         raise NadirError(f"{path.name} is not a COCO dataset: it lacks images or categories.")
     return chosen
+
+
+def folder_around(file: Path) -> Path:
+    """Where the images of a COCO JSON or a data.yaml are looked for."""
+    return file.parent.parent if ROLE_FOLDER.fullmatch(file.parent.name) else file.parent
 
 
 def _unlabelled(listing: Listing) -> Dataset:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from studio.datasets.dataset import Dataset, Sample, file_stems, plain
+from studio.datasets.dataset import Dataset, Sample, plain
 from studio.datasets.labels import UNKNOWN, Label, Labels, Role, box_from_xywh, xywh
 from studio.datasets.listing import Listing
 from studio.datasets.text import numbers, read_rows, spell, whole, write_lines
@@ -59,7 +59,7 @@ def category_of(class_name: str) -> int:
 
 def write(dataset: Dataset, folder: Path) -> None:
     categories = [*map(category_of, dataset.classes), OTHERS]
-    for sample, stem in zip(dataset.samples, file_stems(list(dataset.by_name)), strict=True):
+    for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         rows = (_row(label, categories[label.class_id]) for label in sample.labels)
         write_lines(folder / "annotations" / f"{stem}.txt", rows)
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement
 
 from backends.errors import NadirError
 from backends.files import write_text
-from studio.datasets.dataset import Dataset, Sample, file_stems
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import UNKNOWN, Label, Labels, Role, checked_box
 from studio.datasets.listing import Listing, with_listed_splits
 from studio.datasets.text import number, spell
@@ -65,7 +65,7 @@ def _flag(element: Element, tag: str, default: int) -> int:
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    for sample, stem in zip(dataset.samples, file_stems(list(dataset.by_name)), strict=True):
+    for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         root = _fill(Element("annotation"), filename=sample.name)
         _fill(SubElement(root, "size"), width=sample.size[0], height=sample.size[1], depth=3)
         root.extend(_object(each, dataset.classes) for each in sample.labels if each.class_id >= 0)

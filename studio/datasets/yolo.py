@@ -8,7 +8,7 @@ import yaml
 
 from backends.errors import NadirError
 from backends.files import write_text
-from studio.datasets.dataset import Dataset, Sample, file_stems
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import NO_CORNERS, Label, Labels, Role, box_around, box_from_xywh
 from studio.datasets.listing import Listing, with_listed_splits
 from studio.datasets.text import numbers, read_lines, read_rows, spell, whole, write_lines
@@ -119,7 +119,7 @@ def spell_box(xyxy: list[float], size: tuple[int, int]) -> str:
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    for sample, stem in zip(dataset.samples, file_stems(list(dataset.by_name)), strict=True):
+    for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         objects = (label for label in sample.labels if label.role in (Role.OBJECT, Role.DIFFICULT))
         rows = (f"{label.class_id} {spell_box(list(label.xyxy), sample.size)}" for label in objects)
         write_lines(folder / "labels" / f"{stem}.txt", rows)

@@ -91,6 +91,7 @@ class Assessment:
         mean = class_mean(precision_table(self.matches, images), weights)
         return {name: percent(value) for name, value in named(mean).items()}
 
+    @cached_property
     def summary(self) -> dict[str, Any]:
         point = sweep(self.matches, np.array([self.threshold]))
         positives, per_class = self.matches.census.sum(0), {}

@@ -19,7 +19,7 @@ def summarise(study: Study) -> dict[str, Any]:
         "notes": study.notes,
     }
     if not (verdict := study.verdict):
-        return common | study.models[0].summary()
+        return common | study.models[0].summary
     changes = {name: study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken")}
     return common | {
         "verdict": verdict.outcome,
@@ -33,7 +33,7 @@ def summarise(study: Study) -> dict[str, Any]:
         "occlusion_estimated": study.occlusion_title != "occlusion",
         "false_positives_alone": {side: _alone(study, side) for side in study.sides},
         "unfair": study.unfair,
-        **{side: model.summary() for side, model in study.sides.items()},
+        **{side: model.summary for side, model in study.sides.items()},
     }
 
 
@@ -49,7 +49,7 @@ def _alone(study: Study, side: str) -> dict[str, dict[str, int]]:
 
 def score_tables(study: Study) -> dict[str, pd.DataFrame]:
     """The tables that people read, each with the protocol named in a column."""
-    summaries = [model.summary() for model in study.models]
+    summaries = [model.summary for model in study.models]
     overall = [
         {
             "model": s["model"],

@@ -1,6 +1,7 @@
 """Finding a user's files among what their operating system leaves beside them."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
@@ -17,6 +18,20 @@ def visible_files(folder: Path) -> list[Path]:
         folders[:] = sorted(filter(is_visible, folders))
         files += [Path(parent, name) for name in sorted(names) if is_visible(name)]
     return files
+
+
+def links_in(folder: Path) -> Iterator[Path]:
+    """The links that `visible_files` would follow. This is far quicker than asking each file."""
+    waiting, seen = [folder], set()
+    while waiting:
+        if (real := waiting.pop().resolve()) in seen:
+            continue
+        seen.add(real)
+        for entry in (entry for entry in os.scandir(real) if is_visible(entry.name)):
+            if entry.is_symlink():
+                yield Path(entry)
+            if entry.is_dir():
+                waiting.append(Path(entry))
 
 
 def is_visible(name: str) -> bool:

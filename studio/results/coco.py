@@ -10,7 +10,7 @@ from typing import Any
 
 from backends.errors import NadirError
 from backends.files import write_text
-from studio.datasets.dataset import Dataset, file_stems, plain
+from studio.datasets.dataset import Dataset, plain
 from studio.datasets.labels import box_from_xywh, xywh
 from studio.datasets.listing import Listing
 from studio.datasets.text import read_json
@@ -53,11 +53,10 @@ def write(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
     own = dict(zip(map(plain, dataset.classes), dataset.class_numbers or [], strict=False))
     spare = max(own.values(), default=0) + 1
     numbers = [own.get(plain(name), spare + i) for i, name in enumerate(predictions.classes)]
-    stems = dict(zip(dataset.by_name, file_stems(list(dataset.by_name)), strict=True))
     entries = []
     for name, found in predictions.by_image.items():
         source = dataset.by_name[name].source_id
-        image_id = int(source) if source and source.isdecimal() else source or stems[name]
+        image_id = int(source) if source and source.isdecimal() else source or dataset.stems[name]
         entries += [
             {
                 "image_id": image_id,

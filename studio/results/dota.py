@@ -3,7 +3,7 @@
 import math
 from pathlib import Path
 
-from studio.datasets.dataset import Dataset, file_stems
+from studio.datasets.dataset import Dataset
 from studio.datasets.dota import token
 from studio.datasets.labels import checked_box
 from studio.datasets.listing import Listing
@@ -35,11 +35,10 @@ def _row(fields: list[str]) -> tuple[str, list[float]]:
 
 
 def write(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
-    stems = dict(zip(dataset.by_name, file_stems(list(dataset.by_name)), strict=True))
     rows: dict[str, list[str]] = {token(name): [] for name in predictions.classes}
     by_class = [rows[token(name)] for name in predictions.classes]
     for name, found in predictions.by_image.items():
         for box, score, class_id in rows_of(found):
-            by_class[class_id].append(f"{stems[name]} {score:.6f} {spell(*box)}")
+            by_class[class_id].append(f"{dataset.stems[name]} {score:.6f} {spell(*box)}")
     for class_name, lines in rows.items():
         write_lines(folder / f"{PREFIX}{class_name}.txt", lines)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from backends.errors import NadirError
 from studio.datasets import visdrone
-from studio.datasets.dataset import Dataset, file_stems
+from studio.datasets.dataset import Dataset
 from studio.datasets.labels import box_from_xywh, xywh
 from studio.datasets.listing import Listing, stem_of
 from studio.datasets.text import numbers, read_rows, spell, whole, write_lines
@@ -36,10 +36,9 @@ def check(classes: list[str]) -> None:
 
 def write(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
     categories = [visdrone.category_of(name) for name in predictions.classes]
-    stems = dict(zip(dataset.by_name, file_stems(list(dataset.by_name)), strict=True))
     for name, found in predictions.by_image.items():
         rows = (
             f"{spell(*xywh(box), separator=',')},{score:.6f},{categories[class_id]},-1,-1"
             for box, score, class_id in rows_of(found)
         )
-        write_lines(folder / f"{stems[name]}.txt", rows)
+        write_lines(folder / f"{dataset.stems[name]}.txt", rows)

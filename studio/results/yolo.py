@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from studio.datasets.dataset import Dataset, Sample, file_stems
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.listing import Listing, stem_of
 from studio.datasets.text import numbers, read_rows, whole, write_lines
 from studio.datasets.yolo import shape_in_pixels, spell_box
@@ -32,8 +32,7 @@ def _row(sample: Sample, fields: list[str]) -> Row:
 
 
 def write(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
-    stems = dict(zip(dataset.by_name, file_stems(list(dataset.by_name)), strict=True))
     for name, found in predictions.by_image.items():
         size = dataset.by_name[name].size
         rows = (f"{c} {spell_box(box, size)} {score:.6f}" for box, score, c in rows_of(found))
-        write_lines(folder / f"{stems[name]}.txt", rows)
+        write_lines(folder / f"{dataset.stems[name]}.txt", rows)

@@ -5,6 +5,7 @@ import ipaddress
 import secrets
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -13,6 +14,8 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backends.errors import NadirError
+from studio.datasets.formats import folder_around
+from studio.media.files import links_in
 from studio.workspace.home import ASSETS, WEIGHTS, home
 
 USER = "nadir"
@@ -45,8 +48,21 @@ class Access:
         return any(real.is_relative_to(_real(root)) for root in roots)
 
     def readable(self, path: Path) -> Path:
-        if not self.may_read(path):
-            raise NadirError(f"{path} is outside the folders that this studio was started with.")
+        """A folder is refused whole if any link in it leads out, so no reader need check again."""
+        if self.password is None:
+            return path
+        inner = links_in(path.expanduser()) if path.expanduser().is_dir() else ()
+        for each in chain([path], inner):
+            if not self.may_read(each):
+                raise NadirError(
+                    f"{each} leads outside the folders that this studio was started with."
+                )
+        return path
+
+    def readable_dataset(self, path: Path) -> Path:
+        self.readable(path)
+        if self.password is not None and (real := path.expanduser().resolve()).is_file():
+            self.readable(real if real.suffix.lower() == ".zip" else folder_around(real))
         return path
 
 

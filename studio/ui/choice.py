@@ -1,6 +1,6 @@
 """What the user has chosen at the top of the page, which every screen works on."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -43,10 +43,7 @@ class Choice:
 
     @property
     def sample(self) -> Sample:
-        if not (sample := self.open_dataset().by_name.get(self.image)):
-            raise NadirError(f"{self.dataset} has no image called {self.image}.")
-        ACCESS.readable(sample.path)
-        return sample
+        return self.open_dataset().sample(self.image)
 
     @property
     def video(self) -> Path | None:
@@ -74,11 +71,7 @@ def dataset_names() -> list[str]:
 def dataset_named(name: str) -> Dataset:
     if name not in library():
         raise NadirError(f"The library has no dataset called {name}.")
-    dataset = open_dataset(ACCESS.readable(Path(library()[name].path)))
-    if ACCESS.password is None:
-        return dataset
-    # A link inside an allowed folder may lead out of it.
-    return replace(dataset, samples=[s for s in dataset.samples if ACCESS.may_read(s.path)])
+    return open_dataset(ACCESS.readable_dataset(Path(library()[name].path)))
 
 
 def side_names() -> list[str]:

@@ -69,11 +69,11 @@ def history(source: str, name: str) -> list[Json]:
 def revision(source: str, name: str, number: int) -> Json:
     """An image as it was at a revision. At 0, as the user's own files have it."""
     dataset = _dataset(source)
-    key = dataset.key_of(editing.sample_in(dataset, name).name)
+    key = dataset.key_of(name)
     if content := revisions_of(dataset).at(key, number):
         return content
     original = open_dataset(dataset.source, revision=0)
-    sample = editing.sample_in(original, name)
+    sample = original.sample(name)
     return asdict(Edit(to_rows(sample.labels, original.class_keys), sample.done))
 
 
@@ -88,5 +88,5 @@ def propose(source: str, name: str, model: str, scale: float | None = None) -> d
     from studio.annotation.proposals import proposals
 
     chosen = find_model(spec_of(model)).scaled(scale)
-    boxes = proposals(chosen, editing.sample_in(_dataset(source), name).path)
+    boxes = proposals(chosen, _dataset(source).sample(name).path)
     return {"model": chosen.name, "threshold": chosen.card.threshold, "boxes": boxes}

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import Lock
 from typing import Any
 
 import gradio as gr
@@ -22,9 +24,27 @@ LISTED_IMAGES = 400
 REMEMBERED = ("dataset", "image", "a", "b", "screen")
 
 
+@dataclass
+class Visitor:
+    """One browser tab. Gradio hands every handler this same object, so it is never out of date."""
+
+    choice: Choice = field(default_factory=Choice)
+
+    @cached_property
+    def moving(self) -> Lock:
+        """Made on first use, since Gradio deep-copies the first visitor for each tab."""
+        return Lock()
+
+
+@dataclass(frozen=True)
+class Move:
+    changes: dict[str, Any]
+    selects_tab: bool
+
+
 class Frame:
     def __init__(self, screens: Sequence[str]):
-        self.choice = gr.State(Choice())
+        self.visitor = gr.State(Visitor())
         self.memory = gr.BrowserState({}, storage_key="nadir-choice", secret="nadir")
         self.work = Work()
         picker: dict[str, Any] = {"allow_custom_value": True, "interactive": True, "min_width": 150}
@@ -64,9 +84,17 @@ class Frame:
         **options: Any,
     ) -> None:
         """`handler(progress, choice, *inputs)` is an action, whose result may include `go`."""
+
+        def acted(progress: Progress, visitor: Visitor, *values: Any) -> Updates:
+            updates = handler(progress, visitor.choice, *values)
+            if move := updates.pop(self.visitor, None):
+                with visitor.moving:
+                    return self._moved(visitor, move) | updates
+            return updates
+
         pickers = [self.dataset, self.image, self.a, self.b]
-        moved = [self.choice, self.memory, self.tabs, *pickers, *self.visits.values()]
-        self.work.on(triggers, handler, [self.choice, *inputs], [*moved, *outputs], **options)
+        moved = [self.memory, self.tabs, *pickers, *self.visits.values()]
+        self.work.on(triggers, acted, [self.visitor, *inputs], [*moved, *outputs], **options)
 
     def fill(
         self,
@@ -77,19 +105,28 @@ class Frame:
         outputs: Sequence[Any] = (),
     ) -> None:
         """`handler(progress, choice, *inputs)` gives what a screen shows."""
-        self.work.on(triggers, handler, [self.choice, *inputs], outputs, screen)
+
+        def filled(progress: Progress, visitor: Visitor, *values: Any) -> Updates:
+            return handler(progress, visitor.choice, *values)
+
+        self.work.on(triggers, filled, [self.visitor, *inputs], outputs, screen)
 
     def opens(self, widget: Widget) -> None:
         """Let a widget open an image, at a box, in any screen."""
 
         def go(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
             place = {name: str(event[name]) for name in ("image", "screen") if name in event}
-            return self.go(choice, **place, focus=event.get("focus") or {})
+            return self.go(**place, focus=event.get("focus") or {})
 
         self.act([widget.component.open], go, repeatable=True)
 
-    def go(self, choice: Choice, **changes: Any) -> Updates:
-        """Change the choice, bring the pickers in line with it, and refresh the open screen."""
+    def go(self, **changes: Any) -> Updates:
+        """Change the choice as it is once the action ends: the user may have moved on meanwhile."""
+        return {self.visitor: Move(changes, selects_tab="screen" in changes)}
+
+    def _moved(self, visitor: Visitor, move: Move) -> Updates:
+        """Bring the pickers in line with the new choice, and refresh the open screen."""
+        choice, changes = visitor.choice, move.changes
         wanted = replace(choice, **changes, visit=choice.visit + 1)
         moved = (wanted.dataset, wanted.image) != (choice.dataset, choice.image)
         choice = replace(wanted, focus={}) if moved and "focus" not in changes else wanted
@@ -97,11 +134,11 @@ class Frame:
         dataset = choice.dataset if choice.dataset in datasets else SAMPLE
         images = _images_of(dataset)
         position = _position(images, choice.image)
-        choice = replace(choice, dataset=dataset, image=images[position] if images else "")
+        image = images[position] if images else ""
+        choice = visitor.choice = replace(choice, dataset=dataset, image=image)
         start = max(0, position - LISTED_IMAGES // 2)
         title = f"Image {position + 1:,} of {len(images):,}" if dataset != VIDEOS else "Video"
         return {
-            self.choice: choice,
             self.memory: {name: getattr(choice, name) for name in REMEMBERED},
             self.dataset: gr.update(choices=datasets, value=dataset),
             self.image: gr.update(
@@ -110,7 +147,7 @@ class Frame:
             self.a: gr.update(choices=models, value=choice.a),
             self.b: gr.update(choices=[*models, NO_MODEL], value=choice.b),
             self.visits[choice.screen]: choice.visit,
-        } | ({self.tabs: gr.Tabs(selected=choice.screen)} if "screen" in changes else {})
+        } | ({self.tabs: gr.Tabs(selected=choice.screen)} if move.selects_tab else {})
 
     def wire(self, page: gr.Blocks) -> None:
         self.act([page.load], self._arrive, [self.memory])
@@ -131,22 +168,20 @@ class Frame:
         kept = {
             k: v for k, v in (memory or {}).items() if k in REMEMBERED and v in valid.get(k, [v])
         }
-        return self.go(choice, **{"a": a, "b": b, "screen": "detect"} | kept)
+        return self.go(**{"a": a, "b": b, "screen": "detect"} | kept)
 
     def _picked(self, name: str) -> Callable[..., Updates]:
         def pick(progress: Progress, choice: Choice, value: str) -> Updates:
             if value == getattr(choice, name):
                 return {}
-            return self.go(choice, **{name: value or getattr(choice, name)})
+            return self.go(**{name: value or getattr(choice, name)})
 
         return pick
 
     def _stepped(self, step: int) -> Callable[..., Updates]:
         def move(progress: Progress, choice: Choice) -> Updates:
             images = _images_of(choice.dataset) or [""]
-            return self.go(
-                choice, image=images[(_position(images, choice.image) + step) % len(images)]
-            )
+            return self.go(image=images[(_position(images, choice.image) + step) % len(images)])
 
         return move
 
@@ -155,7 +190,8 @@ class Frame:
             if choice.screen == "errors":
                 with suppress(NadirError):
                     EXPLORER.pull(choice.open_dataset())
-            return {} if choice.screen == name else self.go(replace(choice, screen=name))
+            move = Move({"screen": name}, selects_tab=False)
+            return {} if choice.screen == name else {self.visitor: move}
 
         return open_screen
 

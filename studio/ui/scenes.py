@@ -26,10 +26,10 @@ from studio.ui.choice import Choice
 from studio.ui.pictures import file_url, picture_of
 from studio.workspace.home import home
 from studio.workspace.models import Model, find_model, is_model
+from studio.workspace.revisions import Json
 
 LEAST_SHOWN, MOST_SHOWN = 0.02, 100_000
 USUAL_THRESHOLD = 0.25
-Json = dict[str, Any]
 
 
 def model_of(choice: Choice, spec: str) -> Model:
@@ -102,7 +102,7 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
     """Matching goes by falling score, so a box's outcome holds at any threshold."""
     dataset = choice.open_dataset()
     rules = [r for r in parse_rules(choice.mapping) if not unknown_names(r, dataset, models)]
-    protocol = replace(choose_protocol(None, dataset.format), cap=None)
+    protocol = replace(choose_protocol(choice.protocol or None, dataset.format), cap=None)
     judged = [each.matches for each in assess(dataset, [sample], models, protocol, rules)]
     for layer, matches in zip(scene["models"], judged, strict=True):
         boxes, outcome = matches.boxes, matches.outcome[0]

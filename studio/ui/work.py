@@ -11,7 +11,7 @@ from typing import Any
 import gradio as gr
 from fastapi import APIRouter
 
-from backends.errors import NadirError
+from backends.errors import NadirError, file_sentence
 from studio.ui.widgets import Widget, warn
 
 Updates = dict[Any, Any]
@@ -65,7 +65,7 @@ def sentence_for(error: Exception) -> str:
     if isinstance(error, Cancelled):
         return "Cancelled. Whatever was finished is kept."
     if isinstance(error, OSError):
-        return f"{error.filename or 'A file'} cannot be used: {error.strerror or error}."
+        return file_sentence(error)
     logging.getLogger("nadir").error("A screen failed.", exc_info=error)
     return (
         f"Nadir failed with {type(error).__name__}; the terminal that started it has the details."

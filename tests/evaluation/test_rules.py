@@ -94,9 +94,7 @@ def test_precision_and_recall_are_quoted_at_the_best_f1():
         *([*at(500 + 50 * i), 0.5, 0] for i in range(5)),
         [*at(200), 0.2, 0],
     ]
-    summary = (
-        study_of(dataset_of([[(at(x), 0) for x in (0, 100, 200)]]), [found]).models[0].summary()
-    )
+    summary = study_of(dataset_of([[(at(x), 0) for x in (0, 100, 200)]]), [found]).models[0].summary
     assert (summary["threshold"], summary["precision"]) == (0.6, 100)
     assert summary["recall"] == pytest.approx(200 / 3, abs=0.001)
 

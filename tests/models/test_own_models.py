@@ -128,7 +128,7 @@ def test_detr_from_the_hub_detects_scores_and_explains(holdout, tmp_path):
     name, image = "facebook/detr-resnet-50", with_most_cars(holdout)
     subset(holdout, tmp_path / "data", [image])
     study = studio.evaluate(tmp_path / "data", name, mapping="person=pedestrian,people", scale=0.8)
-    assert study.models[0].summary()["per_class"]["car"]["AP50"] > 10
+    assert study.models[0].summary["per_class"]["car"]["AP50"] > 10
     box = (
         study.tables["a"]
         .query("kind == 'hit'")

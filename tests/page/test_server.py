@@ -12,7 +12,7 @@ from studio.ui import server
 from studio.ui.access import ACCESS
 from studio.ui.choice import dataset_named, spec_of
 from studio.workspace.datasets import SAMPLE, add_dataset, library
-from tests.helpers import STREET, blank, nadir
+from tests.helpers import STREET, blank, nadir, write
 
 
 def test_the_page_serves_no_file_that_it_has_not_offered(studio, tmp_path):
@@ -106,12 +106,28 @@ def test_off_loopback_everything_needs_the_login(public):
 def test_off_loopback_only_the_named_folders_are_read(public, tmp_path):
     for folder in ("open/flight", "private"):
         blank(tmp_path / folder / "a.jpg")
-    (tmp_path / "open/flight/link.jpg").symlink_to(tmp_path / "private/a.jpg")
+    (tmp_path / "open/flight/inside.jpg").symlink_to("a.jpg")
+    (tmp_path / "open/flight/loop").symlink_to(".")
     allowed, private = (add_dataset(tmp_path / folder) for folder in ("open/flight", "private"))
-    assert list(dataset_named(allowed).by_name) == ["a.jpg"]
+    assert list(dataset_named(allowed).by_name) == ["a.jpg", "inside.jpg"]
     for read in (
         lambda: dataset_named(private),
         lambda: spec_of(str(tmp_path / "open/../private")),
     ):
         with pytest.raises(NadirError, match="outside the folders"):
             read()
+
+
+@pytest.mark.parametrize(
+    ("link", "target"), [("b.jpg", "a.jpg"), ("labels/a.txt", "a.txt"), ("more", ".")]
+)
+def test_off_loopback_a_folder_with_a_link_out_is_refused(public, tmp_path, link, target):
+    blank(tmp_path / "private/a.jpg"), write(tmp_path / "private/a.txt", "")
+    folder = blank(tmp_path / "open/flight/a.jpg").parent
+    coco = {"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "car"}]}
+    names = [add_dataset(folder), add_dataset(write(folder / "annotations/a.json", coco))]
+    (folder / "labels").mkdir()
+    (folder / link).symlink_to(tmp_path / "private" / target)
+    for read, name in ((dataset_named, names[0]), (dataset_named, names[1]), (spec_of, folder)):
+        with pytest.raises(NadirError, match=f"{link} leads outside the folders"):
+            read(str(name))

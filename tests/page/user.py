@@ -66,6 +66,11 @@ class User:
     def upload(self, *files):
         self.page.locator("#drop input[type=file]").set_input_files(files)
 
+    def choose_file(self, button, file):
+        with self.page.expect_file_chooser() as chooser:
+            self.click(button)
+        chooser.value.set_files(file)
+
     def add_dataset(self, folder):
         self.open("Library")
         self.page.locator("#dataset-path :is(input, textarea)").fill(str(folder))

@@ -4,7 +4,6 @@ import secrets
 
 import gradio as gr
 
-from backends.errors import NadirError
 from studio.datasets.export import WRITERS, export_dataset
 from studio.palette import CLASS_COLOURS
 from studio.progress import Progress
@@ -49,8 +48,6 @@ def build(frame: Frame) -> None:
     def review(progress: Progress, choice: Choice) -> Updates:
         from studio.annotation.review import review_queue
 
-        if len(choice.sides) < 2:
-            raise NadirError("The review queue compares two models; choose a model B.")
         return editor.showing(
             queue=review_queue(study_of(choice, progress)), nonce=secrets.token_hex(4)
         )

@@ -76,7 +76,7 @@ def build(frame: Frame) -> None:
         if not kept:
             return {drop: None}
         dataset = uploads_dataset() if images else VIDEOS
-        return {drop: None} | frame.go(choice, dataset=dataset, image=(images or kept)[0].name)
+        return {drop: None} | frame.go(dataset=dataset, image=(images or kept)[0].name)
 
     def download(
         progress: Progress, choice: Choice, wanted: str, kind: str, whole: bool, least: float
@@ -104,9 +104,7 @@ def build(frame: Frame) -> None:
 
     frame.fill(viewer, [frame.shown("detect"), side.input], show, [side], [link])
     frame.act([drop.upload], upload, [drop], [drop])
-    frame.act(
-        [scale.input], lambda _, choice, value: frame.go(choice, scale=value or None), [scale]
-    )
+    frame.act([scale.input], lambda _, choice, value: frame.go(scale=value or None), [scale])
     frame.act(
         [prepare.click], download, [side, format, every, threshold], [link], js=WITH_THRESHOLD
     )
@@ -127,6 +125,6 @@ def opens_frames(frame: Frame, viewer: Widget) -> None:
         if not choice.video:
             return {}
         path = frame_at(choice.video, float(event["seconds"]), home() / "uploads")
-        return frame.go(choice, dataset=uploads_dataset(), image=path.name, screen=event["screen"])
+        return frame.go(dataset=uploads_dataset(), image=path.name, screen=event["screen"])
 
     frame.act([viewer.component.frame], open_frame)

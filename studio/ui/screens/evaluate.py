@@ -83,10 +83,10 @@ def build(frame: Frame) -> None:
         if Path(numbers).suffix:
             ACCESS.readable(Path(numbers))
         remember_mapping(choice.open_dataset().name, rules)
-        return frame.go(choice, protocol=name, classes=numbers.strip(), group_by=clips.strip())
+        return frame.go(protocol=name, classes=numbers.strip(), group_by=clips.strip())
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
-        return frame.go(choice, b=PREDICTIONS + keep_predictions(list(map(Path, files))).name)
+        return frame.go(b=PREDICTIONS + keep_predictions(list(map(Path, files))).name)
 
     settings = [protocol, mapping, classes, group_by]
     frame.fill(board, [frame.shown("evaluate")], show, outputs=[mapping])

@@ -57,34 +57,30 @@ def build(frame: Frame) -> None:
         # Windows puts quotes around a copied path.
         if not (source := (source or "").strip().strip('"')):
             raise NadirError("Type the path of a dataset's folder first.")
-        name = add_dataset(ACCESS.readable(Path(source)), progress=progress)
-        return frame.go(choice, screen="library", dataset=name) | {path: ""}
+        name = add_dataset(ACCESS.readable_dataset(Path(source)), progress=progress)
+        return frame.go(dataset=name) | {path: ""}
 
     def unpacked(progress: Progress, choice: Choice, file: str) -> Updates:
-        return frame.go(
-            choice, screen="library", dataset=add_dataset(Path(file), progress=progress)
-        )
+        return frame.go(dataset=add_dataset(Path(file), progress=progress))
 
     def downloaded(progress: Progress, choice: Choice, name: str) -> Updates:
-        return frame.go(choice, screen="library", dataset=download_visdrone(name, progress))
+        return frame.go(dataset=download_visdrone(name, progress))
 
     def sampled(progress: Progress, choice: Choice, file: str, every: float, name: str) -> Updates:
         from studio.annotation.frames import sample_frames
 
         return frame.go(
-            choice,
-            screen="library",
             dataset=sample_frames(keep_media(Path(file)), every or 0, name, progress),
         )
 
     def renamed(progress: Progress, choice: Choice, name: str) -> Updates:
         rename_dataset(choice.dataset, name or "")
-        return frame.go(choice, screen="library", dataset=name.strip())
+        return frame.go(dataset=name.strip())
 
     def removed(progress: Progress, choice: Choice) -> Updates:
         remove_dataset(choice.dataset)
         tell(f"{choice.dataset} has left the library. Your files and your edits are untouched.")
-        return frame.go(choice)
+        return frame.go()
 
     def measured(progress: Progress, choice: Choice) -> Updates:
         rows = [{"part": part, "MB": size} for part, size in disk_use().items()]

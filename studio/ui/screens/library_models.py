@@ -44,29 +44,27 @@ def build(frame: Frame) -> None:
         if not (spec := (spec or "").strip().strip('"')):
             raise NadirError("Type a model's name or path first.")
         progress(f"Opening {spec}", 0, 0)
-        return adopted(choice, add_model(spec_of(spec))) | {source: ""}
+        return adopted(add_model(spec_of(spec))) | {source: ""}
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         """A checkpoint comes with its card, and Gradio puts each upload in a folder of its own."""
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(shutil.copy(file, folder)) for file in files]
-            return adopted(
-                choice, add_model(str(min(paths, key=lambda path: path.suffix == ".json")))
-            )
+            return adopted(add_model(str(min(paths, key=lambda path: path.suffix == ".json"))))
 
-    def adopted(choice: Choice, name: str) -> Updates:
+    def adopted(name: str) -> Updates:
         tell(f"{name} is in the library, and is now model B.")
-        return frame.go(choice, screen="library", b=name) | {model: name}
+        return frame.go(b=name) | {model: name}
 
     def renamed(progress: Progress, choice: Choice, name: str, wanted: str) -> Updates:
         rename_model(name, wanted or "")
         sides = {side: wanted.strip() for side in "ab" if getattr(choice, side) == name}
-        return frame.go(choice, **sides) | {model: wanted.strip()}
+        return frame.go(**sides) | {model: wanted.strip()}
 
     def removed(progress: Progress, choice: Choice, name: str) -> Updates:
         remove_model(name)
         tell(f"{name} has left the library. The file that it came from is untouched.")
-        return frame.go(choice, **{s: model_names()[0] for s in "ab" if getattr(choice, s) == name})
+        return frame.go(**{s: model_names()[0] for s in "ab" if getattr(choice, s) == name})
 
     def measured(progress: Progress, choice: Choice, name: str) -> Updates:
         return measures.showing(html=_modules(name, progress))

@@ -108,7 +108,7 @@ def build(frame: Frame) -> None:
         return handler
 
     def adopt(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
-        return frame.go(choice, a=str(event["a"]), b=str(event["b"] or NO_MODEL), screen="evaluate")
+        return frame.go(a=str(event["a"]), b=str(event["b"] or NO_MODEL), screen="evaluate")
 
     form = [models, minutes, name, scratch, share, recipe, changes, grid, seeds]
     frame.fill(monitor, [frame.shown("train")], arrive, [models, run], [models, run])
