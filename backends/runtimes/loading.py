@@ -14,7 +14,7 @@ from backends.runtimes.compiled import CompiledDetector, streams_and_threads
 from backends.runtimes.engines import Engine, onnx_engine, openvino_engine
 
 RUNTIMES = ("auto", "torch", "onnx", "openvino")
-EXPORT_VERSION = 1
+EXPORT_VERSION = 2
 """Part of the name of every cached export. Raise it when the graph changes."""
 
 

@@ -1,6 +1,8 @@
 """Building blocks of the backbone, the neck and BPIM's modules."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -56,13 +58,14 @@ class GSConv(nn.Module):
         half = c_out // 2
         self.dense = CBS(c_in, half)
         self.depthwise = CBS(half, half, 5, groups=half)
+        self.order = np.arange(c_out).reshape(2, half).T.ravel()
 
     def forward(self, x: Tensor) -> Tensor:
         dense = self.dense(x)
+        halves = torch.cat([dense, self.depthwise(dense)], dim=1)
         if torch.jit.is_tracing():
-            return torch.stack([dense, self.depthwise(dense)], dim=2).flatten(1, 2)
-        # The same interleaving, which keeps a channels-last layout but does not export.
-        return F.channel_shuffle(torch.cat([dense, self.depthwise(dense)], dim=1), 2)
+            return _mixed(halves, np.eye(self.order.size)[self.order])
+        return F.channel_shuffle(halves, 2)
 
 
 class Fuse(nn.Module):
@@ -74,4 +77,25 @@ class Fuse(nn.Module):
         self.norm = nn.GroupNorm(16, channels)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return x + F.silu(self.norm(torch.cat([self.halve(x), y], dim=1)))
+        both = torch.cat([self.halve(x), y], dim=1)
+        return x + F.silu(
+            group_norm_by_pooling(both, self.norm) if torch.jit.is_tracing() else self.norm(both)
+        )
+
+
+def group_norm_by_pooling(x: Tensor, norm: nn.GroupNorm) -> Tensor:
+    size = norm.num_channels // norm.num_groups
+    group_mean = np.kron(np.eye(norm.num_groups), np.full((size, size), 1 / size))
+    centred = x - _mixed(F.adaptive_avg_pool2d(x, 1), group_mean)
+    variance = _mixed(F.adaptive_avg_pool2d(centred * centred, 1), group_mean)
+    gain = norm.weight[:, None, None] * (variance + norm.eps).rsqrt()
+    return centred * gain + norm.bias[:, None, None]
+
+
+def _mixed(x: Tensor, matrix: NDArray[np.float64]) -> Tensor:
+    """A fixed mixing of channels, as a convolution.
+
+    An exported reshape makes the runtime copy the map out of its own layout and back, which takes
+    longer than this does.
+    """
+    return F.conv2d(x, torch.from_numpy(matrix[:, :, None, None].astype(np.float32)))

@@ -1,6 +1,6 @@
 """Tiled detection from file to boxes: runtimes, other tools' slicers, and no tiling at all."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -11,11 +11,13 @@ import supervision as sv
 
 from backends.card import Card
 from backends.detector import Detector
+from backends.errors import NadirError
 from studio.bench import peers
 from studio.bench.race import Row, Setup, rows_of
 from studio.datasets.dataset import Dataset, Sample
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
+from studio.inference.overlap import side_by_side
 from studio.inference.predict import detector_of
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
@@ -25,23 +27,29 @@ from studio.workspace.datasets import open_dataset
 from studio.workspace.models import find_model
 
 Detect = Callable[[Path], sv.Detections]
+DetectAll = Callable[[list[Path]], Iterable[sv.Detections]]
+TURN = 12
+"""The contenders take turns at this many images."""
 
 
 def runtimes(setup: Setup) -> list[Row]:
     model = find_model(setup.model)
-    default, eager = detector_of(model), detector_of(model, "torch")
-    contenders: dict[str, Detect] = {
-        "Nadir, default runtime": partial(_ours, default, model.card),
-        "Nadir, ONNX Runtime": partial(_ours, detector_of(model, "onnx"), model.card),
-        "Nadir, eager PyTorch": partial(_ours, eager, model.card),
+    card, default, eager = model.card, detector_of(model), detector_of(model, "torch")
+    singly: dict[str, Detect] = {
+        "Nadir, default runtime": partial(_ours, default, card),
+        "Nadir, ONNX Runtime": partial(_ours, detector_of(model, "onnx"), card),
+        "Nadir, eager PyTorch": partial(_ours, eager, card),
         "supervision's slicer, eager": partial(peers.with_supervision, eager),
+        **({"SAHI, eager": partial(peers.with_sahi, eager)} if find_spec("sahi") else {}),
         "untiled at 640 px, default runtime": partial(
-            _ours, default, replace(model.card, scale=None, tile=640)
+            _ours, default, replace(card, scale=None, tile=640)
         ),
     }
-    if find_spec("sahi"):
-        contenders["SAHI, eager"] = partial(peers.with_sahi, eager)
-    return _contest(setup, open_dataset(setup.dataset), model.card, contenders)
+    contenders: dict[str, DetectAll] = {name: partial(map, each) for name, each in singly.items()}
+    contenders["Nadir, default runtime, as a folder"] = partial(
+        side_by_side, singly["Nadir, default runtime"]
+    )
+    return _contest(setup, open_dataset(setup.dataset), card, contenders)
 
 
 def _ours(detector: Detector, card: Card, path: Path) -> sv.Detections:
@@ -49,26 +57,24 @@ def _ours(detector: Detector, card: Card, path: Path) -> sv.Detections:
 
 
 def _contest(
-    setup: Setup, dataset: Dataset, card: Card, contenders: dict[str, Detect]
+    setup: Setup, dataset: Dataset, card: Card, contenders: dict[str, DetectAll]
 ) -> list[Row]:
-    """Each image is detected once by each. The spread is over interleaved parts of the dataset."""
+    """Each image is detected once by each. A turn's images are drawn from the whole dataset."""
     samples = [s for s in dataset.samples if s.done and s.content_hash not in card.trained_on]
-    for sample in {sample.size: sample for sample in samples}.values():
-        for detect in contenders.values():
-            detect(sample.path)
+    if not samples:
+        raise NadirError(f"{dataset.name} has no labelled image that {card.name} has not seen.")
+    for detect in contenders.values():
+        list(detect(list({sample.size: sample.path for sample in samples}.values())))
     found: dict[str, dict[str, sv.Detections]] = {name: {} for name in contenders}
     times: dict[str, list[float]] = {name: [] for name in contenders}
-    for sample in tracked(samples, "Detecting", setup.progress):
+    turns = max(len(samples) // TURN, min(setup.repeats, len(samples)))
+    for turn in tracked([samples[i::turns] for i in range(turns)], "Detecting", setup.progress):
         for name, detect in contenders.items():
             start = perf_counter()
-            found[name][sample.name] = detect(sample.path)
-            times[name].append(1000 * (perf_counter() - start))
-    parts = min(setup.repeats, len(samples))
-    means = {
-        name: [sum(own[i::parts]) / len(own[i::parts]) for i in range(parts)]
-        for name, own in times.items()
-    }
-    return [row | _accuracy(dataset, samples, card, found[row["what"]]) for row in rows_of(means)]
+            boxes = list(detect([sample.path for sample in turn]))
+            times[name].append(1000 * (perf_counter() - start) / len(turn))
+            found[name].update(zip((sample.name for sample in turn), boxes, strict=True))
+    return [row | _accuracy(dataset, samples, card, found[row["what"]]) for row in rows_of(times)]
 
 
 def _accuracy(

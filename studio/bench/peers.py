@@ -26,8 +26,14 @@ def _tiling(detector: Detector, pixels: Pixels) -> tuple[list[int], list[int]]:
 def with_supervision(detector: Detector, path: Path) -> sv.Detections:
     pixels = read_image(path)
     (width, height), (across, down) = _tiling(detector, pixels)
+
+    def detect(tile: Pixels) -> sv.Detections:
+        [found] = detector.detect([tile], SCORING_THRESHOLD)
+        found.xyxy = sv.clip_boxes(found.xyxy, (tile.shape[1], tile.shape[0]))
+        return found
+
     slicer = sv.InferenceSlicer(
-        lambda tile: detector.detect([tile], SCORING_THRESHOLD)[0],
+        detect,
         slice_wh=(width, height),
         overlap_wh=(across, down),
         iou_threshold=detector.card.nms_iou or 0.5,

@@ -2,14 +2,17 @@
 
 from collections import deque
 
+import supervision as sv
+
 from backends.errors import NadirError
 from studio.bench.race import Row, Setup, race
 from studio.inference.film import FAINT_SHARE, Film, detect_video
 from studio.inference.overlap import side_by_side
 from studio.inference.predict import detector_of
 from studio.inference.tiling import detect_picture
+from studio.inference.tracking import Tracker
 from studio.media.picture import Photo
-from studio.media.video import read_frames
+from studio.media.video import Frame, read_frames, video_info, writing_video
 from studio.workspace.models import find_model
 
 
@@ -19,16 +22,30 @@ def video(setup: Setup) -> list[Row]:
         raise NadirError("The video benchmark needs a short video; give one with --video.")
     model, film = find_model(setup.model), Film.named(setup.scratch / "film")
     detector, threshold = detector_of(model), model.card.threshold
-    frames = [Photo(frame.pixels) for frame in read_frames(source)]
+    frames = list(read_frames(source))
 
-    def detect(frame: Photo) -> object:
-        return detect_picture(detector, frame, model.card, threshold * FAINT_SHARE)
+    def detect(frame: Frame) -> sv.Detections:
+        return detect_picture(detector, Photo(frame.pixels), model.card, threshold * FAINT_SHARE)
 
-    detect(frames[0])
+    found = list(side_by_side(detect, frames))
+
+    def track() -> None:
+        tracker = Tracker(threshold)
+        for frame, boxes in zip(frames, found, strict=True):
+            tracker.update(frame.pixels, boxes)
+
+    def encode() -> None:
+        with writing_video(film.video, video_info(source).rate) as append:
+            for frame in frames:
+                append(frame)
+
     contenders = {
         "the model alone, on every core": lambda: deque(side_by_side(detect, frames), maxlen=0),
         "decode, detect, track, draw, encode": lambda: detect_video(
             model, source, film, threshold, "auto"
         ),
+        "decoding alone": lambda: deque(read_frames(source), maxlen=0),
+        "tracking alone": track,
+        "encoding alone": encode,
     }
     return race(setup, contenders, items=len(frames))

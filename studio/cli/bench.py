@@ -13,8 +13,9 @@ from backends.errors import NadirError
 from studio.cli.terminal import AsJson, print_json, print_table, working
 
 BENCHMARKS = {
-    "runtimes": "detection", "latency": "latency", "start": "page", "video": "video",
-    "scoring": "scoring", "raster": "memory", "growth": "memory", "editor": "page",
+    "runtimes": "detection", "latency": "latency", "int8": "latency", "start": "page",
+    "video": "video", "scoring": "scoring", "raster": "memory", "growth": "memory",
+    "editor": "page",
 }  # fmt: skip
 """The module that holds the function of each name."""
 USUAL = ["runtimes", "latency"]

@@ -9,7 +9,7 @@ from backends.yolo.anchors import fit_anchors
 from backends.yolo.assignment import Pairs, aligned_weights, assign
 from backends.yolo.awf import AWF
 from backends.yolo.big import running_max_by_doubling, scan_boundaries
-from backends.yolo.blocks import GSConv
+from backends.yolo.blocks import GSConv, group_norm_by_pooling
 from backends.yolo.csf import CSF
 from backends.yolo.pig import PIG
 from backends.yolo.tff import TFF
@@ -40,6 +40,12 @@ def test_the_exported_running_maximum_is_exact(dim):
     assert torch.equal(
         running_max_by_doubling(x, dim, True, 64), x.flip(dim).cummax(dim).values.flip(dim)
     )
+
+
+def test_the_exported_group_norm_equals_pytorchs():
+    norm, x = torch.nn.GroupNorm(16, 64), 3 * torch.randn(2, 64, 9, 7) + torch.randn(64, 1, 1)
+    torch.nn.init.normal_(norm.weight), torch.nn.init.normal_(norm.bias)
+    assert torch.allclose(group_norm_by_pooling(x, norm), norm(x), atol=1e-5)
 
 
 def test_gsconv_interleaves_its_dense_and_depthwise_halves(pyramid):
