@@ -159,12 +159,13 @@ def test_yolo_layouts(tmp_path, image, label, names_file, names):
     assert (dataset.format, list(named(dataset).values())) == ("yolo", [[("van", BOX)]])
 
 
-def test_a_data_yaml_says_which_images_are_scored(tmp_path):
+@pytest.mark.parametrize("up", ["", "../"], ids=["Ultralytics", "Roboflow"])
+def test_a_data_yaml_says_which_images_are_scored(tmp_path, up):
     for folder in ("day", "night"):
         blank(tmp_path / f"images/{folder}/a.jpg")
         write(tmp_path / f"labels/{folder}/a.txt", YOLO_ROW)
     dataset = read_dataset(
-        write(tmp_path / "data.yaml", "train: images/day\nval: [images/night]\nnames: [a, b]")
+        write(tmp_path / "data.yaml", f"train: images/day\nval: [{up}images/night]\nnames: [a, b]")
     )
     assert [sample.name for sample in dataset.samples if sample.split == dataset.scored_split] == [
         "night/a.jpg"

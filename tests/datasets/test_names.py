@@ -1,6 +1,7 @@
 """File names as they really come. No image is dropped or overwritten."""
 
 import shutil
+import zipfile
 
 import pytest
 from PIL import Image
@@ -52,6 +53,14 @@ def test_each_image_gets_its_own_labels_also_from_a_zip_with_a_top_folder(data, 
             {name: 16 * i for i, name in enumerate(NAMES)},
             [],
         )
+
+
+def test_a_zip_from_macos_keeps_its_chinese_names(tmp_path):
+    """Its names are UTF-8 without the flag that says so, which `zipfile` would always set."""
+    with zipfile.ZipFile(archive := tmp_path / "mac.zip", "w") as file:
+        file.write(blank(tmp_path / "a.jpg"), "PLACES.jpg")
+    archive.write_bytes(archive.read_bytes().replace(b"PLACES", "航拍".encode()))
+    assert list(open_dataset(archive).by_name) == ["航拍.jpg"]
 
 
 @pytest.mark.parametrize("format", ["dota", "coco", "yolo"])

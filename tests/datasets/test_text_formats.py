@@ -20,7 +20,7 @@ def visdrone(folder, content):
     "content",
     [
         "\n".join(ROWS),
-        "\r\n".join(ROWS) + "\r\n",
+        ",\r\n".join(ROWS) + "\r\n\r\n",
         "\ufeff" + "\n".join(ROWS),
         "\n\n".join(ROWS) + "\n \n",
         ",\n".join(ROWS) + ",",

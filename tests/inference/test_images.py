@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 import rasterio
 from PIL import Image
+from rasterio.enums import ColorInterp
 from rasterio.transform import from_origin
 
 import studio
@@ -94,6 +95,12 @@ def bordered(bands, value):
     return bands
 
 
+def blue_first(path):
+    with rasterio.open(geotiff(path, TWELVE_BITS[..., ::-1]), "r+") as file:
+        file.colorinterp = [ColorInterp.blue, ColorInterp.green, ColorInterp.red]
+    return path
+
+
 TWELVE_BITS = CLEAN.astype(np.uint16) * 12 + 500
 RASTERS = {
     "12 bits": lambda path: geotiff(path, TWELVE_BITS),
@@ -105,6 +112,7 @@ RASTERS = {
         alpha="YES",
     ),
     "8-bit infrared": lambda path: geotiff(path, np.dstack([CLEAN, 255 - CLEAN[..., :1]])),
+    "blue first": blue_first,
     "nodata": lambda path: geotiff(path, bordered(TWELVE_BITS, 65535), nodata=65535),
     "undeclared NaN": lambda path: geotiff(path, bordered(CLEAN.astype(np.float32), np.nan)),
 }

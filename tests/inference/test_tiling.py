@@ -59,9 +59,18 @@ def test_objects_in_the_corners_of_an_image_near_the_tile_size(size):
     assert boxes_in(size, corners).tolist() == corners
 
 
-def test_an_object_longer_than_a_tile_with_a_small_one_on_top():
+class OneClass(BlobDetector):
+    def find(self, pixels):
+        found = super().find(pixels)
+        found.class_id[:] = 0
+        return found
+
+
+@pytest.mark.parametrize("kind", [BlobDetector, OneClass])
+def test_an_object_longer_than_a_tile_with_a_small_one_on_top(kind):
     large, small = [40, 100, 860, 330], [400, 200, 410, 210]
-    assert boxes_in((900, 500), [large], [small]) == pytest.approx(np.array([large, small]), abs=4)
+    found = boxes_in((900, 500), [large], [small], kind(tile=256))
+    assert found == pytest.approx(np.array([large, small]), abs=4)
 
 
 class OnlyOneWay(BlobDetector):

@@ -84,12 +84,12 @@ def test_the_source_is_never_replaced_and_a_cut_off_video_is_named(tmp_path, blo
         in nadir("detect", source, "--model", blobs, "--out", tmp_path, status=1).err
     )
     assert source.read_bytes() == whole
-    source.write_bytes(whole[: -len(whole) // 5])
-    assert (
-        "a.mp4 is"
-        in nadir("detect", source, "--model", blobs, "--out", tmp_path / "out", status=1).err
-    )
-    assert not list((tmp_path / "out").iterdir())
+    with av.open(source) as file:
+        between_frames = [packet.pos for packet in file.demux() if packet.size][-5]
+    for end in (between_frames, between_frames + 9):
+        source.write_bytes(whole[:end])
+        result = nadir("detect", source, "--model", blobs, "--out", tmp_path / "out", status=1)
+        assert "a.mp4 is" in result.err and not list((tmp_path / "out").iterdir())
 
 
 def test_sampled_frames_stay_one_clip(tmp_path):
