@@ -7,7 +7,8 @@ run: .venv/installed
 	$(BIN)/python launch.py
 
 test: .venv/tested-with lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --durations 20 \
+		--numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 test-slow: .venv/tested-with
 	$(BIN)/pytest -m slow

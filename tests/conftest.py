@@ -89,6 +89,13 @@ def mirror(tmp_path, monkeypatch):
     server.shutdown()
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that both workers end at about the same time."""
+    longest = ("page", "training", "models", "explorer", "inference")
+    rank = {folder: i for i, folder in enumerate(longest)}
+    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+
+
 def pytest_sessionfinish(session):
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
     if os.environ.get("NADIR_TEST_NO_SKIPS") and reporter and reporter.stats.get("skipped"):

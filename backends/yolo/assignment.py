@@ -5,9 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from backends.losses.geometry import iou
 from backends.network import Target
 from backends.yolo.config import STRIDES
-from backends.yolo.head import decode_xyxy
+from backends.yolo.head import OBJECTNESS, decode_xyxy
 
 MAX_SIDE_RATIO = 4.0
 BEST_PER_OBJECT, SCORE_POWER, IOU_POWER = 10, 0.5, 4
@@ -63,6 +64,15 @@ def pair_by_shape(raw: list[Tensor], targets: list[Target], anchors: Tensor) -> 
         parts.append(Pairs(place, torch.full_like(place, number), logits, xyxy, owner, *theirs))
         first += level.shape[:4].numel()
     return Pairs(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def best_aligned(pairs: Pairs) -> tuple[Pairs, Tensor]:
+    """The pairs that task-aligned assignment keeps, and the weight of each."""
+    with torch.no_grad():
+        chances = pairs.logits[:, OBJECTNESS:].sigmoid()
+        score = chances[:, 0] * chances.gather(1, pairs.class_id[:, None] + 1)[:, 0]
+        weight = aligned_weights(pairs, score, iou(pairs.xyxy, pairs.target_xyxy))
+    return pairs.where(weight > 0), weight[weight > 0]
 
 
 def aligned_weights(pairs: Pairs, score: Tensor, overlap: Tensor) -> Tensor:

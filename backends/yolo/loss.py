@@ -7,19 +7,15 @@ from torch.nn.functional import one_hot
 
 from backends.losses.box import complete
 from backends.losses.geometry import iou
-from backends.yolo.assignment import Pairs, aligned_weights
+from backends.yolo.assignment import Pairs
 from backends.yolo.head import OBJECTNESS
 
 TERMS = ("box", "objectness", "class")
 LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06)
 
 
-def aligned_losses(raw: list[Tensor], pairs: Pairs, box_loss: nn.Module) -> Tensor:
+def aligned_losses(raw: list[Tensor], pairs: Pairs, weight: Tensor, box_loss: nn.Module) -> Tensor:
     """Each term is a sum over all levels, divided by the weight of all assigned predictions."""
-    with torch.no_grad():
-        chances = pairs.logits[:, OBJECTNESS:].sigmoid()
-        score = chances[:, 0] * chances.gather(1, pairs.class_id[:, None] + 1)[:, 0]
-        weight = aligned_weights(pairs, score, iou(pairs.xyxy, pairs.target_xyxy))
     box = box_loss(pairs.xyxy, pairs.target_xyxy) * weight
     classes = _class_losses(pairs).sum(1) * weight
     terms = (box, _objectness_losses(raw, pairs, weight), classes)

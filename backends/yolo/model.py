@@ -11,7 +11,7 @@ from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
 from backends.network import Candidates, Network, Target
 from backends.yolo.anchors import fit_anchors
-from backends.yolo.assignment import pair_by_shape
+from backends.yolo.assignment import best_aligned, pair_by_shape
 from backends.yolo.awf import AWF
 from backends.yolo.backbone import Backbone
 from backends.yolo.config import SIZES, STRIDES, YoloConfig, YoloLoss
@@ -47,9 +47,11 @@ class Yolo(Network):
     def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
         raw = self(images)
         pairs = pair_by_shape(raw, targets, self.head.anchors)
-        terms = (aligned_losses if self.loss == "aligned" else anchor_losses)(
-            raw, pairs, self.box_loss
-        )
+        if self.loss == "aligned":
+            pairs, weight = best_aligned(pairs)
+            terms = aligned_losses(raw, pairs, weight, self.box_loss)
+        else:
+            terms = anchor_losses(raw, pairs, self.box_loss)
         if isinstance(self.box_loss, ASIoU):
             self.box_loss.observe(pairs.xyxy, pairs.target_xyxy)
         gains = {

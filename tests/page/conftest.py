@@ -69,8 +69,9 @@ def studio(studios, new_home):
     return studios(new_home())
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def browser():
+    """Playwright keeps an event loop running, which tests in other files must not meet."""
     program = (
         os.environ.get("NADIR_TEST_BROWSER")
         or shutil.which("chromium")

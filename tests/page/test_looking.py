@@ -52,6 +52,17 @@ def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(st
     )
 
 
+def test_the_pickers_work_by_keyboard_and_leave_no_list_open(studio, visit):
+    user = visit(studio)
+    user.picker("Dataset").focus()
+    user.press(*["Tab"] * 6)
+    expect(user.page.get_by_role("tab", name="Detect")).to_be_focused()
+    expect(user.page.get_by_role("listbox")).to_have_count(0)
+    user.picker("Image").focus()
+    user.press("End", "Enter")
+    user.sees("Image 6 of 6")
+
+
 def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_path):
     image, user = with_most_cars(holdout), visit(studio)
     user.upload(write(tmp_path / "empty.jpg", b""), image)

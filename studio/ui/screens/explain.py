@@ -28,8 +28,8 @@ def build(frame: Frame) -> None:
             [EVERYTHING], label="Heatmap for", scale=0, min_width=280, elem_id="subject"
         )
         gr.Markdown(
-            "Click a box, also a missed one, to see what that one decision rests on. For a single "
-            "object, Grad-CAM++'s weights are kept per pixel.",
+            "Click a box, also a missed one, to see what that one decision rests on. "
+            "By keyboard, step to it with `,` and `.` on the image and press Enter.",
             elem_classes="hint",
         )
     viewer = Widget("viewer", "explain-viewer", ("open",))

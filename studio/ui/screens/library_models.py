@@ -33,11 +33,13 @@ def build(frame: Frame) -> None:
         rename, remove = gr.Button("Rename model"), gr.Button("Remove model", variant="stop")
 
     def show(progress: Progress, choice: Choice, name: str | None) -> Updates:
+        from studio.evaluation.protocols import PROTOCOLS
+
         trained = model_names()
         names = list(dict.fromkeys([*trained, *ARCHITECTURES]))
         name = next(each for each in (name, choice.b, choice.a, names[0]) if each in names)
         shown = find_model(name).card if name in trained else None
-        html = render("card.html", name=name, card=shown)
+        html = render("card.html", name=name, card=shown, protocols=PROTOCOLS)
         return card.showing(html=html) | {model: gr.update(choices=names, value=name)}
 
     def added(progress: Progress, choice: Choice, spec: str) -> Updates:
