@@ -30,6 +30,8 @@ ARCHITECTURES: dict[str, YoloConfig | DetrConfig] = {
 }
 """Each baseline is followed by its improved model."""
 PAIRS = list(zip(list(ARCHITECTURES)[::2], list(ARCHITECTURES)[1::2], strict=True))
+DEFAULT_PAIR = ("yolo-resnet18", "bpim-resnet18")
+"""The most accurate of those that come with weights."""
 
 Architecture = dict[str, Any]
 """A configuration as a card stores it."""

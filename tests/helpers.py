@@ -29,6 +29,7 @@ from studio.workspace.home import ASSETS
 
 SAMPLE = ASSETS / "sample"
 STREET = SAMPLE / "images/synthetic-street-1.jpg"
+BUNDLED = ["yolov5n-p2", "bpim-n", "yolo-resnet18", "bpim-resnet18"]
 NADIR = [sys.executable, "-P", "-m", "studio"]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import gradio as gr
 
-from backends.catalog import PAIRS
+from backends.catalog import DEFAULT_PAIR
 from backends.errors import NadirError
 from studio.explorer.session import EXPLORER
 from studio.progress import Progress
@@ -126,28 +126,19 @@ class Frame:
 
     def _moved(self, visitor: Visitor, move: Move) -> Updates:
         """Bring the pickers in line with the new choice, and refresh the open screen."""
-        choice, changes = visitor.choice, move.changes
-        wanted = replace(choice, **changes, visit=choice.visit + 1)
-        moved = (wanted.dataset, wanted.image) != (choice.dataset, choice.image)
-        choice = replace(wanted, focus={}) if moved and "focus" not in changes else wanted
-        datasets, models = dataset_names(), side_names()
-        dataset = choice.dataset if choice.dataset in datasets else SAMPLE
-        images = _images_of(dataset)
-        position = _position(images, choice.image)
-        image = images[position] if images else ""
-        choice = visitor.choice = replace(choice, dataset=dataset, image=image)
-        start = max(0, position - LISTED_IMAGES // 2)
-        title = f"Image {position + 1:,} of {len(images):,}" if dataset != VIDEOS else "Video"
+        before = visitor.choice
+        choice, images = _changed(before, move.changes)
+        visitor.choice, pickers = choice, _offers(choice, images)
+        for name, update in pickers.items():
+            # Any other picker may hold a newer pick, which is still on its way here.
+            if name in move.changes or getattr(choice, name) != getattr(before, name):
+                update["value"] = getattr(choice, name)
         return {
+            **{getattr(self, name): gr.update(**update) for name, update in pickers.items()},
+            **({self.tabs: gr.Tabs(selected=choice.screen)} if move.selects_tab else {}),
             self.memory: {name: getattr(choice, name) for name in REMEMBERED},
-            self.dataset: gr.update(choices=datasets, value=dataset),
-            self.image: gr.update(
-                choices=images[start : start + LISTED_IMAGES], value=choice.image, label=title
-            ),
-            self.a: gr.update(choices=models, value=choice.a),
-            self.b: gr.update(choices=[*models, NO_MODEL], value=choice.b),
             self.visits[choice.screen]: choice.visit,
-        } | ({self.tabs: gr.Tabs(selected=choice.screen)} if move.selects_tab else {})
+        }
 
     def wire(self, page: gr.Blocks) -> None:
         self.act([page.load], self._arrive, [self.memory])
@@ -160,15 +151,12 @@ class Frame:
             self.act([tab.select], self._opened(name), repeatable=True)
 
     def _arrive(self, progress: Progress, choice: Choice, memory: dict[str, str] | None) -> Updates:
-        models = side_names()
-        a, b = next(
-            (pair for pair in PAIRS if set(pair) <= set(models)), (next(iter(models), ""), NO_MODEL)
-        )
+        models, (a, b) = side_names(), DEFAULT_PAIR
         valid = {"a": models, "b": [*models, NO_MODEL], "screen": list(self.visits)}
         kept = {
             k: v for k, v in (memory or {}).items() if k in REMEMBERED and v in valid.get(k, [v])
         }
-        return self.go(**{"a": a, "b": b, "screen": "detect"} | kept)
+        return self.go(**{"dataset": SAMPLE, "a": a, "b": b, "screen": "detect"} | kept)
 
     def _picked(self, name: str) -> Callable[..., Updates]:
         def pick(progress: Progress, choice: Choice, value: str) -> Updates:
@@ -194,6 +182,29 @@ class Frame:
             return {} if choice.screen == name else {self.visitor: move}
 
         return open_screen
+
+
+def _changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]:
+    """The nearest choice that exists, and the images of its dataset."""
+    wanted = replace(before, **changes, visit=before.visit + 1)
+    if (wanted.dataset, wanted.image) != (before.dataset, before.image):
+        wanted = replace(wanted, focus=changes.get("focus", {}))
+    dataset = wanted.dataset if wanted.dataset in dataset_names() else SAMPLE
+    images = _images_of(dataset)
+    image = images[_position(images, wanted.image)] if images else ""
+    return replace(wanted, dataset=dataset, image=image), images
+
+
+def _offers(choice: Choice, images: list[str]) -> dict[str, dict[str, Any]]:
+    position, models = _position(images, choice.image), side_names()
+    start = max(0, position - LISTED_IMAGES // 2)
+    title = f"Image {position + 1:,} of {len(images):,}" if choice.dataset != VIDEOS else "Video"
+    return {
+        "dataset": {"choices": dataset_names()},
+        "image": {"choices": images[start : start + LISTED_IMAGES], "label": title},
+        "a": {"choices": models},
+        "b": {"choices": [*models, NO_MODEL]},
+    }
 
 
 def _images_of(dataset: str) -> list[str]:

@@ -5,28 +5,35 @@ import torch
 from safetensors.torch import load_file
 
 import studio
+from backends.catalog import DEFAULT_PAIR
 from backends.files import content_hash
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
-from tests.helpers import SAMPLE, STREET
-
-PAIR = ("yolov5n-p2", "bpim-n")
+from tests.helpers import BUNDLED, SAMPLE, STREET
 
 
-def test_the_pair_is_fair_and_its_cards_are_complete():
-    a, b = (find_model(name).card for name in PAIR)
+@pytest.mark.parametrize("pair", [BUNDLED[:2], BUNDLED[2:]], ids="+".join)
+def test_the_pair_is_fair_and_its_cards_are_complete(pair):
+    a, b = (find_model(name).card for name in pair)
     assert (a.steps, a.trained_on, a.tile) == (b.steps, b.trained_on, b.tile)
+    assert [stage.recipe for stage in a.stages] == [stage.recipe for stage in b.stages]
     for card in (a, b):
         assert card.scores and all(
             "non-commercial" in stage.data[0]["terms"] for stage in card.stages
         )
-        tensors = load_file(WEIGHTS / f"{card.name}.safetensors")
+        tensors = load_file(file := WEIGHTS / f"{card.name}.safetensors")
+        assert file.stat().st_size < 12e6
         assert {t.dtype for name, t in tensors.items() if name.endswith("weight")} == {
             torch.float16
         }
 
 
-@pytest.mark.parametrize("name", PAIR)
+def test_the_default_pair_holds_the_best_model():
+    best = max(BUNDLED, key=lambda name: find_model(name).card.scores[0]["metrics"]["AP"])
+    assert best in DEFAULT_PAIR
+
+
+@pytest.mark.parametrize("name", BUNDLED)
 def test_it_has_seen_neither_the_holdout_nor_the_sample(shared, holdout, name):
     seen = set(find_model(name).card.trained_on)
     assert not seen & {
@@ -41,7 +48,7 @@ def test_it_has_seen_neither_the_holdout_nor_the_sample(shared, holdout, name):
     )
 
 
-@pytest.mark.parametrize("name", PAIR)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_it_finds_over_half_of_the_samples_objects(name):
     objects = studio.evaluate(SAMPLE, name, threshold=find_model(name).card.threshold).tables[
         "objects"
@@ -51,7 +58,7 @@ def test_it_finds_over_half_of_the_samples_objects(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", PAIR)
+@pytest.mark.parametrize("name", BUNDLED)
 def test_it_scores_on_the_holdout_what_its_card_says(holdout, name):
     metrics = studio.evaluate(holdout, name).models[0].metrics
     assert metrics["AP50"] >= 22

@@ -13,6 +13,8 @@ from playwright.sync_api import sync_playwright
 from tests.helpers import NADIR, wait_for
 from tests.page.user import User
 
+QUICK_PAIR = ("yolov5n-p2", "bpim-n")
+
 
 class Studio:
     def __init__(self, home, *options, **environment):
@@ -94,13 +96,14 @@ def visit(browser, request):
     """Opens the page as a new user. No script of ours may fail, nor anything leave the machine."""
     users = []
 
-    def open_page(studio, **options):
-        users.append(
-            User(
-                browser.new_context(viewport={"width": 1280, "height": 800}, **options), studio.url
-            )
-        )
-        return users[-1]
+    def open_page(studio, models=QUICK_PAIR, **options):
+        context = browser.new_context(viewport={"width": 1280, "height": 800}, **options)
+        users.append(user := User(context, studio.url))
+        if models:
+            user.pick("Model B", models[1])
+            user.sees(f"{models[1]} · ")
+            user.pick("Model A", models[0])
+        return user
 
     yield open_page
     for i, user in enumerate(users):

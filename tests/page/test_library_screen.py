@@ -11,7 +11,7 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     studios, home, visit, mirror, sample, tmp_path
 ):
     own = studios(home)
-    user = visit(own)
+    user = visit(own, models=())
     dataset = expect(user.picker("Dataset"))
     user.open("Library")
     user.click("Download", exact=True)

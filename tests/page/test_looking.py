@@ -30,8 +30,9 @@ def boxes_shown(user, screen, pane=0):
 
 
 def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(studio, visit):
-    user = visit(studio)
+    user = visit(studio, models=())
     expect(user.picker("Dataset")).to_have_value("Sample (synthetic)")
+    expect(user.picker("Model B")).to_have_value("bpim-resnet18")
     assert (at_first := boxes_shown(user, "detect-viewer")) > 50 and user.ink(
         "detect-viewer"
     ) > 3000
@@ -53,7 +54,7 @@ def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(st
 
 
 def test_the_pickers_work_by_keyboard_and_leave_no_list_open(studio, visit):
-    user = visit(studio)
+    user = visit(studio, models=())
     user.picker("Dataset").focus()
     user.press(*["Tab"] * 6)
     expect(user.page.get_by_role("tab", name="Detect")).to_be_focused()
@@ -222,7 +223,7 @@ def test_another_tools_predictions_with_their_classes_mapped_in_the_page(
 
 
 def test_eight_browsers_each_get_their_own_results(studio, visit, tmp_path):
-    users, street = [visit(studio) for _ in range(8)], Image.open(STREET)
+    users, street = [visit(studio, models=()) for _ in range(8)], Image.open(STREET)
     for i, user in enumerate(users):
         street.crop((0, 200, 200 + 64 * i, 520)).save(
             path := write(tmp_path / str(i) / "photo.png", b"")

@@ -10,6 +10,7 @@ import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from backends.catalog import DEFAULT_PAIR
 from studio import open_dataset
 from studio.training import jobs, watch
 from studio.training.fit import Hardware
@@ -104,17 +105,13 @@ def test_a_pair_shares_one_time_budget_and_gets_equal_steps(patches, tmp_path):
         patches,
         "--minutes",
         0.02,
-        "--scratch",
         "--no-score",
         "--out",
         tmp_path / "run",
         *TINY,
     )
-    a, b = (
-        find_model(str(tmp_path / f"run/{name}.safetensors")).card
-        for name in ("yolov5n-p2", "bpim-n")
-    )
-    assert 0 < a.steps == b.steps < 100 and a.trained_on == b.trained_on
+    a, b = (find_model(str(tmp_path / f"run/{name}.safetensors")).card for name in DEFAULT_PAIR)
+    assert 0 < a.stages[-1].steps == b.stages[-1].steps < 100 and a.trained_on == b.trained_on
     assert (
         "other settings"
         in nadir("train", patches, "--steps", 5, "--out", tmp_path / "run", status=1).err

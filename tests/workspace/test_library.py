@@ -12,7 +12,7 @@ from studio.workspace import datasets, models
 from studio.workspace.download import download_visdrone
 from studio.workspace.home import WEIGHTS
 from studio.workspace.uploads import keep_media
-from tests.helpers import NADIR, blank, nadir, wait_for, write
+from tests.helpers import BUNDLED, NADIR, blank, nadir, wait_for, write
 
 
 def test_a_download_reports_progress_and_joins_the_library(mirror):
@@ -74,7 +74,7 @@ def test_a_model_is_added_renamed_and_removed_without_touching_its_file(tmp_path
         with pytest.raises(NadirError):
             models.rename_model("mine v1.5", name)
     models.remove_model("mine v1.5")
-    assert file.exists() and models.model_names() == ["yolov5n-p2", "bpim-n"]
+    assert file.exists() and models.model_names() == BUNDLED
     with pytest.raises(NadirError, match="not one of your own"):
         models.remove_model("bpim-n")
 
