@@ -13,4 +13,4 @@ def has_fast_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is many times slower than float32, so only hardware support counts."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_amx_tile_supported()
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()

@@ -88,8 +88,9 @@ def group_norm_by_pooling(x: Tensor, norm: nn.GroupNorm) -> Tensor:
     group_mean = np.kron(np.eye(norm.num_groups), np.full((size, size), 1 / size))
     centred = x - _mixed(F.adaptive_avg_pool2d(x, 1), group_mean)
     variance = _mixed(F.adaptive_avg_pool2d(centred * centred, 1), group_mean)
-    gain = norm.weight[:, None, None] * (variance + norm.eps).rsqrt()
-    return centred * gain + norm.bias[:, None, None]
+    # The exporter merges equal parameters, and loses one that it has also reshaped: so, constants.
+    weight, bias = (torch.tensor(p.tolist()).view(-1, 1, 1) for p in (norm.weight, norm.bias))
+    return centred * (weight * (variance + norm.eps).rsqrt()) + bias
 
 
 def _mixed(x: Tensor, matrix: NDArray[np.float64]) -> Tensor:

@@ -68,7 +68,7 @@ def test_empty_tiles_are_dropped_and_mosaics_end_when_the_recipe_says(pool):
 
 def test_muon_orthogonalises_hidden_weights_only():
     values = torch.linalg.svdvals(
-        orthogonalise(torch.randn(96, 24, generator=torch.Generator().manual_seed(0)))
+        orthogonalise(torch.randn(2, 96, 24, generator=torch.Generator().manual_seed(0)))
     )
     assert 0.6 < values.min() <= values.max() < 1.25
     network = build_network(architecture_of("bpim-n"), 1)

@@ -313,6 +313,7 @@ def test_a_pretrained_backbone_starts_from_imagenet(patches, tmp_path):
         patches,
         "--model",
         "yolo-resnet18",
+        "--scratch",
         "--steps",
         1,
         "--no-score",
