@@ -13,6 +13,7 @@ from backends.detr.config import LEVELS, SIZES, DetrConfig
 from backends.detr.decoder import Decoder, Guess, Heads, Queries, Selection
 from backends.detr.deformable import DeformableAttention, Memory
 from backends.detr.denoising import Objects, Pairs, attention_mask, noised_copies
+from backends.detr.dense import DenseHead
 from backends.detr.loss import corners, hungarian, paired, set_losses
 from backends.detr.safpn import SAFPN, Alignment
 from backends.layers import AIFI, imagenet_normalise
@@ -43,6 +44,10 @@ class Detr(Network):
         self.decoder = Decoder(size, classes)
         self.denoising = nn.Embedding(classes + 1, hidden, padding_idx=classes)
         self.box_loss = build_box_loss(config.box_loss)
+        self.dense: DenseHead | None = None
+
+    def add_dense_head(self, gain: float) -> None:
+        self.dense = DenseHead(self.size.hidden, self.classes, gain)
 
     def encode(self, images: Tensor) -> Memory:
         images = imagenet_normalise(images) if self.config.normalise else images
@@ -81,7 +86,8 @@ class Detr(Network):
             ]
             passes = torch.stack(boxes[1:]) if boxes[1:] else None
             self.box_loss.observe(boxes[0], corners(target.cxcywh) * pixels, passes)
-        return dict(zip(("class", "l1", "box"), torch.stack(terms).sum(0), strict=True))
+        named = dict(zip(("class", "l1", "box"), torch.stack(terms).sum(0), strict=True))
+        return named | ({"dense": self.dense(memory, targets)} if self.dense else {})
 
     def _decode_with_denoising(
         self, queries: Queries, memory: Memory, objects: list[Objects]
@@ -105,7 +111,7 @@ class Detr(Network):
         return [guess.cxcywh.detach() for guess in (final, *again)]
 
     def output_layers(self) -> list[nn.Module]:
-        layers: list[nn.Module] = []
+        layers: list[nn.Module] = [self.dense] if self.dense else []
         for module in self.modules():
             if isinstance(module, Heads):
                 layers += [module.classify, module.locate[-1]]

@@ -51,14 +51,15 @@ def onnx_engine(path: Path, threads: int) -> Engine:
     return run
 
 
-def openvino_engine(path: Path, streams: int, threads: int, cache: Path) -> Engine:
+def openvino_engine(path: Path, streams: int, threads: int, cache: Path, exact: bool) -> Engine:
+    """Unless `exact`, it convolves in bfloat16 on a CPU that has it, and decodes in float32."""
     # Importing its model converter, which we do not use, would send telemetry.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
     core = openvino.Core()
-    # Where a CPU has bfloat16 it would be used unasked, and boxes would move by whole pixels.
-    settings = {"INFERENCE_PRECISION_HINT": "f32", "CACHE_DIR": str(cache)}
+    half = not exact and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    settings = {"INFERENCE_PRECISION_HINT": "bf16" if half else "f32", "CACHE_DIR": str(cache)}
     settings |= {"NUM_STREAMS": str(streams), "INFERENCE_NUM_THREADS": str(streams * threads)}
     settings |= {"ENABLE_CPU_PINNING": "NO"}
 

@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from shutil import which
 
-from backends.card import read_card
+from backends.card import Card, read_card
 from backends.detector import Detector
 from backends.errors import NadirError
 from backends.files import content_hash
@@ -49,8 +49,7 @@ def load_detector(kind: str, source: str, runtime: str, cache: Path) -> Detector
         return plugin_detector(source)
     if kind == "onnx":
         return _from_onnx(Path(source), runtime, cache)
-    runtime = choose_runtime(runtime, has_network=True)
-    if kind == "huggingface" or runtime == "torch":
+    if choose_runtime(runtime, has_network=True) == "torch" or kind == "huggingface":
         return _eager(kind, source)
     path = Path(source)
     card = read_card(path.with_suffix(".json"))
@@ -61,7 +60,7 @@ def load_detector(kind: str, source: str, runtime: str, cache: Path) -> Detector
         from backends.runtimes.export import export_onnx
 
         export_onnx(*load_checkpoint(path), graph)
-    return CompiledDetector(_engine(graph, runtime, cache), card)
+    return CompiledDetector(_engine(graph, card, runtime, cache), card)
 
 
 def _eager(kind: str, source: str) -> Detector:
@@ -75,17 +74,19 @@ def _eager(kind: str, source: str) -> Detector:
 
 
 def _from_onnx(path: Path, runtime: str, cache: Path) -> Detector:
-    from backends.runtimes.foreign import is_own_export, onnx_detector
+    from backends.runtimes.foreign import is_own_export, onnx_card, onnx_detector
 
     if runtime == "torch":
         raise NadirError(f"{path.name} is an exported graph, which PyTorch cannot run.")
     # Any exporter's graph runs in ONNX Runtime; ours are also known to run in OpenVINO.
     runtime = "onnx" if runtime == "auto" and not is_own_export(path) else runtime
-    return onnx_detector(path, _engine(path, choose_runtime(runtime, has_network=False), cache))
+    return onnx_detector(path, _engine(path, onnx_card(path), runtime, cache))
 
 
-def _engine(graph: Path, runtime: str, cache: Path) -> Engine:
+def _engine(graph: Path, card: Card, runtime: str, cache: Path) -> Engine:
     streams, threads = streams_and_threads()
-    if runtime == "openvino":
-        return openvino_engine(graph, streams, threads, cache / "openvino")
-    return onnx_engine(graph, threads)
+    if choose_runtime(runtime, has_network=False) == "onnx":
+        return onnx_engine(graph, threads)
+    # A DETR's layers hand on boxes as shares of the tile, which bfloat16 would round to a pixel.
+    exact = runtime != "auto" or card.architecture.get("family") != "yolo"
+    return openvino_engine(graph, streams, threads, cache / "openvino", exact)

@@ -49,11 +49,13 @@ def assign(
     return target.repeat(3)[inside], anchor.repeat(3)[inside], cell[inside]
 
 
-def pair_by_shape(raw: list[Tensor], targets: list[Target], anchors: Tensor) -> Pairs:
+def pair_by_shape(
+    raw: list[Tensor], targets: list[Target], anchors: Tensor, strides: tuple[int, ...] = STRIDES
+) -> Pairs:
     objects = Target(*(torch.cat(column) for column in zip(*targets, strict=True)))
     image = torch.cat([torch.full_like(t.class_id, i) for i, t in enumerate(targets)])
     parts, first = [], 0
-    for number, (level, sizes, stride) in enumerate(zip(raw, anchors, STRIDES, strict=True)):
+    for number, (level, sizes, stride) in enumerate(zip(raw, anchors, strides, strict=True)):
         _, height, width, per_cell, _ = level.shape
         owner, anchor, cell = assign(objects.xyxy, sizes, stride, image.new_tensor([width, height]))
         column, row = cell.T

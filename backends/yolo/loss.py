@@ -11,6 +11,7 @@ from backends.yolo.assignment import Pairs
 from backends.yolo.head import OBJECTNESS
 
 TERMS = ("box", "objectness", "class")
+ALIGNED_GAINS = (2.0, 1.0, 1.0)
 LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06)
 
 

@@ -16,7 +16,7 @@ from backends.yolo.awf import AWF
 from backends.yolo.backbone import Backbone
 from backends.yolo.config import SIZES, STRIDES, YoloConfig, YoloLoss
 from backends.yolo.head import ANCHORS_PER_LEVEL, OBJECTNESS, Head, cell_grid, decode_xyxy
-from backends.yolo.loss import TERMS, aligned_losses, anchor_losses
+from backends.yolo.loss import ALIGNED_GAINS, TERMS, aligned_losses, anchor_losses
 from backends.yolo.neck import Neck
 
 
@@ -55,7 +55,7 @@ class Yolo(Network):
         if isinstance(self.box_loss, ASIoU):
             self.box_loss.observe(pairs.xyxy, pairs.target_xyxy)
         gains = {
-            "aligned": (2.0, 1.0, 1.0),
+            "aligned": ALIGNED_GAINS,
             "anchors": (0.05, 0.5, 0.25),
             "yolov5": (0.05, images.shape[2:].numel() / 640**2, 0.5 * self.classes / 80),
         }[self.loss]

@@ -35,10 +35,13 @@ TURN = 12
 def runtimes(setup: Setup) -> list[Row]:
     model = find_model(setup.model)
     card, default, eager = model.card, detector_of(model), detector_of(model, "torch")
+    ours = {"default runtime": "auto", "ONNX Runtime": "onnx", "eager PyTorch": "torch"}
+    ours |= {"OpenVINO in float32": "openvino"} if find_spec("openvino") else {}
     singly: dict[str, Detect] = {
-        "Nadir, default runtime": partial(_ours, default, card),
-        "Nadir, ONNX Runtime": partial(_ours, detector_of(model, "onnx"), card),
-        "Nadir, eager PyTorch": partial(_ours, eager, card),
+        f"Nadir, {name}": partial(_ours, detector_of(model, runtime), card)
+        for name, runtime in ours.items()
+    }
+    singly |= {
         "supervision's slicer, eager": partial(peers.with_supervision, eager),
         **({"SAHI, eager": partial(peers.with_sahi, eager)} if find_spec("sahi") else {}),
         "untiled at 640 px, default runtime": partial(

@@ -12,6 +12,7 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
+from backends.detr.model import Detr
 from backends.errors import NadirError
 from backends.losses.asiou import ASIoU
 from backends.network import Network, Target
@@ -58,6 +59,9 @@ class Lesson(LightningModule):
             network.loss = batches.recipe.yolo_loss
         self.network = network.train().to(memory_format=torch.channels_last)
         self.average = copy.deepcopy(network).requires_grad_(False)
+        # Only now, since the average is what gets saved.
+        if isinstance(network, Detr) and batches.recipe.dense_gain:
+            network.add_dense_head(batches.recipe.dense_gain)
         self.batches, self.recipe, self.rate, self.workers = batches, batches.recipe, rate, workers
         self.losses: list[float] = []
         self.scores: list[list[float]] = []

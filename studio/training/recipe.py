@@ -18,6 +18,8 @@ class Recipe:
     """The side of a training input, in pixels."""
 
     yolo_loss: YoloLoss = "aligned"
+    dense_gain: float = 2.0
+    """The weight of a DETR's training-only dense head. At 0 it has none."""
     optimiser: Literal["muon", "adamw", "sgd"] = "muon"
     rate: float = 0.003
     detr_rate_share: float = 0.5

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -36,11 +37,19 @@ def table(found):
 def test_onnx_runtime_and_openvino_equal_pytorch(name):
     eager, *others = (
         table(above(predict_file(find_model(name), STREET, runtime), 0.2))
-        for runtime in ("torch", "onnx", "auto")
+        for runtime in ("torch", "onnx", "openvino" if find_spec("openvino") else "onnx")
     )
     assert len(eager) > 50
     for found in others:
         assert np.sort(found, axis=0) == pytest.approx(np.sort(eager, axis=0), abs=0.02)
+
+
+def test_the_default_runtime_scores_as_full_precision_does():
+    default, exact = (
+        studio.evaluate(SAMPLE, "bpim-n", runtime=runtime).models[0].metrics["AP50"]
+        for runtime in ("auto", "onnx")
+    )
+    assert exact > 20 and default == pytest.approx(exact, abs=0.3)
 
 
 def test_an_exported_file_is_a_model_with_its_card_and_int8_reports_its_cost(sample, tmp_path):
