@@ -11,6 +11,7 @@ from backends.catalog import architecture_of, build_network
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Label, Labels, Role
 from studio.training.crops import Crops
+from studio.training.lesson import Batches, Lesson
 from studio.training.letterbox import Letterbox
 from studio.training.muon import hidden_weights, orthogonalise
 from studio.training.optimisers import build_optimiser, set_rates
@@ -66,10 +67,26 @@ def test_empty_tiles_are_dropped_and_mosaics_end_when_the_recipe_says(pool):
     assert len(inputs.draw(random, 0.5).xyxy) > 2 == len(inputs.draw(random, 0.9).xyxy)
 
 
-def test_muon_orthogonalises_hidden_weights_only():
-    values = torch.linalg.svdvals(
-        orthogonalise(torch.randn(2, 96, 24, generator=torch.Generator().manual_seed(0)))
+@pytest.mark.parametrize("gain", [0, 2])
+def test_a_detrs_dense_head_teaches_its_backbone_and_is_not_saved(pool, gain):
+    recipe, network = (
+        Recipe(size=128, dense_gain=gain),
+        build_network(architecture_of("rtdetr-n"), 1),
     )
+    saved = set(network.state_dict())
+    lesson = Lesson(network, Batches(Crops(pool, recipe), recipe, 0), recipe.rate)
+    pixels, targets = lesson.batches.batch(0)
+    terms = network.losses(pixels.permute(0, 3, 1, 2) / 255, targets)
+    assert set(lesson.average.state_dict()) == saved and ("dense" in terms) == bool(gain)
+    if gain:
+        terms["dense"].backward()
+        assert next(network.backbone.parameters()).grad.any()
+
+
+def test_muon_orthogonalises_hidden_weights_only():
+    noise = torch.randn(2, 96, 24, generator=torch.Generator().manual_seed(0))
+    # Matrices that are iterated together must not share a scale.
+    values = torch.linalg.svdvals(orthogonalise(noise * torch.tensor([1, 1e3])[:, None, None]))
     assert 0.6 < values.min() <= values.max() < 1.25
     network = build_network(architecture_of("bpim-n"), 1)
     hidden = hidden_weights(network)
