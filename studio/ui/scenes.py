@@ -20,9 +20,9 @@ from studio.inference.film import Film, detect_video
 from studio.inference.predict import predict
 from studio.palette import CLASS_COLOURS
 from studio.progress import Progress
-from studio.results.formats import read_predictions
 from studio.results.predictions import Predictions, above, detections_of
 from studio.ui.choice import Choice
+from studio.ui.imported import imported_predictions
 from studio.ui.pictures import file_url, picture_of
 from studio.workspace.home import home
 from studio.workspace.models import Model, find_model, is_model
@@ -43,8 +43,7 @@ def predictions_on(
 ) -> Predictions:
     if is_model(spec):
         return predict(model_of(choice, spec), samples, progress=progress)
-    dataset = choice.open_dataset()
-    return read_predictions(Path(spec), dataset, dataset.samples, choice.classes or None)
+    return imported_predictions(Path(spec), choice.open_dataset(), choice.classes)
 
 
 def image_scene(choice: Choice, sides: dict[str, str], progress: Progress, judged: bool) -> Json:
