@@ -29,7 +29,7 @@ from studio.workspace.home import ASSETS
 
 SAMPLE = ASSETS / "sample"
 STREET = SAMPLE / "images/synthetic-street-1.jpg"
-BUNDLED = ["yolov5n-p2", "bpim-n", "yolo-resnet18", "bpim-resnet18"]
+BUNDLED = ["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n", "yolo-resnet18", "bpim-resnet18"]
 NADIR = [sys.executable, "-P", "-m", "studio"]
 
 

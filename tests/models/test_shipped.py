@@ -5,14 +5,14 @@ import torch
 from safetensors.torch import load_file
 
 import studio
-from backends.catalog import DEFAULT_PAIR
+from backends.catalog import DEFAULT_PAIR, PAIRS
 from backends.files import content_hash
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
 from tests.helpers import BUNDLED, SAMPLE, STREET
 
 
-@pytest.mark.parametrize("pair", [BUNDLED[:2], BUNDLED[2:]], ids="+".join)
+@pytest.mark.parametrize("pair", [pair for pair in PAIRS if pair[0] in BUNDLED], ids="+".join)
 def test_the_pair_is_fair_and_its_cards_are_complete(pair):
     a, b = (find_model(name).card for name in pair)
     assert (a.steps, a.trained_on, a.tile) == (b.steps, b.trained_on, b.tile)

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from studio import open_dataset
-from tests.helpers import blank, one_per_clip, subset, wait_for, write
+from tests.helpers import BUNDLED, blank, one_per_clip, subset, wait_for, write
 
 
 @pytest.fixture
@@ -210,4 +210,4 @@ def test_a_run_is_stopped_and_resumed_from_the_page_and_the_library_shows_cards(
     )
     user.shot("library", full_page=True)
     user.click("Plot accuracy and speed")
-    expect(user.page.locator("#model-measures .textpoint")).to_have_count(4)
+    expect(user.page.locator("#model-measures .textpoint")).to_have_count(len(BUNDLED))

@@ -60,9 +60,8 @@ def test_fine_tuning_onto_other_classes_learns_them_and_inherits_the_card(patche
 def test_a_stopped_run_resumes_to_exactly_the_same_weights(patches, tmp_path, monkeypatch):
     """With ASIoU, dropout passes and denoising, so that all their state must survive too."""
     monkeypatch.setattr(watch, "REPORT_EVERY", 0)
-    plan = make_plan(
-        Request([str(patches)], ["cbw-detr-n"], settings={"steps": 6, "size": 128, "batch": 2})
-    )
+    settings = {"steps": 6, "size": 128, "batch": 2}
+    plan = make_plan(Request([str(patches)], ["cbw-detr-n"], settings=settings, scratch=True))
     straight, broken = (jobs.claim(plan, tmp_path / name) for name in ("straight", "broken"))
     Run(straight, Hardware(), False).carry_out()
     assert (
