@@ -126,7 +126,8 @@ class Detr(Network):
         return dict.fromkeys([*names, "denoising.weight"], torch.arange(self.classes)[:, None])
 
     def heatmap_layers(self) -> list[nn.Module]:
-        return list(self.memory)
+        """Every level counts alike in the map, so the one at stride 32 would only blur it."""
+        return list(self.memory[:2])
 
     def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
         if not isinstance(self.neck, SAFPN):

@@ -70,13 +70,14 @@ def accuracy_and_speed(points: list[tuple[Card, float]]) -> go.Figure:
             text=names,
             name=text(title),
             mode="markers+text",
-            textposition="top center",
+            # Neighbours take opposite sides, so that their names do not collide.
+            textposition=[("top center", "bottom center")[i % 2] for i in range(len(x))],
             marker_size=11,
             cliponaxis=False,
         )
         for title, (x, y, names) in (
-            (title, zip(*own, strict=True)) for title, own in groups.items()
+            (title, zip(*sorted(own), strict=True)) for title, own in groups.items()
         )
     ]
     drawn = figure(traces, "milliseconds", "AP50", showlegend=True, colorway=CHART_COLOURS[::-1])
-    return drawn.update_xaxes(rangemode="tozero").update_yaxes(rangemode="tozero")
+    return drawn.update_xaxes(rangemode="tozero")

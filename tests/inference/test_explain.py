@@ -18,7 +18,7 @@ from tests.helpers import STREET, nadir
 SIZE = (512, 384)
 
 
-@pytest.fixture(params=["yolov5n-p2", "bpim-n"])
+@pytest.fixture(params=["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n"])
 def model(request):
     return find_model(request.param)
 
