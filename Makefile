@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-slow lint
+.PHONY: run test pytest test-slow lint
 
 run: .venv/installed
 	$(BIN)/python launch.py
 
-test: .venv/tested-with lint
+test: lint pytest
+
+pytest: .venv/tested-with
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --durations 20 \
 		--numprocesses 2 --dist loadfile --no-loadscope-reorder
 
