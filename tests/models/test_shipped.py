@@ -7,6 +7,7 @@ from safetensors.torch import load_file
 import studio
 from backends.catalog import DEFAULT_PAIR, PAIRS
 from backends.files import content_hash
+from studio.evaluation.figures import accuracy_and_speed
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
 from tests.helpers import BUNDLED, SAMPLE, STREET
@@ -31,6 +32,14 @@ def test_the_pair_is_fair_and_its_cards_are_complete(pair):
 def test_the_default_pair_holds_the_best_model():
     best = max(BUNDLED, key=lambda name: find_model(name).card.scores[0]["metrics"]["AP"])
     assert best in DEFAULT_PAIR
+
+
+def test_the_cards_share_one_series_in_the_plot_of_accuracy_and_speed():
+    cards = [find_model(name).card for name in BUNDLED]
+    [series] = accuracy_and_speed([(card, 100 - i) for i, card in enumerate(cards)]).data
+    assert set(zip(series.text, series.x, series.y, strict=True)) == {
+        (card.name, 100 - i, card.scores[0]["metrics"]["AP50"]) for i, card in enumerate(cards)
+    }
 
 
 @pytest.mark.parametrize("name", BUNDLED)

@@ -209,5 +209,11 @@ def test_a_run_is_stopped_and_resumed_from_the_page_and_the_library_shows_cards(
         ["BIG", "PIG", "CSF", "TFF", "AWF"]
     )
     user.shot("library", full_page=True)
+
+
+@pytest.mark.slow
+def test_the_library_times_and_plots_every_bundled_model(studio, visit):
+    user = visit(studio, models=())
+    user.open("Library")
     user.click("Plot accuracy and speed")
     expect(user.page.locator("#model-measures .textpoint")).to_have_count(len(BUNDLED))
