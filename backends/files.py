@@ -3,7 +3,7 @@
 import hashlib
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
@@ -33,6 +33,12 @@ def stamp(path: Path) -> str:
     status = path.stat()
     version = (bytes(path.absolute()), status.st_mtime_ns, status.st_size)
     return hashlib.sha256(repr(version).encode()).hexdigest()[:24]
+
+
+def fingerprint(files: Iterable[Path]) -> int:
+    """Changes when one of many files does. Quicker than their stamps, but not to be stored."""
+    stats = ((file, file.stat()) for file in files if file.exists())
+    return hash(tuple((file, status.st_mtime_ns, status.st_size) for file, status in stats))
 
 
 def content_hash(path: Path) -> str:

@@ -16,6 +16,7 @@ from studio.inference.overlap import side_by_side
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
 from studio.progress import Progress, quietly
+from studio.recent import keep_newest
 from studio.results.predictions import Predictions
 from studio.workspace import cache
 from studio.workspace.home import home
@@ -37,8 +38,7 @@ def detector_of(model: Model, runtime: str = "auto") -> Detector:
             )
             detector.card = replace(detector.card, candidates=model.card.candidates)
         _loaded[key] = detector
-        for stale in list(_loaded)[:-KEPT_LOADED]:
-            del _loaded[stale]
+        keep_newest(_loaded, KEPT_LOADED)
     return detector
 
 

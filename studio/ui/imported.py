@@ -4,8 +4,10 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
+from backends.files import fingerprint
 from studio.datasets.dataset import Dataset, Sample
 from studio.media.files import visible_files
+from studio.recent import keep_newest
 from studio.results.formats import read_predictions
 from studio.results.predictions import Predictions
 
@@ -25,20 +27,14 @@ _reading = Lock()
 
 def imported_predictions(path: Path, dataset: Dataset, classes: str) -> Predictions:
     """For the whole dataset. `classes` names numbered classes."""
-    key, fingerprint = (path, dataset.source, classes), _fingerprint(path)
+    path = path.expanduser()
+    key = (path, dataset.source, classes)
+    current = fingerprint(visible_files(path) if path.is_dir() else [path])
     with _reading:
         known = _read.pop(key, None)
-        if not known or known.samples is not dataset.samples or known.fingerprint != fingerprint:
+        if not known or known.samples is not dataset.samples or known.fingerprint != current:
             found = read_predictions(path, dataset, dataset.samples, classes or None)
-            known = _Read(dataset.samples, fingerprint, found)
+            known = _Read(dataset.samples, current, found)
         _read[key] = known
-        for stale in list(_read)[:-KEPT]:
-            del _read[stale]
+        keep_newest(_read, KEPT)
     return known.predictions
-
-
-def _fingerprint(path: Path) -> int:
-    path = path.expanduser()
-    files = visible_files(path) if path.is_dir() else [path]
-    stats = ((file, file.stat()) for file in files if file.exists())
-    return hash(tuple((file, stat.st_mtime_ns, stat.st_size) for file, stat in stats))

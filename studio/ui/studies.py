@@ -9,6 +9,7 @@ from fastapi.responses import FileResponse
 from backends.errors import NadirError
 from studio.explorer.session import EXPLORER
 from studio.progress import Progress
+from studio.recent import keep_newest
 from studio.ui.choice import Choice
 from studio.ui.downloads import download_folder, zipped
 
@@ -46,8 +47,7 @@ def long_wait(choice: Choice) -> str | None:
 
 def keep(study: "Study") -> str:
     _studies[key := secrets.token_hex(8)] = study
-    for stale in list(_studies)[:-KEPT]:
-        _studies.pop(stale, None)
+    keep_newest(_studies, KEPT)
     return key
 
 

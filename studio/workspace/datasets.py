@@ -10,11 +10,12 @@ from time import monotonic
 from filelock import FileLock
 
 from backends.errors import NadirError
-from backends.files import content_hash, write_text
+from backends.files import content_hash, fingerprint, write_text
 from studio.datasets.dataset import Dataset
 from studio.datasets.formats import list_dataset, read_dataset
 from studio.datasets.text import read_json
 from studio.progress import Progress, quietly
+from studio.recent import keep_newest
 from studio.workspace.archive import unpack
 from studio.workspace.home import ASSETS, checked_name, free_name, home
 from studio.workspace.revisions import Json, Revisions, revised
@@ -125,8 +126,7 @@ def open_dataset(source: str | Path, revision: int | None = None) -> Dataset:
     path = locate(source)
     with _opening:
         state = _opened[path] = _refreshed(path, _opened.pop(path, None))
-        for stale in list(_opened)[:-KEPT_OPEN]:
-            del _opened[stale]
+        keep_newest(_opened, KEPT_OPEN)
         state.edited = revised(state.edited, Revisions(path))
     dataset = state.edited if revision is None else revised(state.source, Revisions(path), revision)
     name = next((entry.name for entry in library().values() if Path(entry.path) == path), None)
@@ -142,13 +142,12 @@ def _refreshed(path: Path, state: _Opened | None) -> _Opened:
     if state and monotonic() < state.trusted_until:
         return state
     start = monotonic()
-    stats = ((file, file.stat()) for file in list_dataset(path).files if file.exists())
-    fingerprint = hash(tuple((file, s.st_mtime_ns, s.st_size) for file, s in stats))
+    current = fingerprint(list_dataset(path).files)
     # Checking a huge folder on every click would make the page slow; a small one is always checked.
     spent = monotonic() - start
     pause = 50 * spent if spent > 0.2 else 0
-    if not state or state.fingerprint != fingerprint:
+    if not state or state.fingerprint != current:
         dataset = replace(read_dataset(path), source=path)
-        state = _Opened(fingerprint, 0, dataset, dataset)
+        state = _Opened(current, 0, dataset, dataset)
     state.trusted_until = monotonic() + pause
     return state
