@@ -1,9 +1,7 @@
 """Train one member of a run, from its saved state if it has one."""
 
-import ctypes
 import logging
 import os
-import platform
 import warnings
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -106,12 +104,3 @@ def finished_card(card: Card, lesson: Lesson, material: Material, clips: list[st
     stage = Stage(material.data, recipe, len(lesson.losses), clips, lesson.loss_curve(20))
     seen = {*card.trained_on, *(sample.content_hash for sample in material.training)}
     return replace(card, stages=[*card.stages, stage], trained_on=sorted(seen))
-
-
-def keep_memory() -> None:
-    """glibc hands every large tensor back to the system, which nearly doubles a step's time."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)

@@ -19,6 +19,7 @@ from backends.network import Network, Target
 from backends.yolo.model import Yolo
 from studio.training.crops import Crops
 from studio.training.letterbox import Letterbox
+from studio.training.memory import pack_gradients
 from studio.training.optimisers import build_optimiser, set_rates
 from studio.training.recipe import Recipe
 
@@ -62,6 +63,7 @@ class Lesson(LightningModule):
         # Only now, since the average is what gets saved.
         if isinstance(network, Detr) and batches.recipe.dense_gain:
             network.add_dense_head(batches.recipe.dense_gain)
+        pack_gradients(network)
         self.batches, self.recipe, self.rate, self.workers = batches, batches.recipe, rate, workers
         self.losses: list[float] = []
         self.scores: list[list[float]] = []

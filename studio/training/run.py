@@ -16,10 +16,11 @@ from backends.errors import NadirError
 from backends.network import Network
 from studio.progress import Progress, quietly
 from studio.training.crops import Crops
-from studio.training.fit import Hardware, finished_card, fit, keep_memory, seconds_per_step, start
+from studio.training.fit import Hardware, finished_card, fit, seconds_per_step, start
 from studio.training.lesson import Lesson, Source
 from studio.training.letterbox import Letterbox
 from studio.training.material import gather
+from studio.training.memory import keep_memory
 from studio.training.plan import Member, read_plan, save_plan, weights_of
 from studio.training.pool import Pool
 from studio.training.status import read_status, run_lock, stop_file
