@@ -98,7 +98,9 @@ class Layer(nn.Module):
         def add(step: int, x: Tensor, change: Tensor) -> Tensor:
             return self.norms[step](x + (F.dropout(change, drop) if drop else change))
 
-        x = add(0, queries.content, self.attention(queries.content, positions, allowed))
+        # A heatmap that followed this attention would light up the other queries' objects.
+        peers = queries.content if self.training else queries.content.detach()
+        x = add(0, queries.content, self.attention(peers, positions, allowed))
         x = add(1, x, self.sampling(x + positions, queries.cxcywh, memory))
         return add(2, x, self.mlp(x))
 
