@@ -80,7 +80,7 @@ def _sentence(outcome: str, a: Assessment, b: Assessment, gap: Interval, clips: 
         f"{matches.protocol.title} protocol, {counted(len(matches.truth.samples), 'image')} "
         f"from {counted(clips, 'clip')}"
     )
-    measured = f"{gap.value:+.1f} points of AP"
+    measured = f"{gap.value:+z.1f} points of AP"
     likely = f"95% interval {gap.low:+.1f} to {gap.high:+.1f}"
     if outcome == "too few clips":
         return (
