@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test pytest test-slow lint
+.PHONY: run test test-quick pytest test-slow lint
 
 run: .venv/installed
 	$(BIN)/python launch.py
@@ -11,6 +11,10 @@ test: lint pytest
 pytest: .venv/tested-with
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --durations 20 \
 		--numprocesses 2 --dist loadfile --no-loadscope-reorder
+
+test-quick: .venv/tested-with
+	$(BIN)/ruff check .
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/unit -m "not slow" --numprocesses 2
 
 test-slow: .venv/tested-with
 	$(BIN)/pytest -m slow

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from backends.errors import NadirError
-from backends.files import write_text
+from backends.common.errors import NadirError
+from backends.common.files import write_text
 
 FORMAT_VERSION = 1
 

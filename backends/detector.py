@@ -12,7 +12,7 @@ from backends.card import Card
 if TYPE_CHECKING:
     import supervision as sv
 
-    from backends.network import Readable
+    from backends.common.network import Readable
 
 Pixels = NDArray[np.uint8]
 """An RGB image, (height, width, 3)."""

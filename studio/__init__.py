@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
-    "detect": "studio.detection",
-    "evaluate": "studio.scoring",
-    "compare": "studio.scoring",
+    "detect": "studio.workflows.detection",
+    "evaluate": "studio.workflows.scoring",
+    "compare": "studio.workflows.scoring",
     "summarise": "studio.evaluation.summary",
-    "write_report": "studio.evaluation.report",
-    "write_tables": "studio.evaluation.report",
+    "write_report": "studio.reports.report",
+    "write_tables": "studio.reports.report",
     "open_dataset": "studio.workspace.datasets",
-    "export_dataset": "studio.datasets.export",
-    "NadirError": "backends.errors",
+    "export_dataset": "studio.formats.export",
+    "NadirError": "backends.common.errors",
 }
 __all__ = list(_HOMES)
 

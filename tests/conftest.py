@@ -7,8 +7,13 @@ from pathlib import Path
 from threading import Event, Thread
 
 import pytest
+from hypothesis import settings
 
 from tests.helpers import SAMPLE, install_blobs
+
+# The same examples on every run, so that a failure can be repeated.
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
@@ -91,9 +96,11 @@ def mirror(tmp_path, monkeypatch):
 
 def pytest_collection_modifyitems(items):
     """The longest files go first, so that both workers end at about the same time."""
-    longest = ("page", "training", "models", "explorer", "inference")
+    longest = ("e2e", "integration")
     rank = {folder: i for i, folder in enumerate(longest)}
-    items.sort(key=lambda item: rank.get(item.path.parent.name, len(rank)))
+    items.sort(
+        key=lambda item: rank.get(item.path.relative_to(Path(__file__).parent).parts[0], len(rank))
+    )
 
 
 def pytest_sessionfinish(session):

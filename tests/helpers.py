@@ -18,13 +18,14 @@ import supervision as sv
 from PIL import Image
 
 from backends.card import Card
+from backends.common.detections import detections_of
 from studio import open_dataset
 from studio.cli.main import main
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels
+from studio.datasets.predictions import Predictions
 from studio.evaluation.protocols import PROTOCOLS
 from studio.evaluation.study import Study, assess
-from studio.results.predictions import Predictions, detections_of
 from studio.workspace.home import ASSETS
 
 SAMPLE = ASSETS / "sample"

@@ -22,7 +22,7 @@ export function mount(root, trigger) {
   };
 }
 
-class Viewer {
+export class Viewer {
   constructor(send) {
     Object.assign(this, { send, layout: "pair", colouring: "outcome", hidden: new Set(), thresholds: new Map() });
     this.stage = new Stage(this);

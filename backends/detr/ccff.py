@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from backends.common.layers import upsample
 from backends.detr.blocks import RepVGG, cbs
-from backends.layers import upsample
 
 
 class Fusion(nn.Module):

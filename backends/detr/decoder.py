@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from backends.common.layers import Attention
 from backends.detr.blocks import mlp
 from backends.detr.config import Size
 from backends.detr.deformable import DeformableAttention, Memory
-from backends.layers import Attention
 
 ANCHOR_SIDE, BORDER = 0.05, 0.01
 FAR = 1e4

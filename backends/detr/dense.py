@@ -6,10 +6,10 @@ teaches many pixels for each, as in RT-DETRv3 (Wang et al., 2024), and is not sa
 
 from torch import Tensor, nn
 
+from backends.common.network import Target
 from backends.detr.deformable import Memory
 from backends.losses.box import build_box_loss
 from backends.losses.config import BoxLossConfig
-from backends.network import Target
 from backends.yolo.assignment import best_aligned, pair_by_shape
 from backends.yolo.head import Head
 from backends.yolo.loss import ALIGNED_GAINS, aligned_losses

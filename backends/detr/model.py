@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import box_convert
 
+from backends.common.layers import AIFI, imagenet_normalise
+from backends.common.network import Candidates, Depth, Network, Target, TrainingSettings
 from backends.detr.backbone import Backbone
 from backends.detr.blocks import ConvNorm
 from backends.detr.ccff import CCFF
@@ -16,10 +18,8 @@ from backends.detr.denoising import Objects, Pairs, attention_mask, noised_copie
 from backends.detr.dense import DenseHead
 from backends.detr.loss import corners, hungarian, paired, set_losses
 from backends.detr.safpn import SAFPN, Alignment
-from backends.layers import AIFI, imagenet_normalise
 from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
-from backends.network import Candidates, Network, Target
 
 UNCERTAINTY_DROPOUT = 0.1
 
@@ -48,6 +48,13 @@ class Detr(Network):
 
     def add_dense_head(self, gain: float) -> None:
         self.dense = DenseHead(self.size.hidden, self.classes, gain)
+
+    def configure_training(self, settings: TrainingSettings) -> None:
+        if settings.dense_gain:
+            self.add_dense_head(settings.dense_gain)
+
+    def rate_share(self, settings: TrainingSettings) -> float:
+        return settings.detr_rate_share
 
     def encode(self, images: Tensor) -> Memory:
         images = imagenet_normalise(images) if self.config.normalise else images
@@ -125,7 +132,7 @@ class Detr(Network):
         names = [name for name in self.state_dict() if ".classify." in name]
         return dict.fromkeys([*names, "denoising.weight"], torch.arange(self.classes)[:, None])
 
-    def heatmap_layers(self) -> list[nn.Module]:
+    def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
         """Every level counts alike in the map, so the one at stride 32 would only blur it."""
         return list(self.memory[:2])
 

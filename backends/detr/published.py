@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from backends.card import Card
-from backends.checkpoint import read_tensors
+from backends.common.checkpoint import read_tensors
+from backends.common.errors import NadirError
 from backends.detr.config import DetrConfig
 from backends.detr.model import Detr
-from backends.errors import NadirError
 
 # Applied in order, each to the result of those before.
 RENAMES = [

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from backends.common.layers import upsample
 from backends.detr.blocks import cbs
-from backends.layers import upsample
 
 ATTENTION_WIDTH = 32
 

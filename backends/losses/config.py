@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 
 BOX_LOSSES = (
     "giou", "diou", "ciou", "eiou", "focal-eiou", "inner-focal-eiou",

@@ -9,9 +9,9 @@ import supervision as sv
 from numpy.typing import NDArray
 
 from backends.card import Card
+from backends.common.tiles import padded, select
 from backends.detector import Pixels
 from backends.runtimes.engines import Engine, Outputs
-from backends.tiles import padded, select
 
 Decode = Callable[[Outputs], tuple[NDArray[np.float32], NDArray[np.float32]]]
 """From a graph's outputs to (N, 4) xyxy in pixels and (N, classes) scores."""

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from backends.card import Card
+from backends.common.device import best_device
+from backends.common.network import Readable
+from backends.common.tiles import padded, select
 from backends.detector import Pixels
-from backends.device import best_device
-from backends.network import Readable
-from backends.tiles import padded, select
 
 
 def as_input(batch: Pixels, network: torch.nn.Module) -> Tensor:

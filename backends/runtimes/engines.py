@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.errors import NadirError
 from backends.detector import Pixels
-from backends.errors import NadirError
 
 CARD_KEY = "nadir_card"
 _OPENVINO = Lock()

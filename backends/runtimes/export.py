@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from backends.card import Card
-from backends.errors import NadirError
-from backends.files import replacing
-from backends.folding import folded
-from backends.network import Network
+from backends.common.errors import NadirError
+from backends.common.files import atomic_write
+from backends.common.folding import folded
+from backends.common.network import Network
 from backends.runtimes.engines import CARD_KEY, onnx_session
 
 OPSET = 17
@@ -38,7 +38,7 @@ def export_onnx(network: Network, card: Card, path: Path) -> float:
     """
     side = 128 if card.shrinks_tiles else card.tile
     free = {"images": {2: "height", 3: "width"}, "xyxy": {1: "boxes"}, "scores": {1: "boxes"}}
-    with replacing(path) as draft, warnings.catch_warnings():
+    with atomic_write(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         # The tracing exporter takes seconds where the newer one takes a minute.
         torch.onnx.export(

@@ -11,10 +11,10 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from backends.card import Card
+from backends.common.errors import NadirError
+from backends.common.files import content_hash
+from backends.common.network import Candidates, Depth, Readable
 from backends.detr.published import import_rtdetr, is_rtdetr_r18
-from backends.errors import NadirError
-from backends.files import content_hash
-from backends.network import Candidates, Readable
 
 SETTINGS = ["config.json", "preprocessor_config.json"]
 
@@ -47,7 +47,7 @@ class HubNetwork(Readable):
         logits = raw[0]
         return logits[..., :-1] - logits[..., -1:] if self._has_background(logits) else logits
 
-    def heatmap_layers(self) -> list[nn.Module]:
+    def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
         return self._last_convolutions
 
     @cached_property

@@ -7,9 +7,10 @@ from pathlib import Path
 from shutil import which
 
 from backends.card import Card, read_card
+from backends.common.errors import NadirError
+from backends.common.files import content_hash
 from backends.detector import Detector
-from backends.errors import NadirError
-from backends.files import content_hash
+from backends.registry import family_of
 from backends.runtimes.compiled import CompiledDetector, streams_and_threads
 from backends.runtimes.engines import Engine, onnx_engine, openvino_engine
 
@@ -36,7 +37,7 @@ def _has_gpu() -> bool:
     # Importing PyTorch takes seconds, so it is asked only where the answer could be yes.
     if not (sys.platform == "darwin" or which("nvidia-smi") or Path("/dev/kfd").exists()):
         return False
-    from backends.device import best_device
+    from backends.common.device import best_device
 
     return best_device().type != "cpu"
 
@@ -56,7 +57,7 @@ def load_detector(kind: str, source: str, runtime: str, cache: Path) -> Detector
     shape = "any" if card.shrinks_tiles else card.tile
     graph = cache / f"{content_hash(path)}-{shape}-{EXPORT_VERSION}.onnx"
     if not graph.exists():
-        from backends.checkpoint import load_checkpoint
+        from backends.common.checkpoint import load_checkpoint
         from backends.runtimes.export import export_onnx
 
         export_onnx(*load_checkpoint(path), graph)
@@ -64,7 +65,7 @@ def load_detector(kind: str, source: str, runtime: str, cache: Path) -> Detector
 
 
 def _eager(kind: str, source: str) -> Detector:
-    from backends.checkpoint import load_checkpoint
+    from backends.common.checkpoint import load_checkpoint
     from backends.runtimes.eager import EagerDetector
     from backends.runtimes.huggingface import hub_card, hub_network
 
@@ -74,7 +75,7 @@ def _eager(kind: str, source: str) -> Detector:
 
 
 def _from_onnx(path: Path, runtime: str, cache: Path) -> Detector:
-    from backends.runtimes.foreign import is_own_export, onnx_card, onnx_detector
+    from backends.runtimes.onnx_import import is_own_export, onnx_card, onnx_detector
 
     if runtime == "torch":
         raise NadirError(f"{path.name} is an exported graph, which PyTorch cannot run.")
@@ -87,6 +88,6 @@ def _engine(graph: Path, card: Card, runtime: str, cache: Path) -> Engine:
     streams, threads = streams_and_threads()
     if choose_runtime(runtime, has_network=False) == "onnx":
         return onnx_engine(graph, threads)
-    # A DETR's layers hand on boxes as shares of the tile, which bfloat16 would round to a pixel.
-    exact = runtime != "auto" or card.architecture.get("family") != "yolo"
+    tolerant = bool(card.architecture) and family_of(card.architecture).tolerates_bfloat16
+    exact = runtime != "auto" or not tolerant
     return openvino_engine(graph, streams, threads, cache / "openvino", exact)

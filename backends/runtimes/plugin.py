@@ -7,9 +7,9 @@ from inspect import getsourcefile
 from pathlib import Path
 
 from backends.card import Card
+from backends.common.errors import NadirError
+from backends.common.files import content_hash
 from backends.detector import Detector
-from backends.errors import NadirError
-from backends.files import content_hash
 
 
 @cache

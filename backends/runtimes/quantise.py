@@ -9,8 +9,8 @@ import numpy as np
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
+from backends.common.files import atomic_write
 from backends.detector import Pixels
-from backends.files import replacing
 
 
 class Tiles(CalibrationDataReader):  # type: ignore[misc]
@@ -26,7 +26,7 @@ def quantise(source: Path, target: Path, batches: Iterable[Pixels]) -> None:
     """Outputs of convolutions stay in floating point, so that boxes and scores are not stepped."""
     logging.disable(logging.WARNING)
     try:
-        with tempfile.TemporaryDirectory() as scratch, replacing(target) as draft:
+        with tempfile.TemporaryDirectory() as scratch, atomic_write(target) as draft:
             quant_pre_process(
                 source, prepared := Path(scratch, "model.onnx"), skip_symbolic_shape=True
             )

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from backends.common.network import Target
 from backends.losses.geometry import iou
-from backends.network import Target
 from backends.yolo.config import STRIDES
 from backends.yolo.head import OBJECTNESS, decode_xyxy
 

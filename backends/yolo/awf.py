@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from backends.layers import CBS
+from backends.common.layers import CBS
 
 
 def _align(widths: tuple[int, ...], source: int, level: int) -> nn.Module:

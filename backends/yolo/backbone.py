@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from backends.layers import CBS
+from backends.common.layers import CBS
 from backends.yolo.blocks import C3, SPPF
 from backends.yolo.config import Size
 

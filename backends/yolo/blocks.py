@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from backends.layers import CBS
+from backends.common.layers import CBS
 
 
 class Bottleneck(nn.Module):

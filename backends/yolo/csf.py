@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from backends.layers import CBS, upsample
+from backends.common.layers import CBS, upsample
 
 
 class StackNorm(nn.BatchNorm2d):

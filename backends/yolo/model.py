@@ -7,9 +7,9 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
+from backends.common.network import Candidates, Depth, Network, Target, TrainingSettings
 from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
-from backends.network import Candidates, Network, Target
 from backends.yolo.anchors import fit_anchors
 from backends.yolo.assignment import best_aligned, pair_by_shape
 from backends.yolo.awf import AWF
@@ -44,6 +44,9 @@ class Yolo(Network):
         chances = _score_logits(raw).sigmoid()
         return Candidates(torch.cat(boxes, dim=1), chances[..., :1] * chances[..., 1:])
 
+    def configure_training(self, settings: TrainingSettings) -> None:
+        self.loss = settings.yolo_loss
+
     def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
         raw = self(images)
         pairs = pair_by_shape(raw, targets, self.head.anchors)
@@ -76,7 +79,7 @@ class Yolo(Network):
         names = (f"head.{name}" for name, _ in self.head.named_parameters())
         return dict.fromkeys(names, rows[:, OBJECTNESS + 1 :].T)
 
-    def heatmap_layers(self) -> list[nn.Module]:
+    def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
         return list(self.neck.merges)
 
     def heatmap_layers_of(self, raw: list[Tensor], candidate: int) -> list[nn.Module]:

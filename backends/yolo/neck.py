@@ -6,7 +6,7 @@ Lists run from level 2 (index 0) to level 5 (index 3).
 import torch
 from torch import Tensor, nn
 
-from backends.layers import CBS, upsample
+from backends.common.layers import CBS, upsample
 from backends.yolo.awf import AWF
 from backends.yolo.big import BIG
 from backends.yolo.blocks import C3

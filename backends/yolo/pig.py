@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from backends.layers import AIFI, CBS
+from backends.common.layers import AIFI, CBS
 from backends.yolo.blocks import Fuse
 
 

@@ -3,8 +3,8 @@
 import timm
 from torch import Tensor, nn
 
-from backends.errors import NadirError
-from backends.layers import CBS, imagenet_normalise
+from backends.common.errors import NadirError
+from backends.common.layers import CBS, imagenet_normalise
 from backends.yolo.blocks import SPPF
 from backends.yolo.config import STRIDES, Size
 

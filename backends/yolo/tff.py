@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from backends.layers import CBS, upsample
+from backends.common.layers import CBS, upsample
 
 
-class Pool(nn.Module):
+class ImageCache(nn.Module):
     """Halve the resolution by maximum and mean pooling, in place of a strided convolution."""
 
     def __init__(self, channels: int):
@@ -26,7 +26,7 @@ class TFF(nn.Module):
     def __init__(self, finer: int, own: int, guide: int):
         super().__init__()
         self.channels = finer + own + guide
-        self.finer = Pool(finer) if finer else None
+        self.finer = ImageCache(finer) if finer else None
         self.own = CBS(own, own)
         self.guide = CBS(guide, guide) if guide else None
 

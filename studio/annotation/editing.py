@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 
-from backends.errors import NadirError
-from studio.datasets.dataset import Dataset, Sample, plain
+from backends.common.errors import NadirError
+from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.labels import MAX_BOXES, Role, checked_box
+from studio.datasets.revisions import CLASSES, Conflict, Edit, Json, from_rows, to_rows
 from studio.workspace.datasets import revisions_of
-from studio.workspace.revisions import CLASSES, Conflict, Edit, Json, from_rows, to_rows
 
 MAX_CLASS_NAME = 80
 
@@ -70,7 +70,14 @@ def name_class(dataset: Dataset, name: str, key: str | None = None) -> str:
     )
     if not 0 < len(name) <= MAX_CLASS_NAME:
         raise NadirError(f"A class needs a name of 1 to {MAX_CLASS_NAME} characters.")
-    same = next((k for k, known in names.items() if plain(known) == plain(name)), None)
+    same = next(
+        (
+            k
+            for k, known in names.items()
+            if normalise_class_name(known) == normalise_class_name(name)
+        ),
+        None,
+    )
     if key is None and same:
         return same
     if key is not None and (key not in names or same not in (None, key)):

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from PIL import Image
 
-from backends.errors import NadirError
-from backends.files import content_hash, replacing
+from backends.common.errors import NadirError
+from backends.common.files import atomic_write, content_hash
+from studio.common.progress import Progress, quietly
 from studio.media.video import Frame, read_frames, video_info
-from studio.progress import Progress, quietly
 from studio.workspace.datasets import add_dataset, forget
 from studio.workspace.home import free_name, home
 
@@ -44,6 +44,6 @@ def _save(frame: Frame, video: Path, number: int, folder: Path) -> Path:
     # Drones start their file names again on every card, so the name alone is not the clip.
     path = folder / f"{video.stem}-{content_hash(video)[:4]}_frame{number:06}.jpg"
     if not path.exists():
-        with replacing(path) as draft:
+        with atomic_write(path) as draft:
             Image.fromarray(frame.pixels).save(draft, quality=96, subsampling=0)
     return path

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from backends.nms import nms
+from backends.common.detections import above, rows_of
+from backends.common.nms import nms
+from studio.datasets.revisions import Json
 from studio.inference.predict import predict_file
-from studio.results.predictions import above, rows_of
 from studio.workspace.models import Model
-from studio.workspace.revisions import Json
 
 LEAST_CONFIDENCE, MOST = 0.05, 5000
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import supervision as sv
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from studio.datasets.revisions import Json
 from studio.evaluation.study import Study
 from studio.evaluation.tables import BOX
 from studio.workspace.datasets import revisions_of
-from studio.workspace.revisions import Json
 
 LONGEST = 500
 ACTIONS = {"class": "relabel", "localisation": "move"}

@@ -10,19 +10,19 @@ from time import perf_counter
 import supervision as sv
 
 from backends.card import Card
+from backends.common.errors import NadirError
 from backends.detector import Detector
-from backends.errors import NadirError
 from studio.bench import peers
 from studio.bench.race import Row, Setup, rows_of
+from studio.common.progress import tracked
 from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.predictions import Predictions
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
-from studio.inference.overlap import side_by_side
 from studio.inference.predict import detector_of
+from studio.inference.prefetch import prefetch_map
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
-from studio.progress import tracked
-from studio.results.predictions import Predictions
 from studio.workspace.datasets import open_dataset
 from studio.workspace.models import find_model
 
@@ -50,7 +50,7 @@ def runtimes(setup: Setup) -> list[Row]:
     }
     contenders: dict[str, DetectAll] = {name: partial(map, each) for name, each in singly.items()}
     contenders["Nadir, default runtime, as a folder"] = partial(
-        side_by_side, singly["Nadir, default runtime"]
+        prefetch_map, singly["Nadir, default runtime"]
     )
     return _contest(setup, open_dataset(setup.dataset), card, contenders)
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from backends.catalog import architecture_of, blank_card, build_network
-from backends.checkpoint import save_checkpoint
+from backends.common.checkpoint import save_checkpoint
+from backends.registry import architecture_of, blank_card, build_network
 from backends.runtimes.quantise import quantise
 from studio.bench.race import Row, Setup, race
-from studio.exporting import export_model
 from studio.inference.predict import detector_of
+from studio.workflows.model_export import export_model
 from studio.workspace.models import find_model
 
 PAIRS = (

@@ -12,9 +12,9 @@ from PIL import Image
 from rasterio.transform import from_origin
 
 from studio.bench.race import Row, Setup
+from studio.common.progress import tracked
 from studio.inference.predict import detector_of, predict_file
 from studio.media.images import read_image
-from studio.progress import tracked
 from studio.workspace.home import ASSETS
 from studio.workspace.models import find_model
 

@@ -17,10 +17,10 @@ import httpx
 import numpy as np
 from PIL import Image
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.bench.memory import STREET
 from studio.bench.race import Row, Setup, race, rows_of
-from studio.datasets.text import write_lines
+from studio.formats.text import write_lines
 from studio.media.images import read_image
 from studio.workspace.datasets import SAMPLE, add_dataset
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import supervision as sv
 
+from backends.common.detections import detections_of, rows_of
 from backends.detector import Detector, Pixels
 from studio.inference.grid import tile_grid
 from studio.inference.tiling import SCORING_THRESHOLD
 from studio.media.images import read_image
-from studio.results.predictions import detections_of, rows_of
 
 
 def _tiling(detector: Detector, pixels: Pixels) -> tuple[list[int], list[int]]:

@@ -7,7 +7,7 @@ from statistics import median
 from time import perf_counter
 from typing import Any
 
-from studio.progress import Progress
+from studio.common.progress import Progress
 
 Row = dict[str, Any]
 LONG_SECONDS = 25

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from backends.common.detections import detections_of
 from studio.bench.race import Row, Setup, race
-from studio.datasets import visdrone
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels, xywh
+from studio.datasets.predictions import Predictions
 from studio.evaluation.protocols import COCO
 from studio.evaluation.study import assess
 from studio.evaluation.verdict import judge
-from studio.results.predictions import Predictions, detections_of
+from studio.formats import visdrone
 
 IMAGES, CLIPS, OBJECTS, DETECTIONS = 548, 76, 70, 500
 CLASS_SHARES = np.array([23, 13, 3, 36, 5, 2, 3, 1, 1, 13]) / 100

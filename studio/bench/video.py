@@ -4,15 +4,15 @@ from collections import deque
 
 import supervision as sv
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.bench.race import Row, Setup, race
-from studio.inference.film import FAINT_SHARE, Film, detect_video
-from studio.inference.overlap import side_by_side
 from studio.inference.predict import detector_of
+from studio.inference.prefetch import prefetch_map
 from studio.inference.tiling import detect_picture
-from studio.inference.tracking import Tracker
 from studio.media.picture import Photo
 from studio.media.video import Frame, read_frames, video_info, writing_video
+from studio.tracking.tracker import Tracker
+from studio.tracking.video import FAINT_SHARE, VideoFiles, detect_video
 from studio.workspace.models import find_model
 
 
@@ -20,14 +20,14 @@ def video(setup: Setup) -> list[Row]:
     """The baseline's frames are decoded beforehand, so the video must fit in memory."""
     if not (source := setup.video):
         raise NadirError("The video benchmark needs a short video; give one with --video.")
-    model, film = find_model(setup.model), Film.named(setup.scratch / "film")
+    model, files = find_model(setup.model), VideoFiles.named(setup.scratch / "film")
     detector, threshold = detector_of(model), model.card.threshold
     frames = list(read_frames(source))
 
     def detect(frame: Frame) -> sv.Detections:
         return detect_picture(detector, Photo(frame.pixels), model.card, threshold * FAINT_SHARE)
 
-    found = list(side_by_side(detect, frames))
+    found = list(prefetch_map(detect, frames))
 
     def track() -> None:
         tracker = Tracker(threshold)
@@ -35,14 +35,14 @@ def video(setup: Setup) -> list[Row]:
             tracker.update(frame.pixels, boxes)
 
     def encode() -> None:
-        with writing_video(film.video, video_info(source).rate) as append:
+        with writing_video(files.video, video_info(source).rate) as append:
             for frame in frames:
                 append(frame)
 
     contenders = {
-        "the model alone, on every core": lambda: deque(side_by_side(detect, frames), maxlen=0),
+        "the model alone, on every core": lambda: deque(prefetch_map(detect, frames), maxlen=0),
         "decode, detect, track, draw, encode": lambda: detect_video(
-            model, source, film, threshold, "auto"
+            model, source, files, threshold, "auto"
         ),
         "decoding alone": lambda: deque(read_frames(source), maxlen=0),
         "tracking alone": track,

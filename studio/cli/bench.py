@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.cli.terminal import AsJson, print_json, print_table, working
 
 BENCHMARKS = {

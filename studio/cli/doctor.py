@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import typer
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.cli.terminal import print_table
 from studio.workspace.home import home
 
@@ -56,7 +56,7 @@ def _torch() -> str:
     import torch
     import torchvision
 
-    from backends.device import best_device
+    from backends.common.device import best_device
 
     device = best_device().type
     hint = "; the driver is there, so install a CUDA build" * bool(

@@ -1,13 +1,11 @@
-"""`nadir models`, `nadir export`, `nadir convert` and `nadir download`."""
+"""`nadir models`, `nadir export` and `nadir download`."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from studio.cli.score import Data, GroupBy
-from studio.cli.terminal import AsJson, end_if_skipped, print_json, print_table, working
-from studio.words import counted
+from studio.cli.terminal import AsJson, print_json, print_table, working
 
 
 def models(as_json: AsJson = False) -> None:
@@ -38,33 +36,11 @@ def export(
     ] = None,
 ) -> None:
     """Write a model as ONNX, checked against PyTorch."""
-    from studio.exporting import export_model
+    from studio.workflows.model_export import export_model
 
     with working() as progress:
         sentences = export_model(model, out or Path(), int8, progress)
     print("\n".join(sentences))
-
-
-def convert(
-    dataset: Data,
-    format: Annotated[str, Option(help="visdrone, coco, yolo, voc or dota.")],
-    out: Annotated[Path, Option(help="A new or empty folder.")],
-    validation: Annotated[
-        float, Option(min=0, max=0.9, help="Put this share of the clips in a val split.")
-    ] = 0,
-    group_by: GroupBy = None,
-) -> None:
-    """Write a dataset, with its edits, in another format."""
-    from studio.datasets.export import export_dataset
-    from studio.datasets.splits import grouped
-    from studio.workspace.datasets import open_dataset
-
-    opened = open_dataset(dataset)
-    result = export_dataset(
-        grouped(opened, group_by) if group_by else opened, format, out, validation
-    )
-    print("\n".join([f"{counted(result.images, 'image')}, written to {out}", *result.losses]))
-    end_if_skipped(result.skipped)
 
 
 def download(

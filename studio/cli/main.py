@@ -4,8 +4,8 @@ import sys
 
 import typer
 
-from backends.errors import NadirError, file_sentence
-from studio.cli import bench, detect, doctor, library, score, serve, train
+from backends.common.errors import NadirError, file_sentence
+from studio.cli import bench, convert, detect, doctor, explain, library, score, serve, train
 
 app = typer.Typer(
     help="A studio for small-object detection in drone and satellite images.",
@@ -14,11 +14,23 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    serve.serve, detect.detect, detect.explain, score.evaluate, score.compare, score.browse,
-    library.convert, train.train, train.ablate, library.models, library.export, library.download,
-    bench.bench, doctor.doctor,
-):  # fmt: skip
+COMMANDS = (
+    serve.serve,
+    detect.detect,
+    explain.explain,
+    score.evaluate,
+    score.compare,
+    score.browse,
+    convert.convert,
+    train.train,
+    train.ablate,
+    library.models,
+    library.export,
+    library.download,
+    bench.bench,
+    doctor.doctor,
+)
+for command in COMMANDS:
     app.command()(command)
 
 

@@ -16,7 +16,7 @@ from studio.cli.terminal import (
     say,
     working,
 )  # fmt: skip
-from studio.words import counted
+from studio.common.words import counted
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
@@ -86,7 +86,7 @@ def browse(
 
 
 def _study(dataset: str, specs: list[str], mapping: list[str] | None, **options: Any) -> "Study":
-    from studio.scoring import Options, score
+    from studio.workflows.scoring import Options, score
     from studio.workspace.datasets import open_dataset
 
     with working() as progress:
@@ -98,7 +98,7 @@ def _show(study: "Study", as_json: bool, report: Path | None, tables: Path | Non
     from studio.evaluation.summary import summarise
 
     if report or tables:
-        from studio.evaluation.report import write_report, write_tables
+        from studio.reports.report import write_report, write_tables
 
         if report:
             write_report(study, report)

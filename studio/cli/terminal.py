@@ -12,12 +12,17 @@ from rich import progress as bars
 from rich.console import Console
 from rich.table import Table
 
-from studio.progress import Progress
-from studio.templates import cell
+from studio.common.progress import Progress
+from studio.reports.templates import cell
 
 LOG_EVERY = 30
 """Seconds between lines of progress, where there is no terminal to draw a bar on."""
 
+ModelName = Annotated[str, typer.Option(help="A model's name, file or Hugging Face name.")]
+Device = Annotated[str, typer.Option(help="auto, cpu, cuda or mps.")]
+WholeImage = Annotated[
+    bool, typer.Option("--whole-image", help="Fit each image into one input, with no tiles.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 Runtime = Annotated[str, typer.Option(help="auto, torch, onnx or openvino.")]
 Scale = Annotated[

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.cli.terminal import print_table, say, working
 
 if TYPE_CHECKING:
@@ -97,10 +97,10 @@ def _claim(request: "Request", out: Path | None) -> Path:
 def _carry_out(folder: Path, devices: int, nodes: int, scored: bool) -> None:
     from studio.training.fit import Hardware
     from studio.training.plan import weights_of
-    from studio.training.run import Run
+    from studio.training.run import TrainingRun
 
     with working() as progress:
-        run = Run(folder.absolute(), Hardware(devices, nodes), scored, progress)
+        run = TrainingRun(folder.absolute(), Hardware(devices, nodes), scored, progress)
         if run.leads:
             say(f"The run is in {folder}")
         outcome = run.carry_out()

@@ -1,1 +1,1 @@
-"""Labelled images: one dataset type, and a file for each format that it is read from."""
+"""Images with their labels and predictions, whatever format they came in."""

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from backends.errors import NadirError
-from backends.files import content_hash
+from backends.common.errors import NadirError
+from backends.common.files import content_hash
 from studio.datasets.labels import Labels
 from studio.media.images import image_size
 
@@ -31,6 +31,10 @@ class Sample:
     group: str | None = None
     done: bool = True
     """Only an image whose labels are complete is scored or trained on."""
+    label_file: Path | None = None
+    """The user's file that the labels were read from."""
+    id: str = ""
+    """The image's id in the dataset's index, which stays when it is renamed or moved."""
 
     @property
     def clip(self) -> str:
@@ -66,6 +70,10 @@ class Dataset:
     """What each class was called before any renaming."""
     source: Path = Path()
     """The folder or file that was opened."""
+    notes: list[str] = field(default_factory=list)
+    """One sentence for each thing about the labels that whoever reads a score should know."""
+    id: str = ""
+    """The dataset's id in the workspace, which stays when its folder is moved."""
 
     @property
     def class_keys(self) -> list[str]:
@@ -103,6 +111,6 @@ def file_stems(names: list[str]) -> list[str]:
     return [s if uses[s.casefold()] == 1 else name for s, name in zip(stems, names, strict=True)]
 
 
-def plain(class_name: str) -> str:
+def normalise_class_name(class_name: str) -> str:
     """The form in which class names are compared: `Small_Vehicle` is `small-vehicle`."""
     return re.sub(r"[\s_-]+", "-", class_name.strip().casefold())

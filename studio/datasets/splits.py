@@ -4,7 +4,7 @@ import hashlib
 import re
 from dataclasses import replace
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
 
 

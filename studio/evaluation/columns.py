@@ -16,24 +16,20 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 
-def area(xyxy: Floats) -> Floats:
-    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])
-
-
 def starts_of(group: Ints, groups: int) -> Ints:
     """Where each group begins in a column that is sorted by group, and where the last one ends."""
     return np.searchsorted(group, np.arange(groups + 1))
 
 
 @dataclass(frozen=True)
-class Truth:
+class GroundTruth:
     samples: list[Sample]
     classes: list[str]
     labels: Labels
     image: Ints
 
     @classmethod
-    def of(cls, samples: list[Sample], classes: list[str], class_ids: list[int]) -> "Truth":
+    def of(cls, samples: list[Sample], classes: list[str], class_ids: list[int]) -> "GroundTruth":
         """`class_ids` gives the scored class of each of the dataset's own."""
         labels = Labels.join([sample.labels for sample in samples]).renumbered(class_ids)
         image = np.repeat(np.arange(len(samples)), [len(sample.labels) for sample in samples])

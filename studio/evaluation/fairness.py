@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from backends.card import Card
-from studio.evaluation.assessment import Assessment
+from studio.evaluation.result import EvalResult
 
 USUAL_CAPS = (100, 200, 300)
 HIGH_FLOOR = 0.02
 
 
-def unfairness(a: Assessment, b: Assessment) -> list[str]:
+def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
     found = list(_from_boxes(a, b))
     card_a, card_b = a.predictions.card, b.predictions.card
     if card_a and card_b:
@@ -39,7 +39,7 @@ def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:
         yield f"{a} and {b} trained on different images ({counts})."
 
 
-def _from_boxes(a: Assessment, b: Assessment) -> Iterator[str]:
+def _from_boxes(a: EvalResult, b: EvalResult) -> Iterator[str]:
     for one, other in ((a, b), (b, a)):
         mine, theirs = one.matches.boxes, other.matches.boxes
         if not (len(mine) and len(theirs)):
@@ -51,6 +51,6 @@ def _from_boxes(a: Assessment, b: Assessment) -> Iterator[str]:
         if most in USUAL_CAPS and counts.count(most) > 1 and np.bincount(theirs.image).max() > most:
             yield f"{one.name} stops at {most} boxes in an image, and {other.name} does not."
         classes = one.matches.truth.classes
-        present = np.flatnonzero(one.matches.census.sum(0))
+        present = np.flatnonzero(one.matches.gt_counts.sum(0))
         if lacking := [classes[i] for i in present if i in other.knows and i not in one.knows]:
             yield f"Only {other.name} has a class for {', '.join(lacking)}."

@@ -29,7 +29,7 @@ def _overlap(boxes: Floats, i: int, labels: Floats, j: int, over_own_area: bool)
 @njit(cache=True, nogil=True)
 def candidates(
     boxes: Floats, box_class: Ints, box_image: Ints, active: Flags,
-    labels: Floats, label_class: Ints, label_starts: Ints, demand: Codes, least: float,
+    labels: Floats, label_class: Ints, label_starts: Ints, gt_status: Codes, least: float,
 ) -> tuple[Ints, Ints, Floats]:  # fmt: skip
     """The (detection, label, overlap) pairs that could match, by detection and then by label."""
     pairs, first, last = [(0, 0, 0.0)], 0, 0
@@ -38,7 +38,7 @@ def candidates(
         while last < len(boxes) and box_image[last] == image:
             last += 1
         own = np.arange(label_starts[image], label_starts[image + 1])
-        own = own[demand[own] != ABSENT]
+        own = own[gt_status[own] != ABSENT]
         regions = own[label_class[own] < 0]
         rivals = [
             np.concatenate((own[label_class[own] == class_id], regions))
@@ -47,7 +47,7 @@ def candidates(
         for i in range(first, last):
             if active[i]:
                 for j in rivals[box_class[i]]:
-                    overlap = _overlap(boxes, i, labels, j, demand[j] == ABSORBING)
+                    overlap = _overlap(boxes, i, labels, j, gt_status[j] == ABSORBING)
                     if overlap >= least:
                         pairs.append((i, j, overlap))
         first = last
@@ -57,11 +57,11 @@ def candidates(
 
 @njit(cache=True, nogil=True)
 def assign(
-    box: Ints, label: Ints, overlap: Floats, demand: Codes, threshold: float, voc: bool,
+    box: Ints, label: Ints, overlap: Floats, gt_status: Codes, threshold: float, voc: bool,
     outcome: Codes, partner: Ints,
 ) -> None:  # fmt: skip
     """Let each detection in turn take a label, and fill in its `outcome` and `partner`."""
-    taken, pair = np.zeros(len(demand), np.bool_), 0
+    taken, pair = np.zeros(len(gt_status), np.bool_), 0
     while pair < len(box):
         i, best, best_overlap, best_tier = box[pair], -1, 0.0, -1
         while pair < len(box) and box[pair] == i:
@@ -69,17 +69,17 @@ def assign(
             pair += 1
             if voc:
                 # The nearest label decides even if it is taken, and ties go to the earlier one.
-                tier = int(demand[j] != ABSORBING)
+                tier = int(gt_status[j] != ABSORBING)
                 better = value > threshold and (tier, value) > (best_tier, best_overlap)
             else:
-                tier = int(demand[j] == WANTED)
+                tier = int(gt_status[j] == WANTED)
                 free = value >= threshold and not taken[j]
                 better = free and (tier, value) >= (best_tier, best_overlap)
             if better:
                 best, best_overlap, best_tier = j, value, tier
         if best >= 0 and not taken[best]:
-            outcome[i], partner[i] = HIT if demand[best] == WANTED else IGNORED, best
-            taken[best] = demand[best] == WANTED or (demand[best] == OPTIONAL and not voc)
+            outcome[i], partner[i] = HIT if gt_status[best] == WANTED else IGNORED, best
+            taken[best] = gt_status[best] == WANTED or (gt_status[best] == OPTIONAL and not voc)
 
 
 @njit(cache=True, nogil=True)

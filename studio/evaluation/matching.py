@@ -5,14 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from backends.common.box_ops import xyxy_area
 from studio.datasets.labels import Role
 from studio.evaluation import kernels
-from studio.evaluation.columns import Boxes, Flags, Floats, Ints, Truth, area
+from studio.evaluation.columns import Boxes, Flags, Floats, GroundTruth, Ints
 from studio.evaluation.kernels import ABSENT, ABSORBING, FALSE, IGNORED, OPTIONAL, WANTED, Codes
 from studio.evaluation.protocols import Protocol
 from studio.evaluation.regions import in_ignored_regions
 
-DEMANDS = {
+GT_STATUS_OF_ROLE = {
     Role.OBJECT: WANTED,
     Role.DIFFICULT: OPTIONAL,
     Role.CROWD: ABSORBING,
@@ -24,9 +25,9 @@ DEMANDS = {
 @dataclass(frozen=True)
 class Matches:
     protocol: Protocol
-    truth: Truth
+    truth: GroundTruth
     boxes: Boxes
-    demand: Codes
+    gt_status: Codes
     """What each label asks of detections, after the protocol's filters."""
     active: Flags
     """The detections that pass those filters."""
@@ -45,7 +46,7 @@ class Matches:
         outcome = np.tile(unmatched, (len(protocol.thresholds), 1))
         partner, unused = np.full(len(self.boxes), -1), np.empty(len(self.boxes), np.int64)
         for i, threshold in enumerate(protocol.thresholds):
-            rule = (self.demand, threshold, protocol.voc_matching)
+            rule = (self.gt_status, threshold, protocol.voc_matching)
             kernels.assign(*self.pairs, *rule, outcome[i], unused if i else partner)
         return outcome, partner
 
@@ -62,11 +63,11 @@ class Matches:
     @cached_property
     def counted(self) -> Flags:
         """The labels in the denominator of recall."""
-        crowd = (self.demand == ABSORBING) & (self.truth.labels.role == Role.CROWD)
-        return (self.demand == WANTED) | (crowd & self.protocol.counts_crowds)
+        crowd = (self.gt_status == ABSORBING) & (self.truth.labels.role == Role.CROWD)
+        return (self.gt_status == WANTED) | (crowd & self.protocol.counts_crowds)
 
     @cached_property
-    def census(self) -> Ints:
+    def gt_counts(self) -> Ints:
         """Counted labels, as (images, classes)."""
         shape = len(self.truth.samples), len(self.truth.classes)
         cell = (self.truth.image * shape[1] + self.truth.labels.class_id)[self.counted]
@@ -75,21 +76,22 @@ class Matches:
     def within(self, least_area: float, most_area: float) -> "Matches":
         """Matched again with everything of another size ignored, as COCO's size ranges are."""
         labels = self.truth.labels
-        label_area = np.where(np.isnan(labels.area), area(labels.xyxy), labels.area)
+        label_area = np.where(np.isnan(labels.area), xyxy_area(labels.xyxy), labels.area)
         label_out, box_out = (
-            (size < least_area) | (size > most_area) for size in (label_area, area(self.boxes.xyxy))
+            (size < least_area) | (size > most_area)
+            for size in (label_area, xyxy_area(self.boxes.xyxy))
         )
-        demand = np.where(label_out & (self.demand == WANTED), OPTIONAL, self.demand)
-        return replace(self, demand=demand.astype(np.int8), excused=self.excused | box_out)
+        gt_status = np.where(label_out & (self.gt_status == WANTED), OPTIONAL, self.gt_status)
+        return replace(self, gt_status=gt_status.astype(np.int8), excused=self.excused | box_out)
 
 
-def match(truth: Truth, boxes: Boxes, protocol: Protocol) -> Matches:
+def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol) -> Matches:
     labels = truth.labels
-    demand = np.array([DEMANDS[role] for role in Role], dtype=np.int8)[labels.role]
+    gt_status = np.array([GT_STATUS_OF_ROLE[role] for role in Role], dtype=np.int8)[labels.role]
     active = np.ones(len(boxes), dtype=bool)
     if protocol.masks_regions:
         masked = in_ignored_regions(truth, labels.xyxy, truth.image)
-        demand[masked | (labels.role == Role.REGION)] = ABSENT
+        gt_status[masked | (labels.role == Role.REGION)] = ABSENT
         active = ~in_ignored_regions(truth, boxes.xyxy, boxes.image)
     group = boxes.class_id if protocol.cap_per_class else np.zeros_like(boxes.class_id)
     rank = kernels.ranks(boxes.image, group, active, len(truth.classes))
@@ -101,10 +103,10 @@ def match(truth: Truth, boxes: Boxes, protocol: Protocol) -> Matches:
         box_xyxy, label_xyxy = box_xyxy + last_pixel, np.trunc(label_xyxy.round(6)) + last_pixel
     pairs = kernels.candidates(
         box_xyxy, boxes.class_id, boxes.image, active,
-        label_xyxy, labels.class_id, truth.starts, demand, protocol.thresholds[0],
+        label_xyxy, labels.class_id, truth.starts, gt_status, protocol.thresholds[0],
     )  # fmt: skip
     by_class = _by_class(boxes, active, len(truth.classes))
-    return Matches(protocol, truth, boxes, demand, active, rank, pairs, by_class, ~active)
+    return Matches(protocol, truth, boxes, gt_status, active, rank, pairs, by_class, ~active)
 
 
 def _by_class(boxes: Boxes, active: Flags, classes: int) -> list[Ints]:

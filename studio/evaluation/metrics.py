@@ -30,9 +30,9 @@ def average_precision(outcomes: Codes, positives: int, protocol: Protocol) -> fl
     return float(np.append(precision, 0)[recall.searchsorted(protocol.recall_levels)].mean())
 
 
-def class_weights(census: Ints, protocol: Protocol) -> Floats:
+def class_weights(gt_counts: Ints, protocol: Protocol) -> Floats:
     """Each class's share in the mean, from counts of objects as (images, classes)."""
-    weights = (census > 0).sum(0) if protocol.weights_classes else census.any(0)
+    weights = (gt_counts > 0).sum(0) if protocol.weights_classes else gt_counts.any(0)
     return np.asarray(weights / max(weights.sum(), 1))
 
 
@@ -41,9 +41,9 @@ def class_mean(values: Floats, weights: Floats) -> Floats:
     return weights @ np.nan_to_num(values) if weights.any() else np.full(values.shape[1:], np.nan)
 
 
-def precision_table(matches: Matches, images: Flags | None = None) -> Floats:
+def ap_per_class_iou(matches: Matches, images: Flags | None = None) -> Floats:
     """AP as (classes, thresholds), on all images or on some."""
-    positives = (matches.census if images is None else matches.census[images]).sum(0)
+    positives = (matches.gt_counts if images is None else matches.gt_counts[images]).sum(0)
     table = []
     for rows, count in zip(matches.by_class, positives, strict=True):
         rows = rows if images is None else rows[images[matches.boxes.image[rows]]]
@@ -59,18 +59,18 @@ def named(by_threshold: Floats) -> dict[str, Floats]:
 
 
 def headline(matches: Matches, table: Floats) -> dict[str, float]:
-    """The numbers that the protocol's own tool prints, given the `precision_table`."""
+    """The numbers that the protocol's own tool prints, given the `ap_per_class_iou`."""
     protocol = matches.protocol
-    weights = class_weights(matches.census, protocol)
+    weights = class_weights(matches.gt_counts, protocol)
     metrics = {name: float(value) for name, value in named(class_mean(table, weights)).items()}
     if protocol.size_ranges:
         for name, limits in SIZE_RANGES.items():
             sized = matches.within(*limits)
-            mean = class_mean(precision_table(sized), class_weights(sized.census, protocol))
+            mean = class_mean(ap_per_class_iou(sized), class_weights(sized.gt_counts, protocol))
             metrics[f"AP_{name}"] = float(mean.mean())
     if protocol.cap:
         share_hit = (matches.outcome == HIT).sum(0, dtype=np.int8) / len(protocol.thresholds)
-        worth = share_hit * (weights / matches.census.sum(0).clip(1))[matches.boxes.class_id]
+        worth = share_hit * (weights / matches.gt_counts.sum(0).clip(1))[matches.boxes.class_id]
         metrics |= {f"AR{cap}": float(worth @ (matches.rank < cap)) for cap in RECALL_CAPS}
     return metrics
 
@@ -100,7 +100,7 @@ def sweep(matches: Matches, thresholds: Floats | None = None) -> Sweep:
     if thresholds is None:
         scores = np.unique(score[outcome == HIT]) if (outcome == HIT).any() else np.array([0.25])
         thresholds = scores[:: len(scores) // 2000 + 1]
-    positives = matches.census.sum(0)
+    positives = matches.gt_counts.sum(0)
     classes, hits, judged = np.flatnonzero(positives), [], []
     for rows in (matches.by_class[i] for i in classes):
         hits.append((-score[rows[outcome[rows] == HIT]]).searchsorted(-thresholds, "right"))

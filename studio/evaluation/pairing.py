@@ -4,10 +4,10 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from backends.errors import NadirError
-from studio.datasets.dataset import Dataset, plain
-from studio.results.predictions import Predictions
-from studio.words import counted
+from backends.common.errors import NadirError
+from studio.common.words import counted
+from studio.datasets.dataset import Dataset, normalise_class_name
+from studio.datasets.predictions import Predictions
 
 Rule = list[str]
 """Names that are to be one class, which takes the first of them."""
@@ -36,8 +36,8 @@ def parse_rules(text: str) -> list[Rule]:
 
 
 def unknown_names(rule: Rule, dataset: Dataset, models: Sequence[Predictions]) -> list[str]:
-    known = {plain(name) for owner in (dataset, *models) for name in owner.classes}  # type: ignore[attr-defined]
-    return [name for name in rule if plain(name) not in known]
+    known = {normalise_class_name(name) for owner in (dataset, *models) for name in owner.classes}  # type: ignore[attr-defined]
+    return [name for name in rule if normalise_class_name(name) not in known]
 
 
 def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Rule]) -> Pairing:
@@ -45,14 +45,21 @@ def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Ru
     for rule in rules:
         if unknown := unknown_names(rule, dataset, models):
             raise NadirError(f"The mapping names {unknown[0]}, which is no class of either side.")
-        joined = {merged[plain(name)] for name in rule if plain(name) in merged}
+        joined = {
+            merged[normalise_class_name(name)]
+            for name in rule
+            if normalise_class_name(name) in merged
+        }
         merged = {key: rule[0] if name in joined else name for key, name in merged.items()}
-        merged |= dict.fromkeys(map(plain, rule), rule[0])
-    titles = [merged.get(plain(name), name) for name in dataset.classes]
+        merged |= dict.fromkeys(map(normalise_class_name, rule), rule[0])
+    titles = [merged.get(normalise_class_name(name), name) for name in dataset.classes]
     classes = list(dict.fromkeys(titles))
-    index = {plain(name): i for i, name in enumerate(classes)}
+    index = {normalise_class_name(name): i for i, name in enumerate(classes)}
     model_ids = [
-        [index.get(plain(merged.get(plain(name), name)), -1) for name in model.classes]
+        [
+            index.get(normalise_class_name(merged.get(normalise_class_name(name), name)), -1)
+            for name in model.classes
+        ]
         for model in models
     ]
     for model, ids in zip(models, model_ids, strict=True):
@@ -72,7 +79,11 @@ def describe(pairing: Pairing, dataset: Dataset, model: Predictions, ids: list[i
         ours = [own for own, to in zip(dataset.classes, pairing.label_ids, strict=True) if to == i]
         if not theirs:
             unmatched.append(name)
-        elif sorted(map(plain, theirs)) == [plain(name)] == sorted(map(plain, ours)):
+        elif (
+            sorted(map(normalise_class_name, theirs))
+            == [normalise_class_name(name)]
+            == sorted(map(normalise_class_name, ours))
+        ):
             same += 1
         else:
             mapped.append(f"{' + '.join(theirs)} → {' + '.join(ours)}")

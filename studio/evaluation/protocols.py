@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 
 TEN_THRESHOLDS = tuple(np.linspace(0.5, 0.95, 10))
 

@@ -3,10 +3,10 @@
 import numpy as np
 from numba import njit
 
-from studio.evaluation.columns import Flags, Floats, Ints, Truth, starts_of
+from studio.evaluation.columns import Flags, Floats, GroundTruth, Ints, starts_of
 
 
-def in_ignored_regions(truth: Truth, xyxy: Floats, image: Ints) -> Flags:
+def in_ignored_regions(truth: GroundTruth, xyxy: Floats, image: Ints) -> Flags:
     """Which boxes have at least half their pixels in the union of their image's regions."""
     inside = np.zeros(len(xyxy), dtype=bool)
     starts = starts_of(image, len(truth.samples))

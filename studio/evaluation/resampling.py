@@ -18,7 +18,7 @@ def leave_one_out(matches: Matches, clip: Ints) -> Floats:
     protocol, clips = matches.protocol, int(clip.max()) + 1
     members = 1 - np.eye(clips, dtype=np.float32)
     positives, images = (
-        members @ _sum_by(clip, counts) for counts in (matches.census, matches.census > 0)
+        members @ _sum_by(clip, counts) for counts in (matches.gt_counts, matches.gt_counts > 0)
     )
     weights = images if protocol.weights_classes else positives > 0
     weights = weights / weights.sum(1, keepdims=True).clip(1)
@@ -36,7 +36,7 @@ def permutation_p(a: Matches, b: Matches, clip: Ints, weights: Floats, seed: int
     swapped[:, 0] = 0
     # A unit is one model's detections in one clip. The left half of the columns are the new As.
     members = np.block([[1 - swapped, swapped], [swapped, 1 - swapped]]).astype(np.float32)
-    positives, total = a.census.sum(0), np.zeros(members.shape[1])
+    positives, total = a.gt_counts.sum(0), np.zeros(members.shape[1])
     for i in np.flatnonzero(weights):
         rows_a, rows_b = a.by_class[i], b.by_class[i]
         # Interleaving by rank puts the two models' scores on one scale.

@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import xyxy_area, xyxy_coverage
 from studio.datasets.labels import UNKNOWN, Labels, Role
-from studio.evaluation.columns import Flags, Floats, Ints, Truth, area
+from studio.evaluation.columns import Flags, Floats, GroundTruth, Ints
 from studio.media.images import brightness
 
 SCALES = ["under 8 px", "8-16 px", "16-32 px", "32-96 px", "96 px and over"]
@@ -16,10 +17,10 @@ DARK_BELOW, CROWDED_FROM = 70, 75
 
 def scale_of(xyxy: Floats) -> NDArray[np.str_]:
     """By the square root of the area, in the image's own pixels."""
-    return np.array(SCALES)[np.digitize(np.sqrt(area(xyxy)).round(6), SCALE_LIMITS)]
+    return np.array(SCALES)[np.digitize(np.sqrt(xyxy_area(xyxy)).round(6), SCALE_LIMITS)]
 
 
-def occlusion_of(truth: Truth) -> tuple[NDArray[np.str_], Flags]:
+def occlusion_of(truth: GroundTruth) -> tuple[NDArray[np.str_], Flags]:
     """Each label's occlusion, and whether it had to be estimated."""
     level, unknown = truth.labels.occlusion.copy(), truth.labels.occlusion == UNKNOWN
     for image in np.unique(truth.image[unknown]):
@@ -34,17 +35,15 @@ def _estimate(labels: Labels) -> Ints:
     others = np.flatnonzero(np.isin(labels.role, (Role.OBJECT, Role.DIFFICULT)))
     for start in range(0, len(others), 256):
         rows = others[start : start + 256]
-        block = xyxy[rows, None]
-        sides = np.minimum(block[..., 2:], xyxy[:, 2:]) - np.maximum(block[..., :2], xyxy[:, :2])
-        shared = sides.clip(0).prod(-1)
+        shared = xyxy_coverage(xyxy, xyxy[rows, None])
         shared[np.arange(len(rows)), rows] = 0
         covered = np.maximum(covered, shared.max(0))
-    return np.digitize(covered / area(xyxy).clip(1e-9), [0.1, 0.5], right=True)
+    return np.digitize(covered, [0.1, 0.5], right=True)
 
 
-def scenes_of(truth: Truth, census: Ints) -> dict[str, Flags]:
+def scenes_of(truth: GroundTruth, gt_counts: Ints) -> dict[str, Flags]:
     """Which images belong to each kind of scene. Light is left out if the images are not there."""
-    crowded = census.sum(1) >= CROWDED_FROM
+    crowded = gt_counts.sum(1) >= CROWDED_FROM
     scenes = {"sparse": ~crowded, "crowded": crowded}
     if not all(sample.path.exists() for sample in truth.samples):
         return scenes

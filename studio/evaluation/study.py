@@ -9,19 +9,19 @@ import numpy as np
 import pandas as pd
 import supervision as sv
 
-from backends.nms import nms
+from backends.common.nms import nms
+from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
-from studio.evaluation.assessment import Assessment
-from studio.evaluation.columns import Boxes, Flags, Truth
+from studio.datasets.predictions import Predictions
+from studio.evaluation.columns import Boxes, Flags, GroundTruth
 from studio.evaluation.fairness import unfairness
 from studio.evaluation.matching import match
 from studio.evaluation.pairing import Rule, describe, pair_classes
 from studio.evaluation.protocols import Protocol
+from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import OCCLUSIONS, SCALES, scenes_of
 from studio.evaluation.tables import SIDES, build_tables
 from studio.evaluation.verdict import Verdict, judge
-from studio.results.predictions import Predictions
-from studio.words import counted
 
 
 class Selection(NamedTuple):
@@ -35,14 +35,14 @@ class Selection(NamedTuple):
 @dataclass(frozen=True)
 class Study:
     dataset: Dataset
-    models: list[Assessment]
+    models: list[EvalResult]
     left_out: int
     """How many images are not scored because a model trained on them."""
     skipped: list[str]
     notes: list[str]
 
     @property
-    def truth(self) -> Truth:
+    def truth(self) -> GroundTruth:
         return self.models[0].matches.truth
 
     @property
@@ -50,7 +50,7 @@ class Study:
         return self.models[0].matches.protocol
 
     @property
-    def sides(self) -> dict[str, Assessment]:
+    def sides(self) -> dict[str, EvalResult]:
         return dict(zip(SIDES, self.models, strict=False))
 
     @property
@@ -78,7 +78,7 @@ class Study:
 
     @cached_property
     def scenes(self) -> dict[str, Flags]:
-        return scenes_of(self.truth, self.models[0].matches.census)
+        return scenes_of(self.truth, self.models[0].matches.gt_counts)
 
     @property
     def occlusion_title(self) -> str:
@@ -107,19 +107,19 @@ def assess(
     protocol: Protocol,
     rules: list[Rule],
     threshold: float | None = None,
-) -> list[Assessment]:
+) -> list[EvalResult]:
     """Match each model with the labels of the given images."""
     pairing = pair_classes(dataset, models, rules)
-    truth = Truth.of(samples, pairing.classes, pairing.label_ids)
+    truth = GroundTruth.of(samples, pairing.classes, pairing.label_ids)
     names = [model.name for model in models]
     if len(set(names)) < len(names):
         names = [f"{name} ({side.upper()})" for name, side in zip(names, SIDES, strict=True)]
-    assessments = []
+    results = []
     for name, model, ids in zip(names, models, pairing.model_ids, strict=True):
         boxes = Boxes.of([_merged(model.by_image.get(s.name), ids) for s in samples], ids)
         matches, pairs = match(truth, boxes, protocol), describe(pairing, dataset, model, ids)
-        assessments.append(Assessment(name, model, matches, set(ids), pairs, threshold))
-    return assessments
+        results.append(EvalResult(name, model, matches, set(ids), pairs, threshold))
+    return results
 
 
 def _merged(found: sv.Detections | None, ids: list[int]) -> sv.Detections | None:

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from studio.evaluation import kernels
-from studio.evaluation.assessment import Assessment
 from studio.evaluation.columns import Flags, Floats, starts_of
+from studio.evaluation.error_types import FOREGROUND_IOU, KINDS
 from studio.evaluation.kernels import WANTED
-from studio.evaluation.kinds import FOREGROUND_IOU, KINDS
+from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import occlusion_of, scale_of
 
 SIDES = ("a", "b")
@@ -17,11 +17,11 @@ BOX = ["left", "top", "right", "bottom"]
 NO_OBJECT = "(background)"
 
 
-def build_tables(models: Sequence[Assessment]) -> dict[str, pd.DataFrame]:
+def build_tables(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
     """`objects`, and each model's detections at its threshold as `a` and `b`."""
     truth = models[0].matches.truth
     occlusion, estimated = occlusion_of(truth)
-    wanted = models[0].matches.demand == WANTED
+    wanted = models[0].matches.gt_status == WANTED
     objects = _boxes(truth.labels.xyxy).assign(
         image=np.array([sample.name for sample in truth.samples])[truth.image],
         row=np.arange(len(wanted)) - truth.starts[truth.image],
@@ -29,7 +29,7 @@ def build_tables(models: Sequence[Assessment]) -> dict[str, pd.DataFrame]:
         occlusion=occlusion,
         estimated=estimated,
         truncated=truth.labels.truncation > 0,
-        **{side: model.fates[0] for side, model in zip(SIDES, models, strict=False)},
+        **{side: model.gt_outcomes[0] for side, model in zip(SIDES, models, strict=False)},
     )
     tables = {side: _detections(model, objects) for side, model in zip(SIDES, models, strict=False)}
     if len(models) == 2:
@@ -48,16 +48,16 @@ def _boxes(xyxy: Floats) -> pd.DataFrame:
     return pd.DataFrame(xyxy, columns=BOX).assign(scale=scale_of(xyxy))
 
 
-def _detections(model: Assessment, objects: pd.DataFrame) -> pd.DataFrame:
+def _detections(model: EvalResult, objects: pd.DataFrame) -> pd.DataFrame:
     rows = np.flatnonzero(model.shown)
     boxes, truth, label = (
         model.matches.boxes[rows],
         model.matches.truth,
         model.diagnosis.label[rows],
     )
-    fate, witness = model.fates
+    fate, matched_detection = model.gt_outcomes
     # In the confusion matrix an object belongs to one detection; any other there is a false alarm.
-    stands_for_object = np.isin(rows, witness[np.isin(fate, ("found", "confused"))])
+    stands_for_object = np.isin(rows, matched_detection[np.isin(fate, ("found", "confused"))])
     return _boxes(boxes.xyxy).assign(
         image=np.array([sample.name for sample in truth.samples])[boxes.image],
         label=np.array(truth.classes)[boxes.class_id],
@@ -69,7 +69,7 @@ def _detections(model: Assessment, objects: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _repeated(model: Assessment, other: Assessment, among: Flags) -> Flags:
+def _repeated(model: EvalResult, other: EvalResult, among: Flags) -> Flags:
     """Which of a model's false positives the other model has too, among some of its own."""
     mine, theirs = model.matches.boxes[model.false], other.matches.boxes[among]
     starts = starts_of(theirs.image, len(model.matches.truth.samples))
@@ -82,7 +82,7 @@ def _repeated(model: Assessment, other: Assessment, among: Flags) -> Flags:
     return repeated
 
 
-def _suspect(model: Assessment) -> Flags:
+def _suspect(model: EvalResult) -> Flags:
     """False positives that are as confident as the model's typical hit, and not mere repeats."""
     score, diagnosis = model.matches.boxes.score, model.diagnosis
     hits = score[model.shown & diagnosis.is_kind("hit")]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from studio.common.words import counted
 from studio.datasets.dataset import Sample
-from studio.evaluation.assessment import Assessment
 from studio.evaluation.columns import Ints
 from studio.evaluation.metrics import class_mean, class_weights, named
 from studio.evaluation.resampling import leave_one_out, permutation_p
-from studio.words import counted
+from studio.evaluation.result import EvalResult
 
 MIN_CLIPS, MAX_GROUPS, ALPHA = 6, 200, 0.05
 
@@ -35,15 +35,15 @@ class Verdict:
     sentence: str
 
 
-def judge(a: Assessment, b: Assessment) -> Verdict:
+def judge(a: EvalResult, b: EvalResult) -> Verdict:
     samples = a.matches.truth.samples
     clips, group = len({sample.clip for sample in samples}), _groups(samples)
-    sizes = np.bincount(group, a.matches.census.sum(1))
+    sizes = np.bincount(group, a.matches.gt_counts.sum(1))
     effective = float(sizes.sum() ** 2 / (sizes**2).sum())
     delta = intervals(a, b, group, effective)
     outcome, p_value = "too few clips", None
     if clips >= MIN_CLIPS:
-        weights = class_weights(a.matches.census, a.matches.protocol)
+        weights = class_weights(a.matches.gt_counts, a.matches.protocol)
         p_value = permutation_p(a.matches, b.matches, group, weights)
         outcome = "cannot tell"
         if p_value <= ALPHA and (delta["AP"].low > 0 or delta["AP"].high < 0):
@@ -60,10 +60,10 @@ def _groups(samples: list[Sample]) -> Ints:
     return (np.random.default_rng(0).permutation(len(names)) % MAX_GROUPS)[clip]
 
 
-def intervals(a: Assessment, b: Assessment, group: Ints, effective: float) -> dict[str, Interval]:
+def intervals(a: EvalResult, b: EvalResult, group: Ints, effective: float) -> dict[str, Interval]:
     """By a leave-one-clip-out jackknife, with Student's t on the effective number of clips."""
-    weights = class_weights(a.matches.census, a.matches.protocol)
-    values = named(100 * class_mean(b.precision_table - a.precision_table, weights))
+    weights = class_weights(a.matches.gt_counts, a.matches.protocol)
+    values = named(100 * class_mean(b.ap_per_class_iou - a.ap_per_class_iou, weights))
     without = named(100 * (leave_one_out(b.matches, group) - leave_one_out(a.matches, group)))
     groups, t = group.max() + 1, stdtrit(max(effective - 1, 0.1), 1 - ALPHA / 2)
     found = {}
@@ -74,7 +74,7 @@ def intervals(a: Assessment, b: Assessment, group: Ints, effective: float) -> di
     return found
 
 
-def _sentence(outcome: str, a: Assessment, b: Assessment, gap: Interval, clips: int) -> str:
+def _sentence(outcome: str, a: EvalResult, b: EvalResult, gap: Interval, clips: int) -> str:
     matches = a.matches
     scope = (
         f"{matches.protocol.title} protocol, {counted(len(matches.truth.samples), 'image')} "

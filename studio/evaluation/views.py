@@ -1,6 +1,6 @@
 """The named selections that become FiftyOne's saved views and the Evaluate screen's shortcuts."""
 
-from studio.evaluation.kinds import FALSE_KINDS
+from studio.evaluation.error_types import FALSE_KINDS
 from studio.evaluation.slices import OCCLUSIONS, SCALES
 from studio.evaluation.study import Selection, Study
 

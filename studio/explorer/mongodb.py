@@ -11,8 +11,8 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backends.errors import NadirError
-from studio.progress import Progress
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
 from studio.workspace.home import home
 
 PACKAGE = "mongodb 8.0.*"

@@ -9,10 +9,10 @@ import fiftyone as fo
 import numpy as np
 
 from studio.annotation import editing
+from studio.datasets.revisions import Json
 from studio.evaluation.slices import OCCLUSIONS
 from studio.explorer.fields import FIELDS, NAME, STATE, dataset_name, editable
 from studio.workspace.datasets import open_dataset
-from studio.workspace.revisions import Json
 
 
 def pull(source: Path) -> int:

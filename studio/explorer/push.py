@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import supervision as sv
 
+from studio.common.palette import SIDE_COLOURS
+from studio.common.progress import Progress, tracked
 from studio.datasets.dataset import Sample
 from studio.evaluation.study import Study
 from studio.evaluation.tables import BOX
@@ -23,8 +25,6 @@ from studio.explorer.fields import (
     editable,
     relative,
 )  # fmt: skip
-from studio.palette import SIDE_COLOURS
-from studio.progress import Progress, tracked
 from studio.workspace.renditions import rendition
 
 OUR_VIEW = "Kept up to date by Nadir."
@@ -101,18 +101,20 @@ def _detections(
 ) -> list[Any]:
     """A box that was there before keeps its id, its tags and any attribute that the user added."""
     boxes = [relative([row[side] for side in BOX], sample.size) for row in rows]
-    heirs = _heirs(boxes, [row["label"] for row in rows], before)
+    matched_previous = _match_previous(boxes, [row["label"] for row in rows], before)
     detections = []
     for i, (row, box) in enumerate(zip(rows, boxes, strict=True)):
         facts = {name: row.get(name) for name in ("label", "confidence", *ATTRIBUTES[table])}
-        kept = heirs[i].to_dict() if i in heirs else {}
+        kept = matched_previous[i].to_dict() if i in matched_previous else {}
         identity = {"id": kept.pop("_id")} if kept else {}
         kept.pop("_cls", None)
         detections.append(fo.Detection(**(kept | identity | facts | {"bounding_box": box})))
     return detections
 
 
-def _heirs(boxes: list[list[float]], labels: list[str], before: list[Any]) -> dict[int, Any]:
+def _match_previous(
+    boxes: list[list[float]], labels: list[str], before: list[Any]
+) -> dict[int, Any]:
     if not (boxes and before):
         return {}
     old, new = (
@@ -122,13 +124,13 @@ def _heirs(boxes: list[list[float]], labels: list[str], before: list[Any]) -> di
     merit = overlap + 0.01 * (np.array(labels)[:, None] == np.array([d.label for d in before]))
     pairs = pd.DataFrame(np.argwhere(overlap >= 0.3), columns=["new", "old"])
     pairs = pairs.iloc[np.argsort(-merit[pairs["new"], pairs["old"]], kind="stable")]
-    heirs: dict[int, Any] = {}
+    matched_previous: dict[int, Any] = {}
     taken = set()
     for i, j in pairs.itertuples(index=False):
-        if i not in heirs and j not in taken:
-            heirs[i] = before[j]
+        if i not in matched_previous and j not in taken:
+            matched_previous[i] = before[j]
             taken.add(j)
-    return heirs
+    return matched_previous
 
 
 def _save_views(dataset: Any, scored: Any, study: Study) -> None:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset
 from studio.explorer.gate import Gate
 from studio.explorer.mongodb import MongoDB
-from studio.progress import Progress, quietly
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study

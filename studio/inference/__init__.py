@@ -1,1 +1,1 @@
-"""Running a detector on pictures and video, and seeing why it decided as it did."""
+"""Running a detector on pictures of any size."""

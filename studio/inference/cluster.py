@@ -9,7 +9,7 @@ from unittest.mock import patch
 import numpy as np
 import supervision as sv
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
 from studio.inference.predict import Outcome, cache_key, predict_file
 from studio.workspace import cache
@@ -37,7 +37,7 @@ def predict_on_ray(
     key = cache_key(model, runtime)
     done: dict[str, sv.Detections | NadirError] = {}
     for sample in samples:
-        if sample.path.is_file() and (saved := cache.recall(key, sample.content_hash)) is not None:
+        if sample.path.is_file() and (saved := cache.get(key, sample.content_hash)) is not None:
             done[sample.name] = saved
     rows = _run([sample for sample in samples if sample.name not in done], model, runtime, address)
     for sample in samples:
@@ -48,7 +48,7 @@ def predict_on_ray(
                 NadirError(row["error"]) if row["error"] else cache.from_table(table)
             )
         if isinstance(found := done.pop(sample.name), sv.Detections):
-            cache.remember(key, sample.content_hash, found)
+            cache.put(key, sample.content_hash, found)
         yield sample, found
 
 

@@ -6,8 +6,8 @@ from itertools import pairwise, product
 from typing import NamedTuple
 
 from backends.card import Card
+from backends.common.errors import NadirError
 from backends.detector import STRIDE
-from backends.errors import NadirError
 from studio.media.window import Window
 
 OVERLAP = 48

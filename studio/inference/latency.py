@@ -3,10 +3,10 @@
 from statistics import median
 from time import perf_counter
 
+from studio.common.progress import Progress, tracked
 from studio.inference.predict import detector_of
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
-from studio.progress import Progress, tracked
 from studio.workspace.home import ASSETS
 from studio.workspace.models import Model
 

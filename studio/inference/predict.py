@@ -6,24 +6,25 @@ from pathlib import Path
 from threading import Lock
 
 import supervision as sv
+from cachetools import LRUCache
 
+from backends.common.errors import NadirError
 from backends.detector import Detector
-from backends.errors import NadirError
 from backends.runtimes.loading import choose_runtime, load_detector
+from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Sample
+from studio.datasets.predictions import Predictions
 from studio.inference.grid import check_scale
-from studio.inference.overlap import side_by_side
+from studio.inference.prefetch import prefetch_map
 from studio.inference.tiling import detect_picture
+from studio.inference.whole_image import detect_whole_image
 from studio.media.picture import open_picture
-from studio.progress import Progress, quietly
-from studio.recent import keep_newest
-from studio.results.predictions import Predictions
 from studio.workspace import cache
 from studio.workspace.home import home
 from studio.workspace.models import Model
 
 KEPT_LOADED = 8
-_loaded: dict[tuple[str, str], Detector] = {}
+_loaded: LRUCache[tuple[str, str], Detector] = LRUCache(KEPT_LOADED)
 _loading = Lock()
 
 
@@ -38,7 +39,6 @@ def detector_of(model: Model, runtime: str = "auto") -> Detector:
             )
             detector.card = replace(detector.card, candidates=model.card.candidates)
         _loaded[key] = detector
-        keep_newest(_loaded, KEPT_LOADED)
     return detector
 
 
@@ -77,7 +77,7 @@ def predict_each(model: Model, samples: list[Sample], runtime: str = "auto") -> 
     """A bad image gives its error, and the rest go on. One is decoded while another is detected."""
     check_scale(model.card.scale)
     choose_runtime(runtime, has_network=False)
-    return side_by_side(lambda sample: (sample, _predict(model, sample, runtime)), samples)
+    return prefetch_map(lambda sample: (sample, _predict(model, sample, runtime)), samples)
 
 
 def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | NadirError:
@@ -85,15 +85,16 @@ def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | Nadi
         image_hash = sample.content_hash
     except OSError as error:
         return NadirError(f"{sample.path} cannot be read: {error.strerror}.")
-    if (saved := cache.recall(cache_key(model, runtime), image_hash)) is not None:
+    if (saved := cache.get(cache_key(model, runtime), image_hash)) is not None:
         return saved
     # Outside the `try`, since a model that does not load would fail on every image.
     detector = detector_of(model, runtime)
     try:
-        found = detect_picture(detector, open_picture(sample.path), model.card)
+        detect = detect_whole_image if model.whole_image else detect_picture
+        found = detect(detector, open_picture(sample.path), model.card)
     except NadirError as error:
         return error
-    cache.remember(cache_key(model, runtime), image_hash, found)
+    cache.put(cache_key(model, runtime), image_hash, found)
     return found
 
 

@@ -6,7 +6,7 @@ import supervision as sv
 from backends.card import Card
 from backends.detector import Detector
 from studio.inference.grid import OVERLAP, scale_for, tile_grid
-from studio.inference.seams import Boxes, join_tiles
+from studio.inference.merge_tiles import Boxes, merge_tiles
 from studio.media.picture import Picture
 from studio.media.window import Window
 
@@ -35,7 +35,7 @@ def detect_picture(
         # Whatever fits in the overlap, or is a mere speck in the overview, a tile saw better.
         least = max(OVERLAP / scale, OVERLAP / 2 / whole.zoom[0])
         overview = overview[(overview[:, 2:4] - overview[:, :2]).max(1) > least]
-    return join_tiles(list(zip(tiles, found, strict=True)), overview, scale, card.nms_iou)
+    return merge_tiles(list(zip(tiles, found, strict=True)), overview, scale, card.nms_iou)
 
 
 def _detect_windows(

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from backends.common.errors import NadirError
 from backends.detector import GREY, Pixels
-from backends.errors import NadirError
 from studio.media.window import Window
 
 if TYPE_CHECKING:

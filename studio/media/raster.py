@@ -15,8 +15,8 @@ from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.warp import transform
 
+from backends.common.errors import NadirError
 from backends.detector import GREY, Pixels
-from backends.errors import NadirError
 from studio.media.window import Window
 
 MAX_RASTER_PIXELS = 50 * 10**9

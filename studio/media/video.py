@@ -12,9 +12,9 @@ import numpy as np
 from av.container import InputContainer
 from av.video.stream import VideoStream
 
+from backends.common.errors import NadirError
+from backends.common.files import atomic_write
 from backends.detector import Pixels
-from backends.errors import NadirError
-from backends.files import replacing
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm"}
 TICK = Fraction(1, 90_000)
@@ -63,7 +63,10 @@ def read_frames(path: Path) -> Iterator[Frame]:
 @contextmanager
 def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
     """Gives a function that appends a frame. The file appears only once it is complete."""
-    with replacing(path) as draft, av.open(draft, "w", options={"movflags": "faststart"}) as file:
+    with (
+        atomic_write(path) as draft,
+        av.open(draft, "w", options={"movflags": "faststart"}) as file,
+    ):
         # Without B-frames, frames are stored in display order, which keeps durations exact.
         stream = file.add_stream("libx264", rate, {"crf": "21", "preset": "superfast", "bf": "0"})
         stream.pix_fmt, stream.time_base = "yuv420p", TICK

@@ -5,10 +5,10 @@ from pathlib import Path
 import typer
 from PIL import Image
 
-from backends.files import write_text
-from studio.datasets import visdrone
+from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.formats import TERMS_FILE
+from studio.formats import visdrone
+from studio.formats.read_dataset import TERMS_FILE
 from studio.synthetic.render import render_scene
 
 TERMS = "Synthetic scenes, rendered and labelled by Nadir's own script. Under the code's licence.\n"

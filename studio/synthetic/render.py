@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backends.detector import Pixels
-from studio.datasets import visdrone
 from studio.datasets.labels import Label, Labels
+from studio.formats import visdrone
 from studio.synthetic.shapes import Points, Random, Thing
 from studio.synthetic.street import PIXELS_PER_METRE, REACH, Texture, paint_ground, populate
 

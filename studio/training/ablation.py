@@ -6,23 +6,23 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any
 
-from backends.checkpoint import load_checkpoint
-from backends.files import write_text
-from backends.profile import profile
+from backends.common.checkpoint import load_checkpoint
+from backends.common.files import write_text
+from backends.common.profile import profile
+from studio.common.spreadsheet import writing_csv
 from studio.evaluation.study import Study
-from studio.scoring import Options, score
-from studio.spreadsheet import writing_csv
-from studio.training.material import Material
 from studio.training.plan import Member, Plan, weights_of
+from studio.training.split import TrainValSplit
+from studio.workflows.scoring import Options, score
 
 Row = dict[str, Any]
 
 
-def write_table(plan: Plan, material: Material, folder: Path) -> None:
+def write_table(plan: Plan, split: TrainValSplit, folder: Path) -> None:
     order = list(dict.fromkeys(member.variant for member in plan.members))
     by_variant = sorted(plan.members, key=lambda member: order.index(member.variant))
     baseline, *others = [list(seeds) for _, seeds in groupby(by_variant, lambda m: m.variant)]
-    rows = [_row(baseline, seeds, material, folder) for seeds in (baseline, *others)]
+    rows = [_row(baseline, seeds, split, folder) for seeds in (baseline, *others)]
     columns = list(dict.fromkeys(column for row in (*rows[1:], rows[0]) for column in row))
     rows = [{column: row.get(column) for column in columns} for row in rows]
     with writing_csv(folder / "table.csv", columns) as add:
@@ -31,12 +31,12 @@ def write_table(plan: Plan, material: Material, folder: Path) -> None:
     write_text(folder / "table.json", json.dumps(rows, indent=1))
 
 
-def _row(baseline: list[Member], seeds: list[Member], material: Material, folder: Path) -> Row:
+def _row(baseline: list[Member], seeds: list[Member], split: TrainValSplit, folder: Path) -> Row:
     studies = []
     for pair in zip(baseline, seeds, strict=True):
         weights = dict.fromkeys(str(weights_of(member, folder)) for member in pair)
         # The papers report the plain class mean, which is COCO's.
-        studies.append(score(material.validation, list(weights), Options(protocol="coco")))
+        studies.append(score(split.validation, list(weights), Options(protocol="coco")))
     row: Row = {"variant": seeds[0].variant}
     for metric in ("AP", "AP50"):
         values = [study.models[-1].metrics[metric] or 0.0 for study in studies]

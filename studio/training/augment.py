@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import corners_to_xyxy, xyxy_area, xyxy_to_corners
 from backends.detector import GREY, Pixels
 from studio.training.recipe import Recipe
 
@@ -25,8 +26,8 @@ def warp(example: Example, matrix: NDArray[np.float64], size: int) -> Example:
     indexed = matrix.copy()
     indexed[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5
     pixels = cv2.warpAffine(example.pixels, indexed, (size, size), borderValue=[GREY] * 3)
-    corners = example.xyxy[:, [[0, 1], [2, 1], [2, 3], [0, 3]]] @ matrix[:, :2].T + matrix[:, 2]
-    clipped, keep = visible(np.hstack([corners.min(1), corners.max(1)]), (0, 0, size, size))
+    corners = xyxy_to_corners(example.xyxy) @ matrix[:, :2].T + matrix[:, 2]
+    clipped, keep = visible(corners_to_xyxy(corners), (0, 0, size, size))
     return Example(np.asarray(pixels), clipped[keep], example.class_id[keep])
 
 
@@ -35,7 +36,7 @@ def visible(
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """The boxes clipped to a frame, and which of them keep enough of themselves."""
     clipped = xyxy.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
-    return clipped, _area(clipped) > MIN_VISIBLE_SHARE * _area(xyxy)
+    return clipped, xyxy_area(clipped) > MIN_VISIBLE_SHARE * xyxy_area(xyxy)
 
 
 def flip_and_tint(example: Example, recipe: Recipe, random: np.random.Generator) -> Example:
@@ -55,7 +56,3 @@ def _tint(pixels: Pixels, recipe: Recipe, random: np.random.Generator) -> Pixels
     table = np.dstack(curves).clip(0, 255).astype(np.uint8)
     hsv = cv2.LUT(cv2.cvtColor(pixels, cv2.COLOR_RGB2HSV), table)
     return np.asarray(cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB))
-
-
-def _area(xyxy: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (xyxy[:, 2] - xyxy[:, 0]) * (xyxy[:, 3] - xyxy[:, 1])

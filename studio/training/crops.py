@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from studio.training.augment import Example, flip_and_tint, warp
-from studio.training.pool import Pool
+from studio.training.image_cache import ImageCache
 from studio.training.recipe import Recipe
 
 AROUND_OBJECT = 0.9
@@ -12,16 +12,16 @@ MAX_SHIFT = 0.4
 
 
 class Crops:
-    def __init__(self, pool: Pool, recipe: Recipe):
-        self.pool, self.recipe = pool, recipe
-        self.xyxy = np.concatenate([each.xyxy for each in pool.objects])
-        self.image_of = np.repeat(np.arange(len(pool)), [len(each) for each in pool.objects])
-        class_id = np.concatenate([each.class_id for each in pool.objects])
+    def __init__(self, images: ImageCache, recipe: Recipe):
+        self.images, self.recipe = images, recipe
+        self.xyxy = np.concatenate([each.xyxy for each in images.objects])
+        self.image_of = np.repeat(np.arange(len(images)), [len(each) for each in images.objects])
+        class_id = np.concatenate([each.class_id for each in images.objects])
         # Rare classes are drawn more often, though not as often as common ones.
         self.cumulative_weight = np.cumsum(np.bincount(class_id)[class_id] ** -0.5)
 
     def __len__(self) -> int:
-        return len(self.pool)
+        return len(self.images)
 
     def sizes(self) -> NDArray[np.float64]:
         """The widths and heights of the objects, as the network will see them."""
@@ -41,9 +41,9 @@ class Crops:
         self, side: float, random: np.random.Generator
     ) -> tuple[Example, NDArray[np.float64]]:
         if random.random() >= AROUND_OBJECT:
-            source = self.pool[int(random.integers(len(self.pool)))]
+            source = self.images[int(random.integers(len(self.images)))]
             return source, random.random(2) * source.pixels.shape[1::-1]
         chosen = self.cumulative_weight.searchsorted(random.random() * self.cumulative_weight[-1])
         centre = self.xyxy[chosen].reshape(2, 2).mean(0)
         shift = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * side
-        return self.pool[int(self.image_of[chosen])], centre + shift
+        return self.images[int(self.image_of[chosen])], centre + shift

@@ -11,15 +11,15 @@ import torch
 from lightning.pytorch import Callback, Trainer
 
 from backends.card import Card, Stage
-from backends.catalog import blank_card, build_network
-from backends.checkpoint import load_checkpoint
-from backends.device import best_device, has_fast_bfloat16
-from backends.network import Network
-from studio.datasets.dataset import plain
-from studio.training.lesson import Batches, Lesson, Source
-from studio.training.material import Material
+from backends.common.checkpoint import load_checkpoint
+from backends.common.device import best_device, has_fast_bfloat16
+from backends.common.network import Network
+from backends.registry import blank_card, build_network
+from studio.datasets.dataset import normalise_class_name
+from studio.training.module import Batches, DetectionModule, Source
 from studio.training.plan import Member
 from studio.training.recipe import Recipe
+from studio.training.split import TrainValSplit
 
 
 @dataclass(frozen=True)
@@ -29,16 +29,20 @@ class Hardware:
 
 
 def start(
-    member: Member, material: Material, source: Source, recipe: Recipe
-) -> tuple[Lesson, Card]:
+    member: Member, split: TrainValSplit, source: Source, recipe: Recipe
+) -> tuple[DetectionModule, Card]:
     """The member before its first step, and its card so far."""
     torch.manual_seed(member.seed)
-    network = build_network(member.architecture, len(material.classes))
-    card = blank_card(member.name, member.architecture, material.classes, recipe.size)
+    network = build_network(member.architecture, len(split.classes))
+    card = blank_card(member.name, member.architecture, split.classes, recipe.size)
     if member.parent:
         parent, known = _load_parent(member.parent)
-        theirs = {plain(name): i for i, name in enumerate(known.classes)}
-        same = {i: theirs[plain(n)] for i, n in enumerate(material.classes) if plain(n) in theirs}
+        theirs = {normalise_class_name(name): i for i, name in enumerate(known.classes)}
+        same = {
+            i: theirs[normalise_class_name(n)]
+            for i, n in enumerate(split.classes)
+            if normalise_class_name(n) in theirs
+        }
         network.inherit(parent, same)
         card = replace(card, stages=known.stages, trained_on=known.trained_on)
     else:
@@ -48,11 +52,11 @@ def start(
         scale = recipe.size / recipe.source_tile if recipe.source_tile else None
         card = replace(card, tile=recipe.size, scale=scale)
     card = replace(card, parameters=sum(w.numel() for w in network.parameters()), **member.card)
-    rate = recipe.rate * (recipe.detr_rate_share if member.architecture["family"] == "detr" else 1)
+    rate = recipe.rate * network.rate_share(recipe)
     # A continued run must not be shown the same batches again.
     batches = Batches(source, recipe, member.seed + card.steps)
     workers = min(12, (os.cpu_count() or 1) - 1) if best_device().type == "cuda" else 0
-    return Lesson(network, batches, rate, workers), card
+    return DetectionModule(network, batches, rate, workers), card
 
 
 def _load_parent(source: str) -> tuple[Network, Card]:
@@ -63,9 +67,11 @@ def _load_parent(source: str) -> tuple[Network, Card]:
     return load_checkpoint(Path(source))
 
 
-def fit(lesson: Lesson, state: Path | None, callbacks: list[Callback], hardware: Hardware) -> bool:
+def fit(
+    module: DetectionModule, state: Path | None, callbacks: list[Callback], hardware: Hardware
+) -> bool:
     """Gives whether this is the first of the processes that trained."""
-    recipe, device = lesson.recipe, best_device()
+    recipe, device = module.recipe, best_device()
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         # Lightning advises on data loaders and epochs, and a run has one endless stream.
@@ -80,13 +86,13 @@ def fit(lesson: Lesson, state: Path | None, callbacks: list[Callback], hardware:
             enable_progress_bar=False, enable_model_summary=False,
         )  # fmt: skip
         trainer.fit(
-            lesson, ckpt_path=state if state and state.exists() else None, weights_only=True
+            module, ckpt_path=state if state and state.exists() else None, weights_only=True
         )
     return trainer.is_global_zero
 
 
-def seconds_per_step(lesson: Lesson) -> float:
-    """Measured on a few real steps, after which the lesson is no longer fresh."""
+def seconds_per_step(module: DetectionModule) -> float:
+    """Measured on a few real steps, after which the module is no longer fresh."""
     times: list[float] = []
 
     class Stopwatch(Callback):
@@ -94,13 +100,15 @@ def seconds_per_step(lesson: Lesson) -> float:
             times.append(perf_counter())
 
     steps = 4 if best_device().type == "cpu" else 30
-    lesson.recipe = replace(lesson.recipe, steps=steps)
-    fit(lesson, None, [Stopwatch()], Hardware())
+    module.recipe = replace(module.recipe, steps=steps)
+    fit(module, None, [Stopwatch()], Hardware())
     return (times[-1] - times[steps // 2 - 1]) / (steps - steps // 2)
 
 
-def finished_card(card: Card, lesson: Lesson, material: Material, clips: list[str]) -> Card:
-    recipe = asdict(lesson.recipe) | {"seed": lesson.batches.seed - card.steps}
-    stage = Stage(material.data, recipe, len(lesson.losses), clips, lesson.loss_curve(20))
-    seen = {*card.trained_on, *(sample.content_hash for sample in material.training)}
+def finished_card(
+    card: Card, module: DetectionModule, split: TrainValSplit, clips: list[str]
+) -> Card:
+    recipe = asdict(module.recipe) | {"seed": module.batches.seed - card.steps}
+    stage = Stage(split.data, recipe, len(module.losses), clips, module.loss_curve(20))
+    seen = {*card.trained_on, *(sample.content_hash for sample in split.training)}
     return replace(card, stages=[*card.stages, stage], trained_on=sorted(seen))

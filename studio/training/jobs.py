@@ -6,7 +6,7 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.training.plan import Plan, read_plan, save_plan
 from studio.training.status import Status, is_running, read_status, stop_file
 from studio.workspace.home import free_name, home

@@ -10,26 +10,26 @@ from backends.detector import GREY
 from studio.media.picture import Photo
 from studio.media.window import Window
 from studio.training.augment import Example, flip_and_tint, visible, warp
-from studio.training.pool import Pool
+from studio.training.image_cache import ImageCache
 from studio.training.recipe import Recipe
 
 MIXUP_ALPHA = 0.5
 
 
 class Letterbox:
-    def __init__(self, pool: Pool, recipe: Recipe):
-        self.pool, self.recipe = pool, recipe
-        self.views = [(i, window) for i in range(len(pool)) for window in self._windows(i)]
+    def __init__(self, images: ImageCache, recipe: Recipe):
+        self.images, self.recipe = images, recipe
+        self.views = [(i, window) for i in range(len(images)) for window in self._windows(i)]
 
     def __len__(self) -> int:
         return len(self.views)
 
     def _windows(self, image: int) -> list[Window]:
         """The whole image, or its tiles that hold an object."""
-        size, tile = self.pool.samples[image].size, self.recipe.source_tile
+        size, tile = self.images.samples[image].size, self.recipe.source_tile
         if not tile:
             return [Window.scaled(0, 0, *size, self.recipe.size / max(size))]
-        step, xyxy = tile - self.recipe.source_overlap, self.pool.objects[image].xyxy
+        step, xyxy = tile - self.recipe.source_overlap, self.images.objects[image].xyxy
         xs, ys = ([*range(0, side - tile, step), max(side - tile, 0)] for side in size)
         frames = [
             (x, y, min(x + tile, size[0]), min(y + tile, size[1])) for y, x in product(ys, xs)
@@ -43,7 +43,7 @@ class Letterbox:
         return boxes[:, 2:] - boxes[:, :2]
 
     def _boxes(self, image: int, window: Window) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
-        objects = self.pool.objects[image]
+        objects = self.images.objects[image]
         xyxy, keep = visible(objects.xyxy, window[:4])
         placed = (xyxy[keep] - np.tile(window[:2], 2)) * np.tile(window.zoom, 2)
         return placed, objects.class_id[keep]
@@ -70,7 +70,7 @@ class Letterbox:
 
     def _view(self, random: np.random.Generator) -> Example:
         image, window = self.views[random.integers(len(self.views))]
-        return Example(Photo(self.pool[image].pixels).read(window), *self._boxes(image, window))
+        return Example(Photo(self.images[image].pixels).read(window), *self._boxes(image, window))
 
     def _mosaic(self, random: np.random.Generator) -> Example:
         """Four views that meet at the centre of a canvas twice the size."""

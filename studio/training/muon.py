@@ -11,8 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from backends.device import has_fast_bfloat16
-from backends.network import Network
+from backends.common.device import has_fast_bfloat16
+from backends.common.network import Network
 
 NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)
 ITERATIONS = 5

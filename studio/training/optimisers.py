@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from backends.network import Network
+from backends.common.network import Network
 from studio.training.muon import Muon, hidden_weights
 from studio.training.recipe import Recipe
 

@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from backends.catalog import Architecture
-from backends.errors import NadirError
-from backends.files import write_text
+from backends.common.errors import NadirError
+from backends.common.files import write_text
+from backends.registry import Architecture
 from studio.training.recipe import Recipe
 
 FORMAT_VERSION = 1

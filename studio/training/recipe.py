@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from backends.yolo.config import YoloLoss
 
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backends.catalog import ARCHITECTURES, architecture_of, changed, checked
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from backends.registry import ARCHITECTURES, architecture_of, changed, checked
 from studio.datasets.splits import choose_clips
-from studio.training.material import gather
 from studio.training.plan import Member, Plan
 from studio.training.recipe import Recipe
+from studio.training.split import gather
 from studio.workspace.datasets import open_dataset
 from studio.workspace.home import ASSETS, bundled, free_name
 from studio.workspace.models import find_model, model_names

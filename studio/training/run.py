@@ -11,24 +11,24 @@ from pathlib import Path
 from filelock import Timeout
 
 from backends.card import Card, read_card, write_card
-from backends.checkpoint import save_checkpoint
-from backends.errors import NadirError
-from backends.network import Network
-from studio.progress import Progress, quietly
+from backends.common.checkpoint import save_checkpoint
+from backends.common.errors import NadirError
+from backends.common.network import Network
+from studio.common.progress import Progress, quietly
+from studio.training.callbacks import CheckpointCallback, Stopped
 from studio.training.crops import Crops
 from studio.training.fit import Hardware, finished_card, fit, seconds_per_step, start
-from studio.training.lesson import Lesson, Source
+from studio.training.image_cache import ImageCache
 from studio.training.letterbox import Letterbox
-from studio.training.material import gather
 from studio.training.memory import keep_memory
+from studio.training.module import DetectionModule, Source
 from studio.training.plan import Member, read_plan, save_plan, weights_of
-from studio.training.pool import Pool
+from studio.training.split import gather
 from studio.training.status import read_status, run_lock, stop_file
-from studio.training.watch import Stopped, Watch
 from studio.workspace.models import add_model
 
 
-class Run:
+class TrainingRun:
     def __init__(
         self, folder: Path, hardware: Hardware, scored: bool, progress: Progress = quietly
     ):
@@ -63,9 +63,9 @@ class Run:
 
     def _all_members(self) -> None:
         keep_memory()
-        self.material, recipe = gather(self.plan), self.plan.recipe
+        self.split, recipe = gather(self.plan), self.plan.recipe
         kind = Crops if recipe.inputs == "crops" else Letterbox
-        self.source: Source = kind(Pool(self.material.training), recipe)
+        self.source: Source = kind(ImageCache(self.split.training), recipe)
         processes = self.hardware.devices * self.hardware.nodes
         self.recipe = recipe.counted(len(self.source) // processes or 1)
         if self.plan.minutes:
@@ -79,7 +79,7 @@ class Run:
             from studio.training.ablation import write_table
 
             self._tell("scoring", "Making the table")
-            write_table(self.plan, self.material, self.folder)
+            write_table(self.plan, self.split, self.folder)
 
     def _twin(self, member: Member) -> Member:
         """The first member that trains exactly like this one, and differs at most in its card."""
@@ -92,14 +92,14 @@ class Run:
 
     def _fit_the_time(self) -> int:
         self._tell("starting", "Timing a few steps")
-        lessons = (start(m, self.material, self.source, self.recipe)[0] for m in self._trainees)
-        steps = max(1, int(self.plan.minutes * 60 / sum(map(seconds_per_step, lessons))))
+        modules = (start(m, self.split, self.source, self.recipe)[0] for m in self._trainees)
+        steps = max(1, int(self.plan.minutes * 60 / sum(map(seconds_per_step, modules))))
         save_plan(replace(self.plan, steps=steps), self.folder)
         return steps
 
     def _train(self, member: Member) -> None:
         weights, twin = weights_of(member, self.folder), weights_of(self._twin(member), self.folder)
-        lesson, card = start(member, self.material, self.source, self.recipe)
+        module, card = start(member, self.split, self.source, self.recipe)
         if twin != weights:
             if self.leads:
                 shutil.copyfile(twin, weights)
@@ -108,20 +108,18 @@ class Run:
                 write_card(card, weights.with_suffix(".json"))
             return
         state = weights.with_suffix(".ckpt")
-        watch = Watch(state, partial(self._report, member), self._quick_score(card))
-        if fit(lesson, state, [watch], self.hardware):
-            card = finished_card(card, lesson, self.material, self.plan.validation_clips)
-            save_checkpoint(lesson.average, card, weights)
+        callback = CheckpointCallback(state, partial(self._report, member), self._quick_score(card))
+        if fit(module, state, [callback], self.hardware):
+            card = finished_card(card, module, self.split, self.plan.validation_clips)
+            save_checkpoint(module.average, card, weights)
             state.unlink()
 
     def _quick_score(self, card: Card) -> Callable[[Network], float] | None:
-        if not (
-            self.scored and any(len(s.labels.objects) for s in self.material.validation.samples)
-        ):
+        if not (self.scored and any(len(s.labels.objects) for s in self.split.validation.samples)):
             return None
         from studio.training.validation import quick_score
 
-        return partial(quick_score, self.material.validation, card)
+        return partial(quick_score, self.split.validation, card)
 
     def _finish(self, member: Member) -> None:
         from studio.training.validation import score_card
@@ -130,7 +128,7 @@ class Run:
             return
         weights = weights_of(member, self.folder)
         self._tell("scoring", f"Scoring {member.name} on the clips set aside")
-        score_card(weights, self.material.validation, self._listen)
+        score_card(weights, self.split.validation, self._listen)
         if not member.variant:
             name = add_model(str(weights), f"{member.name} ({self.folder.name})")
             self.status.published[member.name] = name
@@ -140,17 +138,17 @@ class Run:
             raise Stopped
         self.progress(task, done, total)
 
-    def _report(self, member: Member, lesson: Lesson, pace: float) -> None:
+    def _report(self, member: Member, module: DetectionModule, pace: float) -> None:
         status, steps = self.status, self.recipe.steps
         status.losses[member.name], status.scores[member.name] = (
-            lesson.loss_curve(120),
-            lesson.scores,
+            module.loss_curve(120),
+            module.scores,
         )
         status.steps_in_all = steps * len(self._trainees)
-        status.steps_done = steps * self._trainees.index(member) + len(lesson.losses)
+        status.steps_done = steps * self._trainees.index(member) + len(module.losses)
         status.seconds_left = pace * (status.steps_in_all - status.steps_done) if pace else None
         self._tell("training", f"Training {member.name}")
-        self.progress(f"Training {member.name}", len(lesson.losses), steps)
+        self.progress(f"Training {member.name}", len(module.losses), steps)
 
     def _tell(self, state: str, message: str = "") -> None:
         self.status.state, self.status.message = state, message

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from backends.files import write_text
+from backends.common.files import write_text
 from studio.training.plan import read_plan
 
 Curve = list[list[float]]

@@ -4,16 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from backends.card import Card, write_card
-from backends.network import Network
+from backends.common.network import Network
 from backends.runtimes.eager import EagerDetector
+from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset
+from studio.datasets.predictions import Predictions
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
-from studio.progress import Progress
-from studio.results.predictions import Predictions
-from studio.scoring import Options, card_score, score
+from studio.workflows.scoring import Options, card_score, score
 from studio.workspace.models import find_model
 
 QUICK_IMAGES = 6

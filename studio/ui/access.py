@@ -13,8 +13,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from backends.errors import NadirError
-from studio.datasets.formats import folder_around
+from backends.common.errors import NadirError
+from studio.formats.read_dataset import folder_around
 from studio.media.files import links_in
 from studio.workspace.home import ASSETS, WEIGHTS, home
 

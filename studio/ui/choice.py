@@ -1,15 +1,16 @@
 """What the user has chosen at the top of the page, which every screen works on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
 from studio.ui.access import ACCESS
 from studio.workspace.datasets import SAMPLE, library, open_dataset
 from studio.workspace.home import home
 from studio.workspace.models import HUB_NAME, model_names
+from studio.workspace.runs import Run, find_run
 from studio.workspace.uploads import prediction_folders, video_names
 
 VIDEOS = "Uploaded videos"
@@ -31,6 +32,10 @@ class Choice:
     """The names behind numbered predictions."""
     focus: dict[str, Any] = field(default_factory=dict)
     """The `box` to zoom to, its `label`, and the `thresholds` at which it was judged."""
+    thresholds: dict[str, float] = field(default_factory=dict)
+    """The confidence on screen for `a` and for `b`, where the user has moved it."""
+    options: dict[str, str] = field(default_factory=dict)
+    """Choices that belong to one screen, such as the heatmap's method."""
     visit: int = 0
     """Counts the changes, so that choosing the same thing again also refreshes the screen."""
 
@@ -57,6 +62,12 @@ class Choice:
         if not chosen:
             raise NadirError("Choose a model at the top of the page.")
         return dict(zip("ab", chosen, strict=False))
+
+    @property
+    def runs(self) -> dict[str, Run]:
+        """The chosen runs, under `a` and `b`."""
+        settings: dict[str, Any] = {"scale": self.scale, "classes": self.classes}
+        return {side: replace(find_run(spec), **settings) for side, spec in self.sides.items()}
 
     @property
     def mapping(self) -> str:

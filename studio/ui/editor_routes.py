@@ -6,14 +6,14 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.annotation import editing
 from studio.datasets.dataset import Dataset
+from studio.datasets.revisions import Edit, Json, to_rows
 from studio.ui.choice import dataset_named, spec_of
 from studio.ui.pictures import picture_of
 from studio.workspace.datasets import library, open_dataset, revisions_of
 from studio.workspace.models import find_model
-from studio.workspace.revisions import Edit, Json, to_rows
 
 router = APIRouter(prefix="/nadir/editor")
 

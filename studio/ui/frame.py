@@ -9,10 +9,10 @@ from typing import Any
 
 import gradio as gr
 
-from backends.catalog import DEFAULT_PAIR
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from backends.registry import DEFAULT_PAIR
+from studio.common.progress import Progress
 from studio.explorer.session import EXPLORER
-from studio.progress import Progress
 from studio.ui.choice import NO_MODEL, VIDEOS, Choice, dataset_named, dataset_names, side_names
 from studio.ui.widgets import Widget, warn
 from studio.ui.work import Updates, Work

@@ -4,12 +4,13 @@ from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
 
-from backends.files import fingerprint
+from cachetools import LRUCache
+
+from backends.common.files import fingerprint
 from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.predictions import Predictions
+from studio.formats.read_predictions import read_predictions
 from studio.media.files import visible_files
-from studio.recent import keep_newest
-from studio.results.formats import read_predictions
-from studio.results.predictions import Predictions
 
 KEPT = 4
 
@@ -21,7 +22,7 @@ class _Read(NamedTuple):
     predictions: Predictions
 
 
-_read: dict[tuple[Path, Path, str], _Read] = {}
+_read: LRUCache[tuple[Path, Path, str], _Read] = LRUCache(KEPT)
 _reading = Lock()
 
 
@@ -36,5 +37,4 @@ def imported_predictions(path: Path, dataset: Dataset, classes: str) -> Predicti
             found = read_predictions(path, dataset, dataset.samples, classes or None)
             known = _Read(dataset.samples, current, found)
         _read[key] = known
-        keep_newest(_read, KEPT)
     return known.predictions

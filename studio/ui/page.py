@@ -8,13 +8,13 @@ from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from studio.datasets.revisions import Conflict
 from studio.ui import editor_routes, pictures, studies, work
 from studio.ui.access import MAX_UPLOAD
 from studio.ui.frame import Frame
 from studio.ui.screens import annotate, compare, detect, errors, evaluate, explain, library, train
 from studio.workspace.home import ASSETS
-from studio.workspace.revisions import Conflict
 
 SCREENS = {
     "detect": detect, "compare": compare, "explain": explain, "evaluate": evaluate,

@@ -10,7 +10,7 @@ from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import FileResponse
 from PIL import Image
 
-from backends.files import stamp
+from backends.common.files import stamp
 from studio.media.images import image_size
 from studio.media.picture import Picture, open_picture
 from studio.media.window import Window

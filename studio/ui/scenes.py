@@ -9,24 +9,25 @@ from typing import Any
 import numpy as np
 import supervision as sv
 
-from backends.errors import NadirError
-from backends.files import content_hash, write_text
+from backends.common.detections import above, detections_of
+from backends.common.errors import NadirError
+from backends.common.files import content_hash, write_text
+from studio.common.palette import CLASS_COLOURS
+from studio.common.progress import Progress
 from studio.datasets.dataset import Sample
+from studio.datasets.predictions import Predictions
+from studio.datasets.revisions import Json
 from studio.evaluation.kernels import IGNORED, WANTED
 from studio.evaluation.pairing import parse_rules, unknown_names
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
-from studio.inference.film import Film, detect_video
 from studio.inference.predict import predict
-from studio.palette import CLASS_COLOURS
-from studio.progress import Progress
-from studio.results.predictions import Predictions, above, detections_of
+from studio.tracking.video import VideoFiles, detect_video
 from studio.ui.choice import Choice
 from studio.ui.imported import imported_predictions
 from studio.ui.pictures import file_url, picture_of
 from studio.workspace.home import home
 from studio.workspace.models import Model, find_model, is_model
-from studio.workspace.revisions import Json
 
 LEAST_SHOWN, MOST_SHOWN = 0.02, 100_000
 USUAL_THRESHOLD = 0.25
@@ -108,7 +109,7 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
         verdicts = np.column_stack([outcome, np.where(outcome == IGNORED, -1, matches.partner)])
         layer["classes"] = matches.truth.classes
         layer["boxes"] = _rows(boxes.xyxy, boxes.score, boxes.class_id, verdicts)
-    labels, wanted = judged[0].truth.labels, judged[0].demand == WANTED
+    labels, wanted = judged[0].truth.labels, judged[0].gt_status == WANTED
     scene["labels"] = np.column_stack([labels.xyxy, labels.class_id, wanted]).tolist()
     scene["regions"] = labels.regions.tolist()
 
@@ -125,7 +126,7 @@ def _film(side: str, model: Model, video: Path, progress: Progress) -> Json:
     folder = (
         home() / "cache" / "films" / f"{model.key}-{model.card.threshold}-{content_hash(video)}"
     )
-    film, summary = Film.named(folder / "detected"), folder / "objects.json"
+    film, summary = VideoFiles.named(folder / "detected"), folder / "objects.json"
     if not summary.exists():
         objects = detect_video(model, video, film, model.card.threshold, "auto", progress)
         write_text(summary, json.dumps(objects))

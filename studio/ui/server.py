@@ -14,7 +14,7 @@ from threading import Thread
 import uvicorn
 from fastapi import FastAPI
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 from studio.explorer.gate import PREFIX
 from studio.explorer.session import EXPLORER
 from studio.ui.access import ACCESS, USER, Guard, is_loopback

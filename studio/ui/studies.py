@@ -3,13 +3,13 @@
 import secrets
 from typing import TYPE_CHECKING, Any
 
+from cachetools import LRUCache
 from fastapi import APIRouter
 from fastapi.responses import FileResponse
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
 from studio.explorer.session import EXPLORER
-from studio.progress import Progress
-from studio.recent import keep_newest
 from studio.ui.choice import Choice
 from studio.ui.downloads import download_folder, zipped
 
@@ -21,11 +21,11 @@ UNASKED_IMAGES = 24
 """A screen runs the models on this many new images by itself; for more it waits to be asked."""
 
 router = APIRouter(prefix="/nadir")
-_studies: dict[str, "Study"] = {}
+_studies: LRUCache[str, "Study"] = LRUCache(KEPT)
 
 
 def study_of(choice: Choice, progress: Progress) -> "Study":
-    from studio.scoring import Options, score
+    from studio.workflows.scoring import Options, score
 
     EXPLORER.pull(choice.open_dataset())
     options = Options(
@@ -37,9 +37,9 @@ def study_of(choice: Choice, progress: Progress) -> "Study":
 
 def long_wait(choice: Choice) -> str | None:
     """A sentence, if scoring would first run the models on many images."""
-    from studio.scoring import undetected
+    from studio.workflows.scoring import undetected
 
-    count = undetected(choice.open_dataset(), list(choice.sides.values()), choice.scale)
+    count = undetected(choice.open_dataset(), list(choice.runs.values()))
     if count <= UNASKED_IMAGES:
         return None
     return f"{count:,} images of {choice.dataset} must be detected first."
@@ -47,7 +47,6 @@ def long_wait(choice: Choice) -> str | None:
 
 def keep(study: "Study") -> str:
     _studies[key := secrets.token_hex(8)] = study
-    keep_newest(_studies, KEPT)
     return key
 
 
@@ -59,8 +58,8 @@ def kept(key: str) -> "Study":
 
 @router.post("/crops/{key}/{page}")
 def crops(key: str, page: int, selection: dict[str, Any]) -> dict[str, Any]:
-    from studio.evaluation.crops import crops_of
     from studio.evaluation.study import Selection
+    from studio.reports.crops import crops_of
 
     return crops_of(kept(key), Selection(**selection), page)
 
@@ -68,7 +67,7 @@ def crops(key: str, page: int, selection: dict[str, Any]) -> dict[str, Any]:
 @router.get("/studies/{key}/{kind}")
 def take_away(key: str, kind: str) -> FileResponse:
     """The `report`, or the `tables` as a zip."""
-    from studio.evaluation.report import write_report, write_tables
+    from studio.reports.report import write_report, write_tables
 
     study, folder = kept(key), download_folder()
     if kind == "report":

@@ -6,7 +6,7 @@ from typing import Any
 
 import gradio as gr
 
-from studio.templates import TEMPLATES
+from studio.reports.templates import TEMPLATES
 
 # The template stays static, since a change to it would throw the widget's state away.
 LOADER = """

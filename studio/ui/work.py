@@ -11,7 +11,7 @@ from typing import Any
 import gradio as gr
 from fastapi import APIRouter
 
-from backends.errors import NadirError, file_sentence
+from backends.common.errors import NadirError, file_sentence
 from studio.ui.widgets import Widget, warn
 
 Updates = dict[Any, Any]

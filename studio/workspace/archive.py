@@ -6,8 +6,8 @@ import zipfile
 import zlib
 from pathlib import Path
 
-from backends.errors import NadirError
-from studio.progress import Progress, quietly, tracked
+from backends.common.errors import NadirError
+from studio.common.progress import Progress, quietly, tracked
 
 MAX_UNPACKED, MAX_ENTRIES = 200 * 2**30, 2_000_000
 

@@ -6,7 +6,7 @@ import numpy as np
 import supervision as sv
 from numpy.typing import NDArray
 
-from backends.files import replacing
+from backends.common.files import atomic_write
 from studio.workspace.home import home
 
 VERSION = "1"
@@ -21,15 +21,15 @@ def holds(model_key: str, image_hash: str) -> bool:
     return _file(model_key, image_hash).exists()
 
 
-def recall(model_key: str, image_hash: str) -> sv.Detections | None:
+def get(model_key: str, image_hash: str) -> sv.Detections | None:
     try:
         return from_table(np.load(_file(model_key, image_hash)))
     except (OSError, ValueError, EOFError):
         return None
 
 
-def remember(model_key: str, image_hash: str, found: sv.Detections) -> None:
-    with replacing(_file(model_key, image_hash)) as draft:
+def put(model_key: str, image_hash: str, found: sv.Detections) -> None:
+    with atomic_write(_file(model_key, image_hash)) as draft:
         np.save(draft, as_table(found))
 
 

@@ -1,5 +1,6 @@
 """Opening a dataset by name or path, with its edits; and the library that gives it a name."""
 
+import hashlib
 import json
 import shutil
 from dataclasses import asdict, dataclass, replace
@@ -7,18 +8,18 @@ from pathlib import Path
 from threading import Lock
 from time import monotonic
 
+from cachetools import LRUCache
 from filelock import FileLock
 
-from backends.errors import NadirError
-from backends.files import content_hash, fingerprint, write_text
+from backends.common.errors import NadirError
+from backends.common.files import content_hash, fingerprint, write_text
+from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset
-from studio.datasets.formats import list_dataset, read_dataset
-from studio.datasets.text import read_json
-from studio.progress import Progress, quietly
-from studio.recent import keep_newest
+from studio.datasets.revisions import Json, Revisions, revised
+from studio.formats.read_dataset import list_dataset, read_dataset
+from studio.formats.text import read_json
 from studio.workspace.archive import unpack
 from studio.workspace.home import ASSETS, checked_name, free_name, home
-from studio.workspace.revisions import Json, Revisions, revised
 
 FORMAT_VERSION = 1
 SAMPLE = "Sample (synthetic)"
@@ -105,7 +106,12 @@ def locate(source: str | Path, progress: Progress = quietly) -> Path:
 
 
 def revisions_of(dataset: Dataset) -> Revisions:
-    return Revisions(dataset.source)
+    return _revisions_at(dataset.source)
+
+
+def _revisions_at(source: Path) -> Revisions:
+    key = hashlib.sha256(bytes(source.resolve())).hexdigest()[:16]
+    return Revisions(home() / "labels" / f"{key}.sqlite")
 
 
 @dataclass
@@ -116,9 +122,9 @@ class _Opened:
     edited: Dataset
 
 
-_opened: dict[Path, _Opened] = {}
-_opening = Lock()
 KEPT_OPEN = 6
+_opened: LRUCache[Path, _Opened] = LRUCache(KEPT_OPEN)
+_opening = Lock()
 
 
 def open_dataset(source: str | Path, revision: int | None = None) -> Dataset:
@@ -126,9 +132,10 @@ def open_dataset(source: str | Path, revision: int | None = None) -> Dataset:
     path = locate(source)
     with _opening:
         state = _opened[path] = _refreshed(path, _opened.pop(path, None))
-        keep_newest(_opened, KEPT_OPEN)
-        state.edited = revised(state.edited, Revisions(path))
-    dataset = state.edited if revision is None else revised(state.source, Revisions(path), revision)
+        state.edited = revised(state.edited, _revisions_at(path))
+    dataset = (
+        state.edited if revision is None else revised(state.source, _revisions_at(path), revision)
+    )
     name = next((entry.name for entry in library().values() if Path(entry.path) == path), None)
     return replace(dataset, name=name) if name else dataset
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import httpx
 from filelock import FileLock
 
-from backends.errors import NadirError
-from studio.progress import Progress, quietly
+from backends.common.errors import NadirError
+from studio.common.progress import Progress, quietly
 from studio.workspace.archive import unpack
 from studio.workspace.datasets import add_dataset
 from studio.workspace.home import home

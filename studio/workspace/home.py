@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from backends.errors import NadirError
+from backends.common.errors import NadirError
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries assets and weights inside the package; a checkout has them beside it.

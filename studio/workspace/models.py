@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from backends.card import Card, read_card, write_card
-from backends.catalog import ARCHITECTURES
-from backends.errors import NadirError, refuse_pickle
-from backends.files import content_hash, replacing, write_text
+from backends.common.errors import NadirError, refuse_pickle
+from backends.common.files import atomic_write, content_hash, write_text
+from backends.registry import ARCHITECTURES
 from studio.workspace.home import WEIGHTS, checked_name, free_name, home
 
 PLUGIN_GROUP = "nadir.detectors"
@@ -31,6 +31,8 @@ class Model:
     """Its file, folder, hub name or entry point."""
     version: str
     """Changes whenever the weights do."""
+    whole_image: bool = False
+    """Each image is letterboxed into one input, as other tools validate."""
 
     @property
     def name(self) -> str:
@@ -47,12 +49,16 @@ class Model:
             card.scale,
             card.nms_iou,
             card.candidates,
+            self.whole_image,
         )
         return hashlib.sha256(repr((*parts, card.architecture)).encode()).hexdigest()[:16]
 
     def in_fast_mode(self) -> "Model":
         """As in the CBW-DETR paper."""
         return replace(self, card=replace(self.card, threshold=0.25, candidates=100))
+
+    def untiled(self) -> "Model":
+        return replace(self, card=replace(self.card, scale=None), whole_image=True)
 
     def scaled(self, scale: float | None) -> "Model":
         return self if scale is None else replace(self, card=replace(self.card, scale=float(scale)))
@@ -111,7 +117,7 @@ def find_model(spec: str) -> Model:
 
 def _from_file(path: Path) -> Model:
     if path.suffix.lower() == ".onnx":
-        from backends.runtimes.foreign import onnx_card
+        from backends.runtimes.onnx_import import onnx_card
 
         return Model(onnx_card(path), "onnx", str(path), content_hash(path))
     if path.suffix.lower() != ".safetensors":
@@ -128,7 +134,7 @@ def _huggingface(source: str) -> Model:
 
 def catalogue() -> list[dict[str, Any]]:
     """Every model, trained or not, as `nadir models --json` prints it."""
-    from backends.sizes import parameters_of
+    from backends.common.sizes import parameters_of
 
     rows = {
         name: {"name": name, "parameters": parameters_of(name), "trained": False}
@@ -156,7 +162,7 @@ def add_model(spec: str, name: str = "") -> str:
     if model.kind == "huggingface":
         write_text(target, model.source)
     else:
-        with replacing(target) as draft:
+        with atomic_write(target) as draft:
             shutil.copyfile(model.source, draft)
     # The card comes last, since it is what makes the model appear.
     write_card(replace(model.card, name=name), target.with_suffix(".json"))

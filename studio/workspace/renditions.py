@@ -4,7 +4,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from backends.files import replacing, stamp
+from backends.common.files import atomic_write, stamp
 from studio.media.images import browser_ready
 from studio.media.picture import open_picture
 from studio.media.window import Window
@@ -25,6 +25,6 @@ def rendition(path: Path) -> Path:
         window = Window.whole(
             picture.size, MAX_SIDE if max(picture.size) <= MAX_SIDE else OVERVIEW_SIDE
         )
-        with replacing(file) as draft:
+        with atomic_write(file) as draft:
             Image.fromarray(picture.read(window)).save(draft, quality=93, subsampling=0)
     return file

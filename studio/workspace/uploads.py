@@ -6,8 +6,8 @@ from itertools import count
 from pathlib import Path
 from threading import Lock
 
-from backends.errors import NadirError
-from backends.files import content_hash, replacing
+from backends.common.errors import NadirError
+from backends.common.files import atomic_write, content_hash
 from studio.media.images import IMAGE_SUFFIXES, raster_of, read_image
 from studio.media.video import VIDEO_SUFFIXES, video_info
 from studio.workspace.archive import unpack
@@ -50,7 +50,7 @@ def _keep(file: Path, folder: Path) -> Path:
         places = (folder / name for name in names)
         target = next(p for p in places if not p.exists() or content_hash(p) == content_hash(file))
         if not target.exists():
-            with replacing(target) as draft:
+            with atomic_write(target) as draft:
                 shutil.copyfile(file, draft)
     return target
 

@@ -4,9 +4,11 @@ import secrets
 
 import gradio as gr
 
-from studio.datasets.export import WRITERS, export_dataset
-from studio.palette import CLASS_COLOURS
-from studio.progress import Progress
+from studio.common.palette import CLASS_COLOURS
+from studio.common.progress import Progress
+from studio.common.words import counted
+from studio.formats.export import export_dataset
+from studio.formats.writers import LABEL_WRITERS
 from studio.ui.choice import NO_MODEL, Choice
 from studio.ui.downloads import download_folder, zipped
 from studio.ui.frame import Frame
@@ -14,7 +16,6 @@ from studio.ui.pictures import file_url
 from studio.ui.studies import study_of
 from studio.ui.widgets import Widget, download_link, panel, paragraph
 from studio.ui.work import Updates
-from studio.words import counted
 from studio.workspace.home import free_name
 
 TITLES = {
@@ -30,7 +31,7 @@ def build(frame: Frame) -> None:
     editor = Widget("editor/editor", "editor", ("open", "review"))
     with gr.Accordion("Export the done images", open=False), gr.Row(equal_height=True):
         format = gr.Dropdown(
-            [(TITLES[name], name) for name in WRITERS], value="coco", label="Format"
+            [(TITLES[name], name) for name in LABEL_WRITERS], value="coco", label="Format"
         )
         share = gr.Slider(0, 0.5, 0, step=0.05, label="Share of the clips for validation")
         prepare, link = gr.Button("Export"), panel("export-download")

@@ -1,6 +1,6 @@
 """Compare: both models on one image or video, against the labels if there are any."""
 
-from studio.progress import Progress
+from studio.common.progress import Progress
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.screens.detect import opens_frames

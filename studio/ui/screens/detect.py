@@ -5,8 +5,8 @@ from typing import Any
 
 import gradio as gr
 
-from backends.errors import NadirError
-from studio.progress import Progress, tracked
+from backends.common.errors import NadirError
+from studio.common.progress import Progress, tracked
 from studio.ui.choice import VIDEOS, Choice
 from studio.ui.downloads import download_folder, zipped
 from studio.ui.frame import Frame
@@ -81,7 +81,7 @@ def build(frame: Frame) -> None:
     def download(
         progress: Progress, choice: Choice, wanted: str, kind: str, whole: bool, least: float
     ) -> Updates:
-        from studio.detection import FOR_SCORING, detect
+        from studio.workflows.detection import FOR_SCORING, detect
 
         [spec] = _one_side(choice, wanted).values()
         source = choice.open_dataset().source if whole else choice.sample.path

@@ -1,7 +1,7 @@
 """Errors: the same results in the FiftyOne App."""
 
+from studio.common.progress import Progress
 from studio.explorer.session import EXPLORER
-from studio.progress import Progress
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.studies import long_wait, study_of

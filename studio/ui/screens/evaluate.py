@@ -4,7 +4,7 @@ from pathlib import Path
 
 import gradio as gr
 
-from studio.progress import Progress
+from studio.common.progress import Progress
 from studio.ui.access import ACCESS
 from studio.ui.choice import PREDICTIONS, Choice
 from studio.ui.frame import Frame
@@ -59,8 +59,8 @@ def build(frame: Frame) -> None:
         return scored(progress, choice)
 
     def scored(progress: Progress, choice: Choice) -> Updates:
-        from studio.evaluation.report import chart_data, headline_html
         from studio.evaluation.views import saved_views
+        from studio.reports.report import chart_data, headline_html
 
         study = study_of(choice, progress)
         progress("Scoring", 0, 0)

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any
 import gradio as gr
 from PIL import Image
 
-from backends.errors import NadirError
-from studio.datasets.dataset import plain
-from studio.progress import Progress
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
+from studio.datasets.dataset import normalise_class_name
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
 
 if TYPE_CHECKING:
-    from studio.inference.explain import Heatmap
+    from studio.explain.heatmaps import Heatmap
 
 EVERYTHING, CLICKED, FUSION = "Every detection", "The clicked object", "Learned fusion weights"
 CLASS = "Class: "
@@ -69,7 +69,7 @@ def build(frame: Frame) -> None:
 
 
 def _explained(choice: Choice, spec: str, subject: str, progress: Progress) -> dict[str, Any]:
-    from studio.inference.explain import explain_image, explain_object, fusion_weights
+    from studio.explain.heatmaps import explain_image, explain_object, fusion_weights
     from studio.ui.scenes import model_of
 
     model, path = model_of(choice, spec), choice.sample.path
@@ -92,12 +92,16 @@ def _aliases(choice: Choice, name: str) -> list[str]:
     """A class under each name that the mapping gives it."""
     from studio.evaluation.pairing import parse_rules
 
-    rules = (rule for rule in parse_rules(choice.mapping) if plain(name) in map(plain, rule))
+    rules = (
+        rule
+        for rule in parse_rules(choice.mapping)
+        if normalise_class_name(name) in map(normalise_class_name, rule)
+    )
     return [name, *(alias for rule in rules for alias in rule)]
 
 
 def _encoded(heatmap: "Heatmap") -> dict[str, Any]:
-    from studio.inference.drawing import heat_colours
+    from studio.explain.colours import heat_colours
 
     Image.fromarray(heat_colours(heatmap.heat)).save(file := io.BytesIO(), "PNG", compress_level=2)
     url = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import gradio as gr
 
-from backends.errors import NadirError
-from studio.progress import Progress
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
 from studio.ui.access import ACCESS
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame

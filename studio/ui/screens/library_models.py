@@ -6,9 +6,9 @@ from pathlib import Path
 
 import gradio as gr
 
-from backends.catalog import ARCHITECTURES, PAIRS, architecture_of
-from backends.errors import NadirError
-from studio.progress import Progress
+from backends.common.errors import NadirError
+from backends.registry import ARCHITECTURES, PAIRS, architecture_of
+from studio.common.progress import Progress
 from studio.ui.choice import Choice, spec_of
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget, render, tell
@@ -72,8 +72,8 @@ def build(frame: Frame) -> None:
         return measures.showing(html=_modules(name, progress))
 
     def raced(progress: Progress, choice: Choice) -> Updates:
-        from studio.evaluation.figures import accuracy_and_speed, chart_json
         from studio.inference.latency import milliseconds_per_image
+        from studio.reports.figures import accuracy_and_speed, chart_json
 
         models = [m for m in map(find_model, model_names()) if m.card.scores]
         points = [(m.card, milliseconds_per_image(m, progress)) for m in models]
@@ -91,8 +91,8 @@ def build(frame: Frame) -> None:
 
 def _modules(name: str, progress: Progress) -> str:
     """A model's parts, beside those of the other model of its pair. Weights do not change costs."""
-    from backends.catalog import build_network
-    from backends.profile import Cost, profile
+    from backends.common.profile import Cost, profile
+    from backends.registry import build_network
 
     card = find_model(name).card if name in model_names() else None
     architecture = card.architecture if card else architecture_of(name)

@@ -6,9 +6,9 @@ from typing import Any
 
 import gradio as gr
 
-from backends.catalog import ARCHITECTURES
-from backends.errors import NadirError
-from studio.progress import Progress
+from backends.common.errors import NadirError
+from backends.registry import ARCHITECTURES
+from studio.common.progress import Progress
 from studio.training import jobs
 from studio.training.plan import read_plan
 from studio.training.status import Status
@@ -120,7 +120,7 @@ def build(frame: Frame) -> None:
 
 
 def _report(folder: Path) -> dict[str, Any]:
-    from studio.evaluation.figures import chart_json, curves
+    from studio.reports.figures import chart_json, curves
 
     status, plan, table = jobs.status_of(folder), read_plan(folder), folder / "table.json"
     rows = json.loads(table.read_bytes()) if table.exists() else []

@@ -1,0 +1,18 @@
+"""What a family of detectors registers. Its losses and parameter groups are on its `Network`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from backends.common.network import Network
+
+
+class Family(NamedTuple):
+    config: type
+    """The dataclass of its sizes and switches."""
+    build: Callable[[Any, int], "Network"]
+    """Builds a network from a config and a number of classes. Only this imports PyTorch."""
+    card_settings: Callable[[int], dict[str, Any]]
+    """Gives the tiling and suppression for a network that trained on inputs of some size."""
+    tolerates_bfloat16: bool
+    """Whether its boxes stay put when the convolutions run in bfloat16."""

@@ -1,0 +1,41 @@
+"""The steps before and after a network that every runtime shares."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+
+from backends.card import Card
+from backends.common.nms import nms
+from backends.detector import GREY, STRIDE, Pixels
+
+MAX_DETECTIONS = 1000
+"""From one tile."""
+
+
+def padded(tiles: Sequence[Pixels], card: Card) -> Pixels:
+    """One (B, H, W, 3) batch of a size that the model takes, grey at the right and bottom."""
+    height, width = tiles[0].shape[:2]
+    sides = [-(-side // STRIDE) * STRIDE for side in (height, width)]
+    batch = np.full(
+        (len(tiles), *(sides if card.shrinks_tiles else [card.tile] * 2), 3), GREY, "u1"
+    )
+    for target, tile in zip(batch, tiles, strict=True):
+        target[:height, :width] = tile
+    return batch
+
+
+def select(
+    xyxy: NDArray[np.floating], scores: NDArray[np.floating], confidence: float, card: Card
+) -> sv.Detections:
+    """From (N, 4) boxes and (N, classes) scores. Each class of a box is a candidate of its own."""
+    flat, most, iou = scores.ravel(), card.candidates, card.nms_iou
+    chosen = np.flatnonzero(flat >= confidence)
+    if len(chosen) > most:
+        chosen = chosen[np.argpartition(-flat[chosen], most)[:most]]
+    row, class_id = np.divmod(chosen, scores.shape[1])
+    boxes, chances = xyxy[row].astype(np.float32), flat[chosen].astype(np.float32)
+    order = nms(boxes, chances, class_id, iou) if iou else np.argsort(-chances, kind="stable")
+    best = order[:MAX_DETECTIONS]
+    return sv.Detections(boxes[best], confidence=chances[best], class_id=class_id[best])

@@ -1,0 +1,113 @@
+"""One model on one set of labels: its scores, and the fate of each box at one threshold."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from studio.datasets.predictions import Predictions
+from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.error_types import FALSE_KINDS, Diagnosis, diagnose
+from studio.evaluation.matching import Matches
+from studio.evaluation.metrics import (
+    Sweep,
+    ap_per_class_iou,
+    class_mean,
+    class_weights,
+    headline,
+    named,
+    sweep,
+)
+
+GT_OUTCOMES = {"hit": "found", "class": "confused", "localisation": "mislocated"}
+"""What an object is called after the best kind of detection that was aimed at it."""
+
+
+def percent(fraction: float | Floats) -> float | None:
+    """None where there was nothing to measure, since JSON has no NaN."""
+    return None if np.isnan(fraction) else round(100 * float(fraction), 4)
+
+
+@dataclass(frozen=True)
+class EvalResult:
+    name: str
+    predictions: Predictions
+    matches: Matches
+    knows: set[int]
+    """The scored classes that the model has a class for."""
+    pairing: str
+    chosen_threshold: float | None = None
+
+    @cached_property
+    def ap_per_class_iou(self) -> Floats:
+        return ap_per_class_iou(self.matches)
+
+    @cached_property
+    def metrics(self) -> dict[str, float | None]:
+        """In percent."""
+        found = headline(self.matches, self.ap_per_class_iou)
+        return {name: percent(value) for name, value in found.items()}
+
+    @cached_property
+    def sweep(self) -> Sweep:
+        return sweep(self.matches)
+
+    @cached_property
+    def threshold(self) -> float:
+        """Models' scores are not on one scale, so each is judged at its own best F1."""
+        return self.sweep.best_threshold if self.chosen_threshold is None else self.chosen_threshold
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return diagnose(self.matches)
+
+    @cached_property
+    def costs(self) -> dict[str, float | None]:
+        return {kind: percent(cost) for kind, cost in self.diagnosis.costs().items()}
+
+    @cached_property
+    def shown(self) -> Flags:
+        """The detections that are judged at the threshold."""
+        return (self.matches.boxes.score >= self.threshold) & ~self.diagnosis.is_kind("ignored")
+
+    @cached_property
+    def false(self) -> Flags:
+        return self.shown & self.diagnosis.is_kind(*FALSE_KINDS)
+
+    @cached_property
+    def gt_outcomes(self) -> tuple[NDArray[np.object_], Ints]:
+        """For each label: found, confused, mislocated or missed, and the detection behind that."""
+        fate = np.full(len(self.matches.gt_status), "missed", dtype=object)
+        matched_detection = np.full(len(fate), -1)
+        for kind in reversed(GT_OUTCOMES):
+            best = self.diagnosis.best_for_labels(self.shown & self.diagnosis.is_kind(kind))
+            fate[best >= 0], matched_detection[best >= 0] = GT_OUTCOMES[kind], best[best >= 0]
+        return fate, matched_detection
+
+    def scene_precision(self, images: Flags) -> dict[str, float | None]:
+        weights = class_weights(self.matches.gt_counts[images], self.matches.protocol)
+        mean = class_mean(ap_per_class_iou(self.matches, images), weights)
+        return {name: percent(value) for name, value in named(mean).items()}
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        point = sweep(self.matches, np.array([self.threshold]))
+        positives, per_class = self.matches.gt_counts.sum(0), {}
+        for row, i in enumerate(point.classes):
+            values = named(self.ap_per_class_iou[i])
+            values |= {"precision": point.precision[row, 0], "recall": point.recall[row, 0]}
+            scores = {name: percent(value) for name, value in values.items()}
+            per_class[self.matches.truth.classes[i]] = {**scores, "objects": int(positives[i])}
+        return {
+            "model": self.name,
+            "metrics": self.metrics,
+            "threshold": self.threshold,
+            "precision": percent(point.precision.mean()),
+            "recall": percent(point.recall.mean()),
+            "F1": percent(point.f1[0]),
+            "per_class": per_class,
+            "error_costs": self.costs,
+            "pairing": self.pairing,
+        }

@@ -1,0 +1,1 @@
+"""Heatmaps of what a model's detections rest on."""

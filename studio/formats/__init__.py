@@ -1,0 +1,1 @@
+"""Label and prediction files, with a module for each format."""

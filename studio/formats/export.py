@@ -1,0 +1,120 @@
+"""Write a dataset in another format, and say what that format could not hold."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from backends.common.errors import NadirError
+from backends.common.files import write_text
+from studio.common.words import counted
+from studio.datasets.dataset import Dataset, Sample, file_stems
+from studio.datasets.labels import Labels, Role
+from studio.datasets.splits import choose_clips
+from studio.formats import visdrone, yolo
+from studio.formats.listing import collect
+from studio.formats.read_dataset import TERMS_FILE
+from studio.formats.writers import LABEL_WRITERS
+from studio.media.images import image_size, orientation, read_image
+
+
+class Exported(NamedTuple):
+    images: int
+    losses: list[str]
+    """A sentence for each thing that the format cannot hold."""
+    skipped: list[str]
+
+
+def export_dataset(
+    dataset: Dataset, format: str, out: str | Path, validation_share: float = 0.0
+) -> Exported:
+    """Copy the done images with their labels into a new folder."""
+    if format not in LABEL_WRITERS:
+        raise NadirError(f"Nadir cannot write {format}; choose {', '.join(LABEL_WRITERS)}.")
+    if (folder := Path(out)).exists() and any(folder.iterdir()):
+        raise NadirError(f"{folder} is not empty; choose a new folder.")
+    done, unreadable = collect((sample for sample in dataset.samples if sample.done), _readable)
+    if not done:
+        raise NadirError(next(iter(unreadable), f"No image of {dataset.name} is marked done yet."))
+    parts = _parts(done, validation_share)
+    for split, samples in parts.items():
+        part = replace(dataset, samples=_flattened(samples))
+        for sample in part.samples:
+            _copy_upright(
+                sample.path, folder / split / LABEL_WRITERS[format].IMAGE_FOLDER / sample.name
+            )
+        LABEL_WRITERS[format].write(part, folder / split)
+    if format == "yolo" and "" not in parts:
+        yolo.write_settings(dataset.classes, folder, {split: f"{split}/images" for split in parts})
+    if dataset.terms:
+        write_text(folder / TERMS_FILE, dataset.terms + "\n")
+    return Exported(len(done), _losses(dataset, done, format), [*dataset.skipped, *unreadable])
+
+
+def _readable(sample: Sample) -> Sample:
+    """Labels that came without their images can still be converted."""
+    return replace(sample, stated_size=image_size(sample.path)) if sample.path.exists() else sample
+
+
+def _parts(samples: list[Sample], validation_share: float) -> dict[str, list[Sample]]:
+    """A new split by clip if one is asked for; otherwise the dataset's own, if it has several."""
+    aside = set(choose_clips(samples, validation_share))
+    several = len({sample.split for sample in samples}) > 1
+    parts: dict[str, list[Sample]] = {}
+    for sample in samples:
+        own = (sample.split or "train") if several else ""
+        split = ("val" if sample.clip in aside else "train") if aside else own
+        parts.setdefault(split, []).append(sample)
+    return parts
+
+
+def _flattened(samples: list[Sample]) -> list[Sample]:
+    """Other tools expect one folder in which every stem is distinct."""
+    names = [sample.path.name for sample in samples]
+    if len({name.casefold() for name in names}) < len(names):
+        names = [sample.name.replace("/", "_") for sample in samples]
+    renamed, taken = [], set()
+    for sample, stem in zip(samples, file_stems(names), strict=True):
+        while stem.casefold() in taken:
+            stem += "_"
+        taken.add(stem.casefold())
+        renamed.append(replace(sample, name=stem + sample.path.suffix))
+    return renamed
+
+
+def _copy_upright(source: Path, target: Path) -> None:
+    """Tools disagree on EXIF rotation, so a rotated photo is saved as it is seen."""
+    if not source.exists():
+        return
+    target.parent.mkdir(parents=True, exist_ok=True)
+    if orientation(source) == 1:
+        shutil.copyfile(source, target)
+    else:
+        Image.fromarray(read_image(source)).save(target, quality=97, subsampling=0)
+
+
+def _losses(dataset: Dataset, done: list[Sample], format: str) -> list[str]:
+    labels = Labels.join([sample.labels for sample in done])
+    foreign = [visdrone.category_of(name) == visdrone.OTHERS for name in dataset.classes]
+    features = {
+        "ignored regions": labels.role == Role.REGION,
+        "others": labels.role == Role.OTHER,
+        "crowds": labels.role == Role.CROWD,
+        "difficult flags": labels.role == Role.DIFFICULT,
+        "occlusion": labels.occlusion > 0,
+        "truncation": labels.truncation > 0,
+        "oriented corners": ~np.isnan(labels.corners[:, 0]),
+        "class names": np.array([*foreign, False])[labels.class_id],
+        "model origins": labels.proposed_by != "",
+    }
+    losses = [
+        f"The {format} format cannot hold {feature}: {counted(rows.sum(), 'box')}."
+        for feature, rows in features.items()
+        if rows.any() and feature not in LABEL_WRITERS[format].HOLDS
+    ]
+    if unfinished := sum(not sample.done for sample in dataset.samples):
+        losses.append(f"Left out as not done: {counted(unfinished, 'image')}.")
+    return losses

@@ -1,0 +1,139 @@
+"""Stable identities across frames, for a camera that itself pans and turns.
+
+Association follows ByteTrack (Zhang et al., 2022): confident boxes first, then faint ones, which
+keep a track alive but never start one. Distance replaces IoU, since a ten-pixel box that moves
+by its own width no longer overlaps itself.
+"""
+
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from backends.common.nms import nms
+from backends.detector import Pixels
+
+Array = NDArray[np.float64]
+
+PATIENCE, CONFIRMATION, TRAIL = 20, 3, 30
+"""In frames: how long a lost track waits, when a track counts as an object, and its trail."""
+GATE = 1.0
+"""The most that a box may differ from its forecast, in multiples of its size."""
+MOTION_SIDE = 320
+
+
+class CameraMotion:
+    """How the ground moved since the last frame, as a 2×3 similarity."""
+
+    def __init__(self) -> None:
+        self.previous: Pixels | None = None
+
+    def update(self, pixels: Pixels) -> Array:
+        shrink = min(1.0, MOTION_SIDE / max(pixels.shape))
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        grey = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        previous, self.previous = self.previous, np.asarray(grey)
+        before = None if previous is None else cv2.goodFeaturesToTrack(previous, 80, 0.01, 12)
+        if previous is None or before is None or previous.shape != grey.shape:
+            return np.eye(2, 3)
+        after, found, _ = cv2.calcOpticalFlowPyrLK(previous, grey, before, before.copy())
+        if (followed := found.ravel() == 1).sum() < 6:
+            return np.eye(2, 3)
+        # RANSAC leaves out the points that sit on moving objects.
+        pairs = before[followed] / shrink, after[followed] / shrink
+        matrix, _ = cv2.estimateAffinePartial2D(*pairs, ransacReprojThreshold=0.7 / shrink)
+        return np.eye(2, 3) if matrix is None else np.asarray(matrix, dtype=np.float64)
+
+
+@dataclass
+class Track:
+    id: int
+    centre: Array
+    size: Array
+    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    trail: deque[Array] = field(default_factory=lambda: deque(maxlen=TRAIL))
+    votes: Counter[int] = field(default_factory=Counter)
+    unseen: int = 0
+
+    @property
+    def class_id(self) -> int:
+        return self.votes.most_common(1)[0][0]
+
+
+class Tracker:
+    def __init__(self, threshold: float):
+        self.threshold, self.camera = threshold, CameraMotion()
+        self.tracks: list[Track] = []
+        self.started = 0
+        self.objects: Counter[int] = Counter()
+        """How many confirmed tracks each class has had."""
+        # Trails are kept in the first frame's coordinates, so that they stay put on the ground.
+        self.pose = np.eye(3)
+
+    def update(self, pixels: Pixels, found: sv.Detections) -> sv.Detections:
+        """This frame's tracked boxes, with `tracker_id`, and each track's commonest class."""
+        assert found.confidence is not None and found.class_id is not None
+        best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.75)
+        xyxy, scores, classes = found.xyxy[best], found.confidence[best], found.class_id[best]
+        shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]).astype(
+            float
+        )
+        self._forecast(self.camera.update(pixels))
+        confident = np.flatnonzero(scores >= self.threshold)
+        owners = self._associate(self.tracks, shapes, confident)
+        taken = {track.id for track in owners.values()}
+        waiting = [t for t in self.tracks if t.id not in taken and t.votes.total() >= CONFIRMATION]
+        owners |= self._associate(waiting, shapes, np.flatnonzero(scores < self.threshold))
+        owners |= {row: self._start(shapes[row]) for row in confident.tolist() if row not in owners}
+        unpose = np.linalg.inv(self.pose)[:2].astype(np.float64)
+        for row, track in owners.items():
+            self._observe(track, shapes[row], int(classes[row]), unpose)
+        rows = list(owners)
+        return sv.Detections(
+            xyxy[rows],
+            confidence=scores[rows],
+            class_id=np.array([track.class_id for track in owners.values()], dtype=int),
+            tracker_id=np.array([track.id for track in owners.values()], dtype=int),
+        )
+
+    def trails(self) -> list[tuple[int, Array]]:
+        """The class and recent path of each visible track, in the latest frame's pixels."""
+        turn, shift = self.pose[:2, :2].T, self.pose[:2, 2]
+        return [(t.class_id, np.array(t.trail) @ turn + shift) for t in self.tracks if not t.unseen]
+
+    def _forecast(self, motion: Array) -> None:
+        self.pose = np.vstack([motion, [0, 0, 1]]) @ self.pose
+        self.tracks = [t for t in self.tracks if t.unseen < min(PATIENCE, 2 * t.votes.total())]
+        for track in self.tracks:
+            track.velocity = motion[:, :2] @ track.velocity
+            track.centre = motion[:, :2] @ track.centre + motion[:, 2] + track.velocity
+            track.unseen += 1
+
+    def _associate(
+        self, tracks: list[Track], shapes: Array, rows: NDArray[np.intp]
+    ) -> dict[int, Track]:
+        forecast = np.array([[*track.centre, *track.size] for track in tracks]).reshape(-1, 1, 4)
+        error = (shapes[rows] - forecast) * [1, 1, 0.7, 0.7]
+        cost = np.linalg.norm(error, axis=2) / np.sqrt(forecast[..., 2:].prod(2)).clip(8)
+        pairs = zip(*linear_sum_assignment(cost.clip(max=GATE)), strict=True)
+        return {int(rows[j]): tracks[i] for i, j in pairs if cost[i, j] < GATE}
+
+    def _start(self, shape: Array) -> Track:
+        self.started += 1
+        self.tracks.append(Track(self.started, shape[:2], shape[2:]))
+        return self.tracks[-1]
+
+    def _observe(self, track: Track, shape: Array, class_id: int, unpose: Array) -> None:
+        gain = max(0.2, 1 / max(track.votes.total(), 1))
+        track.velocity = track.velocity + gain * (shape[:2] - track.centre) / max(track.unseen, 1)
+        track.centre, track.size, track.unseen = shape[:2], (track.size + shape[2:]) / 2, 0
+        track.trail.append(unpose[:, :2] @ track.centre + unpose[:, 2])
+        if track.votes.total() >= CONFIRMATION:
+            self.objects[track.class_id] -= 1
+        track.votes[class_id] += 1
+        if track.votes.total() >= CONFIRMATION:
+            self.objects[track.class_id] += 1

@@ -1,0 +1,1 @@
+"""Whole jobs, which the page, the commands and `import studio` all call."""

@@ -1,0 +1,129 @@
+"""Video in, tracked video out."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from backends.common.detections import detections_of
+from studio.annotation.frames import frame_at, sample_frames
+from studio.media.images import read_image
+from studio.media.video import read_frames
+from studio.tracking.tracker import Tracker
+from studio.workspace.datasets import open_dataset
+from tests.helpers import film, nadir, painted, read_csv
+
+FRAMES = 12
+UNEVEN = [Fraction(ms, 1000) for ms in (0, 40, 80, 300, 340, 350, 600, 640, 680, 720, 760, 800)]
+
+
+def moving(size=(160, 96)):
+    return [painted(size, [(20 + 2 * i, 16, 52 + 2 * i, 48)]) for i in range(FRAMES)]
+
+
+VIDEOS = {
+    "plain.mp4": {},
+    "ntsc.mp4": {"rate": Fraction(30000, 1001)},
+    "variable.mp4": {"times": UNEVEN},
+    "hevc.MOV": {"codec": "libx265"},
+    "old.avi": {"codec": "mpeg4"},
+    "h264.avi": {},
+    "turned 90.mov": {"rotation": 90},
+    "turned 270.mp4": {"rotation": -90},
+    "odd.mkv": {"pixel_format": "yuv444p", "size": (161, 97)},
+}
+
+
+@pytest.mark.parametrize("name", list(VIDEOS))
+def test_a_video_keeps_its_frames_duration_and_orientation(tmp_path, blobs, name):
+    options = dict(VIDEOS[name])
+    size = options.pop("size", (160, 96))
+    source = film(tmp_path / name, moving(size), **options)
+    assert (
+        "tracked 1 red" in nadir("detect", source, "--model", blobs, "--out", tmp_path / "out").out
+    )
+
+    expected = options.get("times") or [
+        i / Fraction(options.get("rate", 25)) for i in range(FRAMES)
+    ]
+    with av.open(tmp_path / "out" / f"{source.stem}.mp4") as result:
+        stream = result.streams.video[0]
+        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.width, stream.height) == tuple(side + side % 2 for side in size)
+        assert [frame.time for frame in result.decode(stream)] == pytest.approx(
+            list(map(float, expected)), abs=0.001
+        )
+        assert result.duration / av.time_base == pytest.approx(float(expected[-1]) + 0.04, abs=0.01)
+    rows = read_csv(tmp_path / "out" / f"{source.stem}.csv")
+    assert [float(row["left"]) for row in rows] == pytest.approx(
+        [20 + 2 * i for i in range(FRAMES)], abs=1.01
+    )
+    assert {(row["track"], round(float(row["top"]) / 4)) for row in rows} == {("1", 4)}
+
+
+def test_tracks_come_as_mot_with_counts_over_time(tmp_path, blobs):
+    nadir("detect", film(tmp_path / "a.mp4", moving()), "--model", blobs, "--out", tmp_path / "out")
+    assert (tmp_path / "out/a.mot.txt").read_text().splitlines()[
+        0
+    ] == "1,1,21,17,32,32,0.9,-1,-1,-1"
+    assert read_csv(tmp_path / "out/a.counts.csv")[5] == {
+        "frame": "6",
+        "seconds": "0.2",
+        "red": "1",
+        "blue": "0",
+    }
+
+
+def test_the_source_is_never_replaced_and_a_cut_off_video_is_named(tmp_path, blobs):
+    source = film(tmp_path / "a.mp4", moving() * 9)
+    whole = source.read_bytes()
+    assert (
+        "would replace a.mp4"
+        in nadir("detect", source, "--model", blobs, "--out", tmp_path, status=1).err
+    )
+    assert source.read_bytes() == whole
+    with av.open(source) as file:
+        between_frames = [packet.pos for packet in file.demux() if packet.size][-5]
+    for end in (between_frames, between_frames + 9):
+        source.write_bytes(whole[:end])
+        result = nadir("detect", source, "--model", blobs, "--out", tmp_path / "out", status=1)
+        assert "a.mp4 is" in result.err and not list((tmp_path / "out").iterdir())
+
+
+def test_sampled_frames_stay_one_clip(tmp_path):
+    sample_frames(film(tmp_path / "a/DJI_0001.mp4", moving()), 0.2, "Flight")
+    name = sample_frames(other := film(tmp_path / "b/DJI_0001.mp4", moving()[::-1]), 0.2, "Flight")
+    clips = [sample.clip for sample in open_dataset(name).samples]
+    assert sorted(clips.count(clip) for clip in set(clips)) == [3, 3]
+    assert frame_at(other, 0.21, tmp_path).name.endswith("_frame000006.jpg")
+
+
+def test_a_real_video_is_read_to_its_last_frame(shared):
+    assert sum(1 for _ in read_frames(shared / "data/video/junction.mp4")) == 436
+
+
+@pytest.mark.parametrize(("compensated", "least", "most"), [(True, 0, 0), (False, 20, 10_000)])
+def test_identities_hold_while_the_camera_pans_and_turns(holdout, compensated, least, most):
+    sample = max(open_dataset(holdout).samples, key=lambda each: len(each.labels))
+    pixels, tracker, random = read_image(sample.path), Tracker(0.5), np.random.default_rng(0)
+    boxes = sample.labels.objects.xyxy
+    centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
+    apart = np.sort(np.linalg.norm(centres[:, None] - centres, axis=2))[:, 1] > 8
+    centres, halves, owners = centres[apart], halves[apart], {}
+    if not compensated:
+        tracker.camera.update = lambda _: np.eye(2, 3)
+    for step in range(15):
+        # The pan jerks to and fro, so no velocity can stand in for knowing the camera's motion.
+        matrix = cv2.getRotationMatrix2D((sample.size[0] / 2, sample.size[1] / 2), 1.5 * step, 1)
+        matrix[:, 2] += [18 * (step % 3), 4 * step]
+        seen = centres @ matrix[:, :2].T + matrix[:, 2] + random.normal(0, 0.4, centres.shape)
+        rows = np.column_stack([seen - halves, seen + halves, np.full((len(seen), 2), [0.9, 0])])
+        tracked = tracker.update(
+            cv2.warpAffine(pixels, matrix, sample.size),
+            detections_of(rows[random.random(len(rows)) < (0.9 if step > 1 else 1)]),
+        )
+        for box, track in zip(tracked.xyxy, tracked.tracker_id, strict=True):
+            owners.setdefault(int(np.abs(rows[:, :4] - box).sum(1).argmin()), set()).add(track)
+    assert len(owners) > 20 and least <= sum(len(tracks) - 1 for tracks in owners.values()) <= most

@@ -1,0 +1,176 @@
+"""No edit is ever lost, and the user's files are never written."""
+
+import resource
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
+from PIL import Image
+
+import studio
+from studio import NadirError, open_dataset
+from studio.annotation import editing
+from studio.annotation.review import review_queue
+from studio.datasets.revisions import Conflict, Edit
+from studio.workspace.datasets import add_dataset, remove_dataset, revisions_of
+from tests.helpers import BlobDetector, blank, nadir, painted, write
+
+IMAGE = "synthetic-street-1.jpg"
+
+
+def label(left, name="car"):
+    return {"box": [left, 5, left + 10, 15], "class": name, "role": "object"}
+
+
+def change(source, image=IMAGE, **changes):
+    dataset = open_dataset(source)
+    edit, base = editing.load(dataset, image)
+    return editing.save(dataset, image, replace(edit, **changes), base)
+
+
+def test_each_edit_is_a_revision_and_the_source_is_untouched(sample):
+    before = {path: path.read_bytes() for path in sample.rglob("*.*")}
+    numbers = [change(sample, labels=[label(left)]) for left in (1, 2)]
+    assert [open_dataset(sample, n).by_name[IMAGE].labels.xyxy[0, 0] for n in numbers] == [1, 2]
+    assert len(open_dataset(sample, 0).by_name[IMAGE].labels) > 50
+    assert {path: path.read_bytes() for path in sample.rglob("*.*")} == before
+
+
+def test_edits_return_when_a_removed_dataset_is_added_again(sample):
+    change(sample, labels=[label(1)])
+    remove_dataset(add_dataset(sample))
+    assert len(open_dataset(add_dataset(sample)).by_name[IMAGE].labels) == 1
+
+
+def test_edits_stay_with_their_image_when_the_folder_grows(tmp_path):
+    blank(tmp_path / "monday/a.jpg")
+    change(tmp_path, "a.jpg", labels=[label(1, editing.name_class(open_dataset(tmp_path), "car"))])
+    blank(tmp_path / "tuesday/a.jpg")
+    counts = {sample.name: len(sample.labels) for sample in open_dataset(tmp_path).samples}
+    assert counts == {"monday/a.jpg": 1, "tuesday/a.jpg": 0}
+
+
+def test_of_many_saves_from_one_base_exactly_one_wins(sample):
+    dataset = open_dataset(sample)
+
+    def save(left):
+        try:
+            return editing.save(dataset, IMAGE, Edit([label(left)], True), 0) and left
+        except Conflict:
+            return None
+
+    [winner] = filter(None, ThreadPoolExecutor(8).map(save, range(1, 9)))
+    assert open_dataset(sample).by_name[IMAGE].labels.xyxy[0, 0] == winner
+    assert save(winner) == winner and len(editing.history(dataset, IMAGE)) == 1
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [
+        {"class": "unknown"},
+        {"class": None},
+        {"box": [9, 9, 1, 1]},
+        {"box": [0, 0, float("nan"), 1]},
+        {"occlusion": 7},
+    ],
+)
+def test_a_wrong_edit_is_refused_and_changes_nothing(sample, wrong):
+    with pytest.raises(NadirError, match="cannot be saved"):
+        change(sample, labels=[label(1) | wrong])
+    assert open_dataset(sample).revision == 0
+
+
+def test_renaming_a_class_renames_old_labels_too_and_frees_its_name(sample):
+    change(sample, labels=[label(1)])
+    editing.name_class(open_dataset(sample), "auto", "car")
+    key = editing.name_class(open_dataset(sample), "car")
+    change(sample, labels=[label(1), label(2, key)])
+    dataset = open_dataset(sample)
+    assert [dataset.classes[i] for i in dataset.by_name[IMAGE].labels.class_id] == ["auto", "car"]
+    with pytest.raises(NadirError, match="already called"):
+        editing.name_class(dataset, "Van", "car")
+
+
+def test_scores_follow_edits_without_new_inference_and_name_their_revision(
+    tmp_path, blobs, monkeypatch
+):
+    for name, left in (("a", 5), ("b", 50)):
+        Image.fromarray(painted((99, 99), [(left, 5, left + 10, 15)])).save(
+            blank(tmp_path / f"{name}.png")
+        )
+    key = editing.name_class(open_dataset(tmp_path), "red")
+    change(tmp_path, "a.png", labels=[label(80, key)], done=True)
+    change(tmp_path, "b.png", labels=[label(80, key)])
+    before = nadir("evaluate", tmp_path, blobs, "--json").json
+    assert (before["images"], before["metrics"]["AP"], before["label_revision"]) == (1, 0, 3)
+    [item] = review_queue(studio.compare(tmp_path, blobs, blobs))
+    assert (item["action"], item["box"]) == ("add", [5, 5, 15, 15])
+
+    monkeypatch.setattr(BlobDetector, "detect", None)
+    change(tmp_path, "a.png", dismissed=[item["box"]])
+    assert review_queue(studio.compare(tmp_path, blobs, blobs)) == []
+    change(tmp_path, "a.png", labels=[label(5, key)])
+    after = nadir("evaluate", tmp_path, blobs, "--json").json
+    assert (after["metrics"]["AP"], after["label_revision"]) == (100, 5)
+
+
+def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
+    blank(tmp_path / "in/images/a.png")
+    write(tmp_path / "in/labelTxt/a.txt", "10 0 20 10 10 20 0 10 ship 1")
+    edit, _ = editing.load(open_dataset(tmp_path / "in"), "a.png")
+    change(
+        tmp_path / "in",
+        "a.png",
+        labels=[*edit.labels, label(50, "ship") | {"proposed_by": "bpim-n"}],
+    )
+    nadir("convert", tmp_path / "in", "--format", "dota", "--out", tmp_path / "out")
+    assert (
+        tmp_path / "out/labelTxt/a.txt"
+    ).read_text() == "10 0 20 10 10 20 0 10 ship 1\n50 5 60 5 60 15 50 15 ship 0\n"
+    assert open_dataset(tmp_path / "in").samples[0].labels.proposed_by.tolist() == ["", "bpim-n"]
+
+
+SAVER = """
+import itertools, os, sys
+from pathlib import Path
+from studio.datasets.revisions import Revisions
+store = Revisions(Path(sys.argv[1]))
+for _ in itertools.count():
+    content = {"labels": [], "done": True, "dismissed": [], "padding": os.urandom(50_000).hex()}
+    print(store.save("a", content, store.newest(), "test"), flush=True)
+"""
+
+
+def test_every_confirmed_save_survives_a_kill(sample):
+    for _ in range(3):
+        with subprocess.Popen(
+            [sys.executable, "-c", SAVER, sample], stdout=subprocess.PIPE
+        ) as process:
+            confirmed = [int(process.stdout.readline()) for _ in range(15)]
+            process.kill()
+        store = revisions_of(open_dataset(sample))
+        assert all(store.at("a", number)["done"] for number in range(1, confirmed[-1] + 1))
+
+
+def test_a_full_disk_fails_the_save_with_a_sentence_and_loses_nothing(sample, tmp_path):
+    def fill_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
+
+    full = {"capture_output": True, "text": True, "preexec_fn": fill_disk, "timeout": 60}
+    result = subprocess.run([sys.executable, "-c", SAVER, sample], **full)
+    assert "NadirError: The labels in" in result.stderr
+    assert (
+        open_dataset(sample).revision == int(result.stdout.split()[-1]) < change(sample, labels=[])
+    )
+
+    old = write(tmp_path / "files/card.json", "old")
+    script = (
+        "import sys, pathlib, backends.common.files as f;"
+        "f.write_text(pathlib.Path(sys.argv[1]), 'x' * 10**6)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, old], **full).returncode
+    assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
