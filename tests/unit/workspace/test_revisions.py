@@ -136,8 +136,8 @@ def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
 SAVER = """
 import itertools, os, sys
 from pathlib import Path
-from studio.datasets.revisions import Revisions
-store = Revisions(Path(sys.argv[1]))
+from studio.workspace.datasets import open_dataset, revisions_of
+store = revisions_of(open_dataset(sys.argv[1]))
 for _ in itertools.count():
     content = {"labels": [], "done": True, "dismissed": [], "padding": os.urandom(50_000).hex()}
     print(store.save("a", content, store.newest(), "test"), flush=True)
