@@ -34,7 +34,11 @@ class Options:
     group_by: str | None = None
     threshold: float | None = None
     """The confidence at which errors are counted. By default each model's best F1."""
+    split: str | None = None
+    """The split to score. By default the dataset's own choice."""
     scale: float | None = None
+    whole_image: bool = False
+    """Letterbox each image into one input, as other tools validate, in place of tiling."""
     runtime: str = "auto"
 
 
@@ -58,7 +62,7 @@ def score(
     dataset = grouped(dataset, options.group_by) if options.group_by else dataset
     runs = [_run_of(spec, options) for spec in specs]
     sources = [run.model() if run.is_model else Path(run.source) for run in runs]
-    candidates, notes = _scorable(dataset)
+    candidates, notes = _scorable(dataset, options.split)
     samples = _unseen(candidates, sources)
 
     # Classes are checked before any inference, since a mismatch would waste it.
@@ -92,18 +96,21 @@ def score(
 def _run_of(spec: str | Run, options: Options) -> Run:
     run = spec if isinstance(spec, Run) else find_run(spec)
     scale = run.scale if options.scale is None else options.scale
-    return replace(run, scale=scale, classes=options.classes or run.classes)
+    whole_image = run.whole_image or options.whole_image
+    classes = options.classes or run.classes
+    return replace(run, scale=scale, whole_image=whole_image, classes=classes)
 
 
-def undetected(dataset: Dataset, runs: Sequence[Run]) -> int:
+def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) -> int:
     """On how many images `score` would have to run a model."""
     models = [run.model() for run in runs if run.is_model]
-    samples = _unseen(_scorable(dataset)[0], [*models])
+    samples = _unseen(_scorable(dataset, split)[0], [*models])
     return sum(not all(is_saved(model, sample) for model in models) for sample in samples)
 
 
-def _scorable(dataset: Dataset) -> tuple[list[Sample], list[str]]:
-    done, split = [sample for sample in dataset.samples if sample.done], dataset.scored_split
+def _scorable(dataset: Dataset, split: str | None) -> tuple[list[Sample], list[str]]:
+    done = [sample for sample in dataset.samples if sample.done]
+    split = split or dataset.scored_split
     if not done:
         raise NadirError(f"{dataset.name} has no labelled images; label some and mark them done.")
     samples = [sample for sample in done if split in (None, sample.split)]
