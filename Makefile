@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-quick pytest test-slow lint
+.PHONY: run test test-quick pytest test-slow lint test-js
 
 run: .venv/installed
 	$(BIN)/python launch.py
 
-test: lint pytest
+test: lint test-js pytest
 
 pytest: .venv/tested-with
 	OMP_NUM_THREADS=1 $(BIN)/pytest -m "not slow" --durations 20 \
@@ -24,6 +24,13 @@ lint: .venv/tested-with
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-js: node_modules
+	npm run --silent check
+
+node_modules: package.json
+	npm install --no-audit --no-fund
+	touch $@
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
