@@ -1,6 +1,5 @@
 """A detector over an exported graph, with its tiles spread across the cores."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +8,7 @@ import supervision as sv
 from numpy.typing import NDArray
 
 from backends.card import Card
+from backends.common.cores import available_cores
 from backends.common.tiles import padded, select
 from backends.detector import Pixels
 from backends.runtimes.engines import Engine, Outputs
@@ -19,10 +19,11 @@ MAX_STREAMS = 6
 
 
 def streams_and_threads() -> tuple[int, int]:
-    """Small networks divide badly between threads, so tiles run side by side where they can."""
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+    """Divide this process's cores into tiles that run side by side, and threads for each.
+
+    Small networks divide badly between threads, so streams come first.
+    """
+    cores = available_cores()
     streams = min(cores, MAX_STREAMS)
     return streams, cores // streams
 
@@ -33,7 +34,9 @@ def own_layout(outputs: Outputs) -> tuple[NDArray[np.float32], NDArray[np.float3
 
 class CompiledDetector:
     def __init__(self, engine: Engine, card: Card, decode: Decode = own_layout):
-        self.engine, self.card, self.decode = engine, card, decode
+        self.engine = engine
+        self.card = card
+        self.decode = decode
         self.workers = ThreadPoolExecutor(streams_and_threads()[0])
 
     def detect(self, tiles: Sequence[Pixels], confidence: float) -> list[sv.Detections]:

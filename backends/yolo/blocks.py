@@ -62,10 +62,19 @@ class GSConv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         dense = self.dense(x)
-        halves = torch.cat([dense, self.depthwise(dense)], dim=1)
+        halves = [dense, self.depthwise(dense)]
         if torch.jit.is_tracing():
-            return _mixed(halves, np.eye(self.order.size)[self.order])
-        return F.channel_shuffle(halves, 2)
+            return _mixed(torch.cat(halves, dim=1), np.eye(self.order.size)[self.order])
+        return interleave_channels(halves)
+
+
+def interleave_channels(maps: list[Tensor]) -> Tensor:
+    """Shuffle the channels of concatenated (B, C, H, W) maps, into channels-last memory.
+
+    MPS has no kernel for PyTorch's own channel shuffle.
+    """
+    pixels = torch.stack([x.permute(0, 2, 3, 1) for x in maps], dim=-1)
+    return pixels.flatten(3).permute(0, 3, 1, 2)
 
 
 class Fuse(nn.Module):

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from backends.common.layers import CBS, upsample
 
 
-class ImageCache(nn.Module):
+class PoolDownsample(nn.Module):
     """Halve the resolution by maximum and mean pooling, in place of a strided convolution."""
 
     def __init__(self, channels: int):
@@ -26,7 +26,7 @@ class TFF(nn.Module):
     def __init__(self, finer: int, own: int, guide: int):
         super().__init__()
         self.channels = finer + own + guide
-        self.finer = ImageCache(finer) if finer else None
+        self.finer = PoolDownsample(finer) if finer else None
         self.own = CBS(own, own)
         self.guide = CBS(guide, guide) if guide else None
 

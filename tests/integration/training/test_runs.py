@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 
 from backends.registry import DEFAULT_PAIR
 from studio import open_dataset
-from studio.training import callback, jobs
+from studio.training import callbacks, jobs
 from studio.training.fit import Hardware
 from studio.training.request import Request, make_plan
 from studio.training.run import TrainingRun
@@ -59,7 +59,7 @@ def test_fine_tuning_onto_other_classes_learns_them_and_inherits_the_card(patche
 
 def test_a_stopped_run_resumes_to_exactly_the_same_weights(patches, tmp_path, monkeypatch):
     """With ASIoU, dropout passes and denoising, so that all their state must survive too."""
-    monkeypatch.setattr(callback, "REPORT_EVERY", 0)
+    monkeypatch.setattr(callbacks, "REPORT_EVERY", 0)
     settings = {"steps": 6, "size": 128, "batch": 2}
     plan = make_plan(Request([str(patches)], ["cbw-detr-n"], settings=settings, scratch=True))
     straight, broken = (jobs.claim(plan, tmp_path / name) for name in ("straight", "broken"))
