@@ -17,6 +17,12 @@ if TYPE_CHECKING:
     from studio.media.raster import Raster
 
 IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".mpo"}
+UNREADABLE_IMAGE_SUFFIXES = {
+    *(".heic", ".heif", ".avif", ".jxl", ".gif", ".psd", ".exr", ".tga", ".ppm", ".pgm"),
+    *(".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2", ".iiq"),
+    *(".ecw", ".sid", ".ntf", ".nitf", ".vrt", ".img"),
+}
+"""Of files that users take for images, which are named and not passed over in silence."""
 MAX_PIXELS = 400_000_000
 """Of an image that is decoded whole."""
 MAX_PLAIN_TIFF_PIXELS = 100_000_000
@@ -25,6 +31,11 @@ QUARTER_TURNS = {5, 6, 7, 8}
 
 # Aerial mosaics pass Pillow's own limit; `_opened` applies ours.
 Image.MAX_IMAGE_PIXELS = None
+
+
+def unreadable_format(name: str) -> str:
+    """Say that a file with one of `UNREADABLE_IMAGE_SUFFIXES` cannot be read."""
+    return f"{name} is in a format that Nadir does not read; save it as JPEG, PNG or TIFF."
 
 
 def raster_of(path: Path) -> "Raster | None":
