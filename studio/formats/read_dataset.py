@@ -1,5 +1,6 @@
 """Open a dataset in whichever format it has."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -46,6 +47,13 @@ def list_dataset(path: Path) -> Listing:
     if path.suffix.lower() == ".json" and not coco.recognises(chosen):
         raise NadirError(f"{path.name} is not a COCO dataset: it lacks images or categories.")
     return chosen
+
+
+def places_read(path: Path) -> Iterator[Path]:
+    """Yield each folder or file that opening a dataset would read, before looking into it."""
+    yield path
+    if path.is_file():
+        yield folder_around(path)
 
 
 def _inputs_in(folder: Path) -> Listing:

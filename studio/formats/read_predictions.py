@@ -53,6 +53,16 @@ def read_predictions(
     )
 
 
+def check_predictions(path: Path) -> None:
+    """Refuse a file or folder that cannot be predictions, without needing a dataset."""
+    listing = Listing.of(path) if path.is_dir() else Listing(path.parent, [path])
+    if not (listing.find(".csv") or _recognise(listing)):
+        raise NadirError(
+            f"{path.name} holds no predictions that can be scored; give VisDrone, DOTA, COCO, "
+            "YOLO or CSV results."
+        )
+
+
 def record_of(path: Path) -> record.Record | None:
     """The record of the run that wrote these predictions, if Nadir did."""
     path = path.expanduser().absolute()

@@ -7,9 +7,22 @@ import zlib
 from pathlib import Path
 
 from backends.common.errors import NadirError
+from backends.common.files import content_hash
 from studio.common.progress import Progress, quietly, tracked
+from studio.workspace.home import home
 
 MAX_UNPACKED, MAX_ENTRIES = 200 * 2**30, 2_000_000
+
+
+def unpacked(path: Path) -> Path:
+    """Return a folder with a zip's files, named as the zip is. Any other path stays as it is."""
+    path = path.expanduser()
+    if path.suffix.lower() != ".zip" or not path.is_file():
+        return path
+    target = home() / "cache" / "unzipped" / content_hash(path) / (path.stem.strip(".") or "zip")
+    if not target.exists():
+        unpack(path, target)
+    return target
 
 
 def unpack(archive: Path, target: Path, progress: Progress = quietly) -> None:
