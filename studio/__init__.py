@@ -12,6 +12,7 @@ _HOMES = {
     "write_tables": "studio.reports.report",
     "open_dataset": "studio.workspace.datasets",
     "export_dataset": "studio.formats.export",
+    "Run": "studio.workspace.runs",
     "NadirError": "backends.common.errors",
 }
 __all__ = list(_HOMES)

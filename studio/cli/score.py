@@ -10,19 +10,20 @@ from studio.cli.terminal import (
     AsJson,
     Runtime,
     Scale,
+    WholeImage,
     end_if_skipped,
     print_json,
     print_table,
     say,
     working,
-)  # fmt: skip
+)
 from studio.common.words import counted
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
 
 Data = Annotated[str, Argument(help="A dataset's folder, file or zip, or its name in the library.")]
-Side = Annotated[str, Argument(help="A model, or a file or folder of predictions.")]
+Side = Annotated[str, Argument(help="A model, a run in the library, or predictions.")]
 Protocol = Annotated[str | None, Option(help="visdrone, dota or coco. By default the dataset's.")]
 Mapping = Annotated[
     list[str] | None, Option("--map", help="Classes that are one: person=pedestrian,people.")
@@ -30,6 +31,9 @@ Mapping = Annotated[
 Classes = Annotated[
     str | None, Option(help="For YOLO or COCO predictions: a,b,c or 1=a,2=b, a file, or visdrone.")
 ]
+ClassesA = Annotated[str | None, Option(help="As --classes, for A alone.")]
+ClassesB = Annotated[str | None, Option(help="As --classes, for B alone.")]
+Split = Annotated[str | None, Option(help="train, val, test or all. By default val, or else test.")]
 GroupBy = Annotated[str | None, Option(help="What a clip is: folder, image, or a pattern.")]
 Threshold = Annotated[float | None, Option(help="Count errors here, not at each best F1.")]
 Report = Annotated[Path | None, Option(help="Write one HTML file that opens offline.")]
@@ -37,52 +41,116 @@ Tables = Annotated[Path | None, Option(help="Write the tables to this folder, as
 
 
 def evaluate(
-    dataset: Data, model: Side, protocol: Protocol = None, as_json: AsJson = False,
-    mapping: Mapping = None, classes: Classes = None, threshold: Threshold = None,
-    scale: Scale = None, runtime: Runtime = "auto", report: Report = None, tables: Tables = None,
-) -> None:  # fmt: skip
+    dataset: Data,
+    model: Side,
+    protocol: Protocol = None,
+    split: Split = None,
+    as_json: AsJson = False,
+    mapping: Mapping = None,
+    classes: Classes = None,
+    threshold: Threshold = None,
+    scale: Scale = None,
+    whole_image: WholeImage = False,
+    runtime: Runtime = "auto",
+    report: Report = None,
+    tables: Tables = None,
+) -> None:
     """Score a model, or another tool's predictions."""
-    options = {"protocol": protocol, "classes": classes, "threshold": threshold}
-    study = _study(dataset, [model], mapping, scale=scale, runtime=runtime, **options)
+    study = _study(
+        dataset,
+        [model],
+        mapping,
+        protocol=protocol,
+        split=split,
+        classes=classes,
+        threshold=threshold,
+        scale=scale,
+        whole_image=whole_image,
+        runtime=runtime,
+    )
     _show(study, as_json, report, tables)
 
 
 def compare(
-    dataset: Data, a: Side, b: Side, protocol: Protocol = None, as_json: AsJson = False,
-    mapping: Mapping = None, classes: Classes = None, threshold: Threshold = None,
-    group_by: GroupBy = None, scale: Scale = None, runtime: Runtime = "auto",
-    report: Report = None, tables: Tables = None,
-) -> None:  # fmt: skip
+    dataset: Data,
+    a: Side,
+    b: Side,
+    protocol: Protocol = None,
+    split: Split = None,
+    as_json: AsJson = False,
+    mapping: Mapping = None,
+    classes: Classes = None,
+    classes_a: ClassesA = None,
+    classes_b: ClassesB = None,
+    threshold: Threshold = None,
+    group_by: GroupBy = None,
+    scale: Scale = None,
+    whole_image: WholeImage = False,
+    runtime: Runtime = "auto",
+    report: Report = None,
+    tables: Tables = None,
+) -> None:
     """Say whether B is really better than A, and where."""
-    options = {
-        "protocol": protocol,
-        "classes": classes,
-        "threshold": threshold,
-        "group_by": group_by,
-    }
-    study = _study(dataset, [a, b], mapping, scale=scale, runtime=runtime, **options)
+    study = _study(
+        dataset,
+        [a, b],
+        mapping,
+        protocol=protocol,
+        split=split,
+        classes=classes,
+        classes_of=_by_side(classes_a, classes_b),
+        threshold=threshold,
+        group_by=group_by,
+        scale=scale,
+        whole_image=whole_image,
+        runtime=runtime,
+    )
     _show(study, as_json, report, tables)
 
 
 def browse(
-    dataset: Data, a: Side, b: Annotated[str | None, Argument()] = None, protocol: Protocol = None,
-    mapping: Mapping = None, classes: Classes = None, scale: Scale = None,
-    runtime: Runtime = "auto", port: int | None = None,
-) -> None:  # fmt: skip
+    dataset: Data,
+    a: Side,
+    b: Annotated[str | None, Argument()] = None,
+    protocol: Protocol = None,
+    split: Split = None,
+    mapping: Mapping = None,
+    classes: Classes = None,
+    classes_a: ClassesA = None,
+    classes_b: ClassesB = None,
+    scale: Scale = None,
+    whole_image: WholeImage = False,
+    runtime: Runtime = "auto",
+    port: int | None = None,
+) -> None:
     """Browse the errors in FiftyOne, until interrupted. Labels edited there come back."""
     from studio.explorer.session import EXPLORER
     from studio.ui.server import run_fiftyone
     from studio.workspace.datasets import open_dataset
 
-    options = {"protocol": protocol, "classes": classes, "scale": scale, "runtime": runtime}
-
-    scored = partial(_study, dataset, [a, b] if b else [a], mapping, **options)
+    scored = partial(
+        _study,
+        dataset,
+        [a, b] if b else [a],
+        mapping,
+        protocol=protocol,
+        split=split,
+        classes=classes,
+        classes_of=_by_side(classes_a, classes_b),
+        scale=scale,
+        whole_image=whole_image,
+        runtime=runtime,
+    )
     # Scoring first reports a mistake in the arguments before anything is started.
     for reason in scored().skipped:
         say(f"Skipped: {reason}")
     say("Starting FiftyOne. The first time, this may fetch MongoDB.")
     run_fiftyone(lambda: EXPLORER.show(open_dataset(dataset), scored).path, port, open_browser=True)
     say(f"Labels came back for {counted(EXPLORER.pull(open_dataset(dataset)), 'image')}.")
+
+
+def _by_side(a: str | None, b: str | None) -> dict[str, str]:
+    return {side: classes for side, classes in (("a", a), ("b", b)) if classes}
 
 
 def _study(dataset: str, specs: list[str], mapping: list[str] | None, **options: Any) -> "Study":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 
 from backends.common.errors import NadirError
 from studio.common.words import counted
@@ -36,15 +37,29 @@ def parse_rules(text: str) -> list[Rule]:
 
 
 def unknown_names(rule: Rule, dataset: Dataset, models: Sequence[Predictions]) -> list[str]:
-    known = {normalise_class_name(name) for owner in (dataset, *models) for name in owner.classes}  # type: ignore[attr-defined]
+    known = set(map(normalise_class_name, _class_names(dataset, models)))
     return [name for name in rule if normalise_class_name(name) not in known]
+
+
+def rule_problem(rule: Rule, dataset: Dataset, models: Sequence[Predictions]) -> str | None:
+    """Say in a sentence why a rule cannot be applied, if it cannot."""
+    if not (unknown := unknown_names(rule, dataset, models)):
+        return None
+    problem = f"The mapping names {unknown[0]}, which is no class of either side"
+    if close := get_close_matches(unknown[0], _class_names(dataset, models), 1, 0.75):
+        return f"{problem}; the nearest is {close[0]}."
+    return f"{problem}."
+
+
+def _class_names(dataset: Dataset, models: Sequence[Predictions]) -> list[str]:
+    return [*dataset.classes, *(name for model in models for name in model.classes)]
 
 
 def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Rule]) -> Pairing:
     merged: dict[str, str] = {}
     for rule in rules:
-        if unknown := unknown_names(rule, dataset, models):
-            raise NadirError(f"The mapping names {unknown[0]}, which is no class of either side.")
+        if problem := rule_problem(rule, dataset, models):
+            raise NadirError(problem)
         joined = {
             merged[normalise_class_name(name)]
             for name in rule
@@ -88,6 +103,8 @@ def describe(pairing: Pairing, dataset: Dataset, model: Predictions, ids: list[i
         else:
             mapped.append(f"{' + '.join(theirs)} → {' + '.join(ours)}")
     parts = [f"{counted(same, 'class')} paired by name", *mapped]
-    parts += [f"it has no class for {', '.join(unmatched)}"] * bool(unmatched)
-    parts += [f"{ids.count(-1)} of its classes are not in the dataset"] * (-1 in ids)
+    if unmatched:
+        parts.append(f"it has no class for {', '.join(unmatched)}")
+    if -1 in ids:
+        parts.append(f"{ids.count(-1)} of its classes are not in the dataset")
     return f"{model.name}: {'; '.join(parts)}."

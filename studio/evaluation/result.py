@@ -39,6 +39,30 @@ class EvalResult:
     """The scored classes that the model has a class for."""
     pairing: str
     chosen_threshold: float | None = None
+    numbering: str = ""
+    """The class numbering that was given for imported predictions."""
+    key: str = ""
+    """Identifies the run across renames and processes."""
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How the boxes were made and read. What imported predictions do not say is None."""
+        card = self.predictions.card
+        return {
+            "scale": card.scale if card else None,
+            "tile": card.tile if card else None,
+            "whole_image": card.scale is None if card else None,
+            "class_numbering": self.numbering or None,
+        }
+
+    @property
+    def settings_in_words(self) -> str:
+        card = self.predictions.card
+        if card is None:
+            return f"imported, classes {self.numbering}" if self.numbering else "imported"
+        if card.scale is None:
+            return f"whole image at {card.tile} px"
+        return f"scale {card.scale:g}, tiles of {card.tile} px"
 
     @cached_property
     def ap_per_class_iou(self) -> Floats:
@@ -110,4 +134,5 @@ class EvalResult:
             "per_class": per_class,
             "error_costs": self.costs,
             "pairing": self.pairing,
+            **self.settings,
         }

@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backends.common.box_ops import xyxy_area, xyxy_coverage
+from backends.common.errors import NadirError
+from studio.datasets.dataset import Sample
 from studio.datasets.labels import UNKNOWN, Labels, Role
 from studio.evaluation.columns import Flags, Floats, GroundTruth, Ints
 from studio.media.images import brightness
@@ -42,10 +44,19 @@ def _estimate(labels: Labels) -> Ints:
 
 
 def scenes_of(truth: GroundTruth, gt_counts: Ints) -> dict[str, Flags]:
-    """Which images belong to each kind of scene. Light is left out if the images are not there."""
+    """Find the images of each kind of scene. One that cannot be read is neither bright nor dark."""
     crowded = gt_counts.sum(1) >= CROWDED_FROM
-    scenes = {"sparse": ~crowded, "crowded": crowded}
-    if not all(sample.path.exists() for sample in truth.samples):
-        return scenes
-    dark = np.array([brightness(sample.path) < DARK_BELOW for sample in truth.samples])
-    return {"bright": ~dark, "dark": dark, **scenes}
+    grey = np.array([_grey_level(sample) for sample in truth.samples])
+    return {
+        "bright": grey >= DARK_BELOW,
+        "dark": grey < DARK_BELOW,
+        "sparse": ~crowded,
+        "crowded": crowded,
+    }
+
+
+def _grey_level(sample: Sample) -> float:
+    try:
+        return brightness(sample.path)
+    except (NadirError, OSError):
+        return np.nan

@@ -1,14 +1,16 @@
-"""One or two models scored on the same images: what every screen, command and report shows."""
+"""Runs scored on the same images: what every screen, command and report shows."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
 import supervision as sv
 
+from backends.common.errors import NadirError
 from backends.common.nms import nms
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
@@ -20,7 +22,7 @@ from studio.evaluation.pairing import Rule, describe, pair_classes
 from studio.evaluation.protocols import Protocol
 from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import OCCLUSIONS, SCALES, scenes_of
-from studio.evaluation.tables import SIDES, build_tables
+from studio.evaluation.tables import SIDES, detections_by_run, objects_by_run, side_by_side
 from studio.evaluation.verdict import Verdict, judge
 
 
@@ -34,12 +36,35 @@ class Selection(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
+    """Any number of runs on one set of labels.
+
+    `objects` and `detections` hold every run. `sides` and `tables` show the first two as A and B,
+    and `pair` makes a study of any other two.
+    """
+
     dataset: Dataset
     models: list[EvalResult]
     left_out: int
     """How many images are not scored because a model trained on them."""
     skipped: list[str]
     notes: list[str]
+    ignored_rules: list[str] = field(default_factory=list)
+    """A sentence for each rule of the class mapping that could not be applied."""
+    geometry: str = "hull"
+    """What was matched: upright boxes, which for an oriented box is the one around it."""
+
+    @property
+    def split(self) -> str | None:
+        """The split that all the scored images belong to, if there is one."""
+        splits = {sample.split for sample in self.truth.samples}
+        return (splits.pop() or None) if len(splits) == 1 else None
+
+    def pair(self, a: str, b: str) -> "Study":
+        """Set two of the runs, by name, against each other. Nothing is matched again."""
+        by_name = {model.name: model for model in self.models}
+        if unknown := [name for name in (a, b) if name not in by_name]:
+            raise NadirError(f"No run is called {unknown[0]}; choose from {', '.join(by_name)}.")
+        return replace(self, models=[by_name[a], by_name[b]])
 
     @property
     def truth(self) -> GroundTruth:
@@ -56,13 +81,14 @@ class Study:
     @property
     def scope(self) -> str:
         """What was scored, and how, in a sentence."""
-        dataset, images = self.dataset, len(self.truth.samples)
+        dataset = self.dataset
+        images = counted(len(self.truth.samples), "image")
+        source = f"the {self.split} split of {dataset.name}" if self.split else dataset.name
         labels = f"label revision {dataset.revision}" if dataset.revision else "its original labels"
-        left_out = f", leaving out {self.left_out:,} that a model trained on" * bool(self.left_out)
-        return (
-            f"{self.protocol.title} protocol on {counted(images, 'image')} of {dataset.name} "
-            f"with {labels}{left_out}."
-        )
+        scope = f"{self.protocol.title} protocol on {images} of {source} with {labels}"
+        if self.left_out:
+            scope += f", leaving out {self.left_out:,} that a model trained on"
+        return f"{scope}."
 
     @cached_property
     def verdict(self) -> Verdict | None:
@@ -74,7 +100,17 @@ class Study:
 
     @cached_property
     def tables(self) -> dict[str, pd.DataFrame]:
-        return build_tables(self.models)
+        return side_by_side(list(self.sides.values()))
+
+    @cached_property
+    def objects(self) -> pd.DataFrame:
+        """A row for each `run` and labelled object, with the `outcome`."""
+        return objects_by_run(self.models)
+
+    @cached_property
+    def detections(self) -> pd.DataFrame:
+        """A row for each box of each `run`, at that run's threshold."""
+        return detections_by_run(self.models)
 
     @cached_property
     def scenes(self) -> dict[str, Flags]:
@@ -111,15 +147,24 @@ def assess(
     """Match each model with the labels of the given images."""
     pairing = pair_classes(dataset, models, rules)
     truth = GroundTruth.of(samples, pairing.classes, pairing.label_ids)
-    names = [model.name for model in models]
-    if len(set(names)) < len(names):
-        names = [f"{name} ({side.upper()})" for name, side in zip(names, SIDES, strict=True)]
+    names = _distinct([model.name for model in models])
     results = []
     for name, model, ids in zip(names, models, pairing.model_ids, strict=True):
         boxes = Boxes.of([_merged(model.by_image.get(s.name), ids) for s in samples], ids)
-        matches, pairs = match(truth, boxes, protocol), describe(pairing, dataset, model, ids)
+        matches = match(truth, boxes, protocol)
+        pairs = describe(pairing, dataset, model, ids)
         results.append(EvalResult(name, model, matches, set(ids), pairs, threshold))
     return results
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """Mark a name that occurs twice with its side, or among more runs with its place."""
+    uses = Counter(names)
+    marks = "AB" if len(names) == 2 else range(1, len(names) + 1)
+    return [
+        f"{name} ({mark})" if uses[name] > 1 else name
+        for name, mark in zip(names, marks, strict=True)
+    ]
 
 
 def _merged(found: sv.Detections | None, ids: list[int]) -> sv.Detections | None:
@@ -131,6 +176,4 @@ def _merged(found: sv.Detections | None, ids: list[int]) -> sv.Detections | None
     scored = np.array(ids)[found.class_id]
     keep = ~np.isin(scored, shared)
     keep[nms(found.xyxy, found.confidence, scored, 0.5)] = True
-    return sv.Detections(
-        found.xyxy[keep], confidence=found.confidence[keep], class_id=found.class_id[keep]
-    )
+    return cast(sv.Detections, found[keep])

@@ -8,16 +8,26 @@ from studio.evaluation.slices import SCALES
 from studio.evaluation.study import Study
 
 
-def summarise(study: Study) -> dict[str, Any]:
-    common = {
+def scope_of(study: Study) -> dict[str, Any]:
+    """Say what was scored, in the keys that every command's JSON has."""
+    return {
         "dataset": study.dataset.name,
         "label_revision": study.dataset.revision,
         "protocol": study.protocol.name,
+        "split": study.split,
+        "geometry": study.geometry,
         "images": len(study.truth.samples),
         "left_out": study.left_out,
         "skipped": study.skipped,
-        "notes": study.notes,
+        "notes": [*study.ignored_rules, *study.notes],
     }
+
+
+def summarise(study: Study) -> dict[str, Any]:
+    """Give one run's scores, the comparison of two, or the scores of each of many."""
+    common = scope_of(study)
+    if len(study.models) > 2:
+        return common | {"runs": [model.summary for model in study.models]}
     if not (verdict := study.verdict):
         return common | study.models[0].summary
     changes = {name: study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken")}
@@ -65,10 +75,12 @@ def score_tables(study: Study) -> dict[str, pd.DataFrame]:
     ]
     costs = [{"model": s["model"], **s["error_costs"]} for s in summaries]
     tables = {"scores": overall, "per-class": per_class, "slices": _slices(study), "costs": costs}
-    return {
+    frames = {
         name: pd.DataFrame(rows).assign(protocol=study.protocol.title)
         for name, rows in tables.items()
     }
+    frames["scores"]["settings"] = [model.settings_in_words for model in study.models]
+    return frames
 
 
 def _slices(study: Study) -> list[dict[str, Any]]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studio.evaluation import kernels
-from studio.evaluation.columns import Flags, Floats, starts_of
+from studio.evaluation.columns import Flags, Floats, GroundTruth, starts_of
 from studio.evaluation.error_types import FOREGROUND_IOU, KINDS
 from studio.evaluation.kernels import WANTED
 from studio.evaluation.result import EvalResult
@@ -17,23 +17,28 @@ BOX = ["left", "top", "right", "bottom"]
 NO_OBJECT = "(background)"
 
 
-def build_tables(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
-    """`objects`, and each model's detections at its threshold as `a` and `b`."""
-    truth = models[0].matches.truth
-    occlusion, estimated = occlusion_of(truth)
+def objects_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
+    """Make a row for each run and object, with what became of the object."""
+    labels = _labels(models[0].matches.truth)
     wanted = models[0].matches.gt_status == WANTED
-    objects = _boxes(truth.labels.xyxy).assign(
-        image=np.array([sample.name for sample in truth.samples])[truth.image],
-        row=np.arange(len(wanted)) - truth.starts[truth.image],
-        label=np.array([*truth.classes, ""])[truth.labels.class_id],
-        occlusion=occlusion,
-        estimated=estimated,
-        truncated=truth.labels.truncation > 0,
-        **{side: model.gt_outcomes[0] for side, model in zip(SIDES, models, strict=False)},
-    )
-    tables = {side: _detections(model, objects) for side, model in zip(SIDES, models, strict=False)}
+    return _long(models, [labels.assign(outcome=m.gt_outcomes[0])[wanted] for m in models])
+
+
+def detections_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
+    """Make a row for each detection that a run shows at its threshold."""
+    labels = _labels(models[0].matches.truth)
+    return _long(models, [_detections(model, labels) for model in models])
+
+
+def side_by_side(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
+    """Show one or two runs as `objects`, with a column for each side, and as `a` and `b`."""
+    sides = dict(zip(SIDES, models, strict=False))
+    objects = _labels(models[0].matches.truth)
+    objects = objects.assign(**{side: model.gt_outcomes[0] for side, model in sides.items()})
+    tables = {side: _detections(model, objects) for side, model in sides.items()}
     if len(models) == 2:
-        in_a, in_b = objects["a"] == "found", objects["b"] == "found"
+        in_a = objects["a"] == "found"
+        in_b = objects["b"] == "found"
         changes = [in_b & ~in_a, in_a & ~in_b, in_a]
         objects["change"] = np.select(changes, ["fixed", "broken", "both"], default="neither")
         for side, (model, other) in zip(SIDES, (models, models[::-1]), strict=True):
@@ -41,7 +46,25 @@ def build_tables(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
             suspect = _suspect(model) & _repeated(model, other, _suspect(other))
             tables[side]["alone"] = (model.false & ~shared)[model.shown]
             tables[side]["suspect"] = suspect[model.shown]
+    wanted = models[0].matches.gt_status == WANTED
     return {"objects": objects[wanted].reset_index(drop=True), **tables}
+
+
+def _long(models: Sequence[EvalResult], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    joined = pd.concat(tables, keys=[model.name for model in models], names=["run", None])
+    return joined.reset_index("run").reset_index(drop=True)
+
+
+def _labels(truth: GroundTruth) -> pd.DataFrame:
+    occlusion, estimated = occlusion_of(truth)
+    return _boxes(truth.labels.xyxy).assign(
+        image=np.array([sample.name for sample in truth.samples])[truth.image],
+        row=np.arange(len(truth.image)) - truth.starts[truth.image],
+        label=np.array([*truth.classes, ""])[truth.labels.class_id],
+        occlusion=occlusion,
+        estimated=estimated,
+        truncated=truth.labels.truncation > 0,
+    )
 
 
 def _boxes(xyxy: Floats) -> pd.DataFrame:
@@ -50,11 +73,9 @@ def _boxes(xyxy: Floats) -> pd.DataFrame:
 
 def _detections(model: EvalResult, objects: pd.DataFrame) -> pd.DataFrame:
     rows = np.flatnonzero(model.shown)
-    boxes, truth, label = (
-        model.matches.boxes[rows],
-        model.matches.truth,
-        model.diagnosis.label[rows],
-    )
+    boxes = model.matches.boxes[rows]
+    truth = model.matches.truth
+    label = model.diagnosis.label[rows]
     fate, matched_detection = model.gt_outcomes
     # In the confusion matrix an object belongs to one detection; any other there is a false alarm.
     stands_for_object = np.isin(rows, matched_detection[np.isin(fate, ("found", "confused"))])

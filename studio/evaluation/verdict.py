@@ -81,7 +81,7 @@ def _sentence(outcome: str, a: EvalResult, b: EvalResult, gap: Interval, clips: 
         f"from {counted(clips, 'clip')}"
     )
     measured = f"{gap.value:+z.1f} points of AP"
-    likely = f"95% interval {gap.low:+.1f} to {gap.high:+.1f}"
+    likely = f"95% interval {gap.low:+z.1f} to {gap.high:+z.1f}"
     if outcome == "too few clips":
         return (
             f"Too few clips to tell whether {b.name} is better than {a.name}: it scores "

@@ -87,7 +87,7 @@ def _changes(study: Study) -> go.Figure:
     total = study.by_scale_and_occlusion()
     fixed, broken = (study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken"))
     gain = (100 * (fixed - broken) / total).fillna(0)
-    describe = np.vectorize(lambda g, f, b, n: f"<b>{g:+.1f}</b><br>+{f} −{b}" if n else "")
+    describe = np.vectorize(lambda g, f, b, n: f"<b>{g:+z.1f}</b><br>+{f} −{b}" if n else "")
     words, where = describe(gain, fixed, broken, total), {"change": ["fixed", "broken"]}
     style = {"colorscale": GAINS, "zmin": -15, "zmax": 15}
     return _slice_grid(study, gain, words, "Fixed or broken by B", where, **style)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from plotly.offline import get_plotlyjs
 
 from backends.common.files import write_text
@@ -41,14 +42,32 @@ def write_report(study: Study, path: str | Path) -> None:
 
 def write_tables(study: Study, out: str | Path) -> list[Path]:
     folder = Path(out)
-    rows = {
-        f"{name}-detections" if name in study.sides else name: t for name, t in study.tables.items()
-    }
     paths = [folder / "summary.json"]
     write_text(paths[0], json.dumps(summarise(study), indent=1, ensure_ascii=False))
-    for name, table in (score_tables(study) | rows).items():
+    for name, table in (_scores_with_settings(study) | _box_tables(study)).items():
         paths.append(folder / f"{name}.csv")
         with writing_csv(paths[-1], table.columns) as add:
             for row in table.itertuples(index=False):
                 add(row)
     return paths
+
+
+def _scores_with_settings(study: Study) -> dict[str, pd.DataFrame]:
+    """Make each table say how it was computed, since a CSV file travels alone."""
+    settings = {model.name: model.settings_in_words for model in study.models}
+    tables = score_tables(study)
+    for table in tables.values():
+        if "model" in table:
+            table["settings"] = table["model"].map(settings)
+        else:
+            table["settings"] = "; ".join(f"{name}: {words}" for name, words in settings.items())
+        table["split"] = study.split or ""
+        table["geometry"] = study.geometry
+    return tables
+
+
+def _box_tables(study: Study) -> dict[str, pd.DataFrame]:
+    if len(study.models) > 2:
+        return {"objects": study.objects, "detections": study.detections}
+    sides = {f"{side}-detections": study.tables[side] for side in study.sides}
+    return {"objects": study.tables["objects"], **sides}

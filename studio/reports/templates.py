@@ -16,7 +16,7 @@ def cell(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
     if isinstance(value, Real):
-        return f"{value:,}" if isinstance(value, Integral) else f"{value:,.2f}"
+        return f"{value:,}" if isinstance(value, Integral) else f"{value:z,.2f}"
     return str(value)
 
 

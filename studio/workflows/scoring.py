@@ -1,7 +1,8 @@
 """From a dataset and models or prediction files to a study."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,66 +12,74 @@ from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.datasets.splits import grouped
-from studio.evaluation.pairing import pair_classes, parse_rules, unknown_names
+from studio.evaluation.pairing import Rule, pair_classes, parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
+from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study, assess
+from studio.evaluation.tables import SIDES
 from studio.formats.read_predictions import read_predictions, record_of
 from studio.inference.predict import is_saved, predict
 from studio.workspace.datasets import open_dataset
 from studio.workspace.models import Model
-from studio.workspace.runs import Run, find_run
+from studio.workspace.runs import Run, find_run, named_apart
+
+Spec = str | Path | Run
+"""A run, or what finds one: a model, a path, or a stored run's name or id."""
+ALL_SPLITS = "all"
 
 
 @dataclass(frozen=True)
 class Options:
+    """How to score. `classes`, `scale` and `whole_image` override every run's own."""
+
     protocol: str | None = None
     """`visdrone`, `dota` or `coco`. By default the dataset's format decides."""
     mapping: str = ""
     """Classes that are to be one, as in `person=pedestrian,people; motorcycle=motor`."""
     lenient_mapping: bool = False
-    """Pass over rules that name classes of models other than these."""
+    """Score without a rule that names an unknown class, and say so, in place of refusing."""
     classes: str | None = None
     """The names behind the class numbers in YOLO or COCO predictions."""
     group_by: str | None = None
     threshold: float | None = None
     """The confidence at which errors are counted. By default each model's best F1."""
     split: str | None = None
-    """The split to score. By default the dataset's own choice."""
+    """The split to score, or `all`. By default the dataset's own choice."""
     scale: float | None = None
     whole_image: bool = False
     """Letterbox each image into one input, as other tools validate, in place of tiling."""
     runtime: str = "auto"
+    classes_of: Mapping[str, str] = field(default_factory=dict, hash=False)
+    """`classes` for single runs: by a run's name or group, or by `a` and `b`."""
 
 
-def evaluate(dataset: str | Path, model: str | Path, **options: Any) -> Study:
-    """Score a model or a set of predictions. See `Options` for the keywords."""
-    return score(open_dataset(dataset), [str(model)], Options(**options))
+def evaluate(dataset: str | Path, model: Spec, *more: Spec, **options: Any) -> Study:
+    """Score models or sets of predictions. See `Options` for the keywords."""
+    return score(open_dataset(dataset), [model, *more], Options(**options))
 
 
-def compare(dataset: str | Path, a: str | Path, b: str | Path, **options: Any) -> Study:
-    """Is `b` better than `a`? The answer is the study's `verdict`."""
-    return score(open_dataset(dataset), [str(a), str(b)], Options(**options))
+def compare(dataset: str | Path, a: Spec, b: Spec, **options: Any) -> Study:
+    """Find whether `b` is better than `a`. The answer is the study's `verdict`."""
+    return score(open_dataset(dataset), [a, b], Options(**options))
 
 
 def score(
-    dataset: Dataset, specs: Sequence[str | Run], options: Options, progress: Progress = quietly
+    dataset: Dataset, specs: Sequence[Spec], options: Options, progress: Progress = quietly
 ) -> Study:
-    protocol, rules = (
-        choose_protocol(options.protocol, dataset.format),
-        parse_rules(options.mapping),
-    )
+    """Score any number of runs on the images that none of them trained on."""
+    protocol = choose_protocol(options.protocol, dataset.format)
+    rules = parse_rules(options.mapping)
     dataset = grouped(dataset, options.group_by) if options.group_by else dataset
-    runs = [_run_of(spec, options) for spec in specs]
-    sources = [run.model() if run.is_model else Path(run.source) for run in runs]
+    runs = runs_of(specs, options)
+    sources = [_source_of(run) for run in runs]
     candidates, notes = _scorable(dataset, options.split)
     samples = _unseen(candidates, sources)
 
     # Classes are checked before any inference, since a mismatch would waste it.
-    models = [
-        _saved(source, dataset, candidates, run) for source, run in zip(sources, runs, strict=True)
-    ]
+    models = [_saved(run, dataset, candidates) for run in runs]
+    ignored_rules: list[str] = []
     if options.lenient_mapping:
-        rules = [rule for rule in rules if not unknown_names(rule, dataset, models)]
+        rules, ignored_rules = _applicable(rules, dataset, models)
     pair_classes(dataset, models, rules)
     models = [
         predict(source, samples, options.runtime, progress) if isinstance(source, Model) else saved
@@ -80,8 +89,74 @@ def score(
     scored = [sample for sample in samples if sample.name not in failed]
     if not scored:
         raise NadirError(next(iter(failed.values())))
-    notes += [note for model in models for note in model.notes]
     results = assess(dataset, scored, models, protocol, rules, options.threshold)
+    _check_scorable(dataset, results)
+    results = [
+        replace(result, numbering=run.classes, key=run.key)
+        for result, run in zip(results, runs, strict=True)
+    ]
+    return Study(
+        dataset,
+        results,
+        left_out=len(candidates) - len(samples),
+        skipped=[*dataset.skipped, *failed.values()],
+        notes=[*dataset.notes, *notes, *(note for model in models for note in model.notes)],
+        ignored_rules=ignored_rules,
+    )
+
+
+def runs_of(specs: Sequence[Spec], options: Options) -> list[Run]:
+    """Find each run, give it the options' settings, and name it apart from the others."""
+    if options.scale is not None and options.whole_image:
+        raise NadirError("A whole image is fitted into one input; give that or a scale, not both.")
+    runs = named_apart([spec if isinstance(spec, Run) else find_run(str(spec)) for spec in specs])
+    # A row of a table may itself be called a or b.
+    has_sides = len(runs) <= len(SIDES) and not any(run.group in SIDES for run in runs)
+    sides = SIDES if has_sides else [""] * len(runs)
+    keys = [(side, run.name, run.group) for side, run in zip(sides, runs, strict=False)]
+    if unknown := options.classes_of.keys() - {key for own in keys for key in own if key}:
+        raise NadirError(f"Classes are given for {min(unknown)}, but no run is called that.")
+    given = [next(filter(None, map(options.classes_of.get, own)), None) for own in keys]
+    return [_with_options(run, options, own) for run, own in zip(runs, given, strict=True)]
+
+
+def _with_options(run: Run, options: Options, own_classes: str | None) -> Run:
+    if not run.is_model:
+        return replace(run, classes=own_classes or options.classes or run.classes)
+    if options.scale is None and not options.whole_image:
+        return run
+    return replace(run, scale=options.scale, whole_image=options.whole_image)
+
+
+def check_mapping(
+    dataset: Dataset, runs: Sequence[Run], mapping: str, remembered: str = ""
+) -> None:
+    """Refuse a mapping that names a class of neither the dataset nor a run.
+
+    A rule that is already `remembered` passes, since it may be for a model that is not chosen now.
+    """
+    known = parse_rules(remembered)
+    if rules := [rule for rule in parse_rules(mapping) if rule not in known]:
+        models = [_saved(run, dataset, dataset.samples) for run in runs]
+        for rule in rules:
+            if problem := rule_problem(rule, dataset, models):
+                raise NadirError(problem)
+
+
+def _applicable(
+    rules: list[Rule], dataset: Dataset, models: list[Predictions]
+) -> tuple[list[Rule], list[str]]:
+    """Return the rules that can be applied, and a sentence for each of the others."""
+    kept, ignored = [], []
+    for rule in rules:
+        if problem := rule_problem(rule, dataset, models):
+            ignored.append(f"{rule[0]}={','.join(rule[1:])} is not applied. {problem}")
+        else:
+            kept.append(rule)
+    return kept, ignored
+
+
+def _check_scorable(dataset: Dataset, results: list[EvalResult]) -> None:
     if not results[0].matches.gt_counts.any():
         raise NadirError(f"The scored images of {dataset.name} have no labelled objects.")
     for model in results:
@@ -89,31 +164,28 @@ def score(
             raise NadirError(
                 f"No box of {model.name} has a class of {dataset.name}; map the classes."
             )
-    skipped = [*dataset.skipped, *failed.values()]
-    return Study(dataset, results, len(candidates) - len(samples), skipped, notes)
-
-
-def _run_of(spec: str | Run, options: Options) -> Run:
-    run = spec if isinstance(spec, Run) else find_run(spec)
-    scale = run.scale if options.scale is None else options.scale
-    whole_image = run.whole_image or options.whole_image
-    classes = options.classes or run.classes
-    return replace(run, scale=scale, whole_image=whole_image, classes=classes)
 
 
 def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) -> int:
-    """On how many images `score` would have to run a model."""
+    """Count the images on which `score` would have to run a model."""
     models = [run.model() for run in runs if run.is_model]
     samples = _unseen(_scorable(dataset, split)[0], [*models])
     return sum(not all(is_saved(model, sample) for model in models) for sample in samples)
 
 
-def _scorable(dataset: Dataset, split: str | None) -> tuple[list[Sample], list[str]]:
+def _scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample], list[str]]:
+    """Return the images to score, and a sentence for each reason that others are not."""
     done = [sample for sample in dataset.samples if sample.done]
-    split = split or dataset.scored_split
     if not done:
         raise NadirError(f"{dataset.name} has no labelled images; label some and mark them done.")
-    samples = [sample for sample in done if split in (None, sample.split)]
+    split = chosen_split or dataset.scored_split or ALL_SPLITS
+    samples = [sample for sample in done if split in (ALL_SPLITS, sample.split)]
+    if not samples:
+        splits = sorted({sample.split for sample in done} - {""})
+        raise NadirError(
+            f"{dataset.name} has no labelled image in a split called {split}; "
+            f"choose {' or '.join([*splits, ALL_SPLITS])}."
+        )
     counts = {
         "Not marked done, so not scored": len(dataset.samples) - len(done),
         f"Outside the {split} split, so not scored": len(done) - len(samples),
@@ -122,8 +194,12 @@ def _scorable(dataset: Dataset, split: str | None) -> tuple[list[Sample], list[s
     return samples, [f"{fact}: {counted(n, 'image')}." for fact, n in counts.items() if n]
 
 
+def _source_of(run: Run) -> Model | Path:
+    return run.model() if run.is_model else Path(run.source)
+
+
 def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
-    """Without the images that either model trained on, whatever they are called now."""
+    """Leave out the images that any of the models trained on, whatever they are called now."""
     holders = [source if isinstance(source, Model) else record_of(source) for source in sources]
     seen = {image for holder in holders if holder for image in holder.card.trained_on}
     unseen = [s for s in samples if not (seen and s.path.is_file() and s.content_hash in seen)]
@@ -135,11 +211,15 @@ def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
     return unseen
 
 
-def _saved(source: Model | Path, dataset: Dataset, samples: list[Sample], run: Run) -> Predictions:
-    """Another tool's predictions; for a model, only its name and classes so far."""
-    if isinstance(source, Model):
-        return Predictions(source.name, source.card.classes, {})
-    return read_predictions(source, dataset, samples, run.classes or None)
+def _saved(run: Run, dataset: Dataset, samples: list[Sample]) -> Predictions:
+    """Read another tool's predictions. For a model, give only its name and classes so far."""
+    if run.is_model:
+        return Predictions(run.name, run.model().card.classes, {})
+    path = Path(run.source)
+    found = read_predictions(path, dataset, samples, run.classes or None)
+    # The reader knows the predictions only by their file, which many runs call the same.
+    notes = [re.sub(rf"^{re.escape(path.name)}(?= )", lambda _: run.name, n) for n in found.notes]
+    return replace(found, name=run.name, notes=notes)
 
 
 def card_score(study: Study) -> dict[str, Any]:

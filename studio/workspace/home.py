@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import count
 from pathlib import Path
 
 from backends.common.errors import NadirError
@@ -9,7 +10,9 @@ from backends.common.errors import NadirError
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries assets and weights inside the package; a checkout has them beside it.
 _BUNDLED = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.parent
-ASSETS, WEIGHTS = _BUNDLED / "assets", _BUNDLED / "weights"
+ASSETS = _BUNDLED / "assets"
+WEIGHTS = _BUNDLED / "weights"
+LONGEST_NAME = 80
 
 
 def home() -> Path:
@@ -26,17 +29,20 @@ def bundled(kind: str) -> list[str]:
 
 
 def checked_name(name: str) -> str:
-    """A name for a model, dataset or run, which also names its file."""
-    if not re.fullmatch(r"\w[\w .+()-]{0,79}", name := name.strip()) or name.endswith("."):
+    """Check a name for a model, dataset or run, which may also name its file."""
+    name = name.strip()
+    if not re.fullmatch(r"\w[\w .+()-]*", name) or name.endswith(".") or len(name) > LONGEST_NAME:
         raise NadirError(
-            f"“{name}” cannot be a name; use up to 80 letters, digits, spaces or . + - _"
+            f"“{name}” cannot be a name; use up to {LONGEST_NAME} letters, digits, spaces "
+            "or . + - _"
         )
     return name
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
-    """A valid name like `wanted`, numbered if need be."""
-    base = re.sub(r"[^\w .+()-]+", "-", wanted).lstrip(" .+()-")[:70].rstrip(" .") or "unnamed"
+    """Make a valid name like `wanted`, numbered if need be."""
+    base = re.sub(r"[^\w .+()-]+", "-", wanted).lstrip(" .+()-").rstrip(" .") or "unnamed"
     folded = {name.casefold() for name in taken}
-    names = [base, *(f"{base}-{number}" for number in range(2, len(taken) + 3))]
+    endings = (f"-{number}" if number > 1 else "" for number in count(1))
+    names = (base[: LONGEST_NAME - len(end)].rstrip(" .") + end for end in endings)
     return next(name for name in names if name.casefold() not in folded)

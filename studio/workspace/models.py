@@ -13,6 +13,8 @@ from backends.common.errors import NadirError, refuse_pickle
 from backends.common.files import atomic_write, content_hash, write_text
 from backends.registry import ARCHITECTURES
 from studio.workspace.home import WEIGHTS, checked_name, free_name, home
+from studio.workspace.names import GENERIC, name_from_path
+from studio.workspace.run_store import changing_store
 
 PLUGIN_GROUP = "nadir.detectors"
 KINDS = {".safetensors": "checkpoint", ".onnx": "onnx", ".hf": "huggingface"}
@@ -53,8 +55,11 @@ class Model:
         )
         return hashlib.sha256(repr((*parts, card.architecture)).encode()).hexdigest()[:16]
 
+    def named(self, name: str) -> "Model":
+        return replace(self, card=replace(self.card, name=name))
+
     def in_fast_mode(self) -> "Model":
-        """As in the CBW-DETR paper."""
+        """Keep only a few confident boxes, as in the CBW-DETR paper."""
         return replace(self, card=replace(self.card, threshold=0.25, candidates=100))
 
     def untiled(self) -> "Model":
@@ -72,12 +77,12 @@ def _stored() -> dict[str, Path]:
 
 
 def model_names() -> list[str]:
-    """Of the models that can detect."""
+    """List the models that can detect."""
     return list(dict.fromkeys([*_stored(), *entry_points(group=PLUGIN_GROUP).names]))
 
 
 def is_model(spec: str) -> bool:
-    """As opposed to a file or folder of predictions."""
+    """Tell a model from a file or folder of predictions."""
     path = Path(spec).expanduser()
     if spec in model_names() or not path.exists():
         return True
@@ -100,7 +105,8 @@ def find_model(spec: str) -> Model:
         return Model(card, "plugin", point.value, version)
     refuse_pickle(path)
     if path.is_file():
-        return _from_file(path.resolve())
+        model = _from_file(path.resolve())
+        return model.named(name_from_path(path)) if GENERIC.fullmatch(model.name) else model
     if (path / "config.json").exists():
         return _huggingface(str(path.resolve()))
     if spec in ARCHITECTURES:
@@ -144,10 +150,17 @@ def catalogue() -> list[dict[str, Any]]:
         model = find_model(name)
         card = model.card
         rows[name] = {
-            "name": name, "parameters": card.parameters, "trained": True, "kind": model.kind,
-            "classes": card.classes, "tile": card.tile, "scale": card.scale,
-            "threshold": card.threshold, "steps": card.steps, "scores": card.scores,
-        }  # fmt: skip
+            "name": name,
+            "parameters": card.parameters,
+            "trained": True,
+            "kind": model.kind,
+            "classes": card.classes,
+            "tile": card.tile,
+            "scale": card.scale,
+            "threshold": card.threshold,
+            "steps": card.steps,
+            "scores": card.scores,
+        }
     return list(rows.values())
 
 
@@ -156,7 +169,7 @@ def add_model(spec: str, name: str = "") -> str:
     model = find_model(spec)
     if model.kind == "plugin":
         return model.name
-    name = free_name(name or model.name.rpartition("/")[2], {*model_names(), *ARCHITECTURES})
+    name = free_name(name or _library_name(model), {*model_names(), *ARCHITECTURES})
     suffix = next(suffix for suffix, kind in KINDS.items() if kind == model.kind)
     target = home() / "models" / f"{name}{suffix}"
     if model.kind == "huggingface":
@@ -169,27 +182,55 @@ def add_model(spec: str, name: str = "") -> str:
     return name
 
 
+def _library_name(model: Model) -> str:
+    return model.name.rpartition("/")[2] if model.kind == "huggingface" else model.name
+
+
 def rename_model(name: str, new_name: str) -> None:
-    _own_file(name)
-    if (new_name := checked_name(new_name)).casefold() in {
-        taken.casefold() for taken in (*model_names(), *ARCHITECTURES)
-    }:
-        raise NadirError(f"A model is already called {new_name}; choose another name.")
-    add_model(name, new_name)
-    remove_model(name)
+    """Rename one of the user's models. Its runs follow it."""
+    file = _own_file(name)
+    new_name = checked_name(new_name)
+    with changing_store() as store:
+        taken = (*model_names(), *ARCHITECTURES, *(run.name for run in store.runs.values()))
+        if new_name.casefold() in map(str.casefold, taken):
+            raise NadirError(f"A model or run is already called {new_name}; choose another name.")
+        add_model(name, new_name)
+        for run in store.runs.values():
+            if run.source == name:
+                run.source = new_name
+        former = [old for old, present in store.renamed_models.items() if present == name]
+        store.renamed_models |= dict.fromkeys([*former, name], new_name)
+    # The old copy goes last, so that after a kill every run still has its model.
+    _delete(file)
 
 
 def remove_model(name: str) -> None:
-    """Deletes the library's copy, never the file that it was added from."""
+    """Delete the library's copy of a model and its runs, never the file that it came from."""
     file = _own_file(name)
-    file.with_suffix(".json").unlink()
-    file.unlink()
+    with changing_store() as store:
+        store.runs = {key: run for key, run in store.runs.items() if run.source != name}
+        store.renamed_models = {
+            old: present
+            for old, present in store.renamed_models.items()
+            if name not in (old, present)
+        }
+    _delete(file)
+
+
+def is_own_model(name: str) -> bool:
+    """Tell a model that the user added or trained from a bundled one or a plug-in."""
+    file = _stored().get(name)
+    return file is not None and file.parent != WEIGHTS
 
 
 def _own_file(name: str) -> Path:
-    file = _stored().get(name)
-    if not file or file.parent == WEIGHTS:
+    if not is_own_model(name):
         raise NadirError(
             f"{name} is not one of your own models, so it cannot be renamed or removed."
         )
-    return file
+    return _stored()[name]
+
+
+def _delete(file: Path) -> None:
+    file.with_suffix(".json").unlink()
+    file.unlink()

@@ -4,7 +4,10 @@ import shutil
 
 from playwright.sync_api import expect
 
-from tests.helpers import film, painted
+from studio.workspace.home import WEIGHTS
+from studio.workspace.models import add_model
+from tests.helpers import BUNDLED, film, painted
+from tests.uploads import zipped
 
 
 def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
@@ -36,4 +39,39 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     dataset.to_have_value("Flight 1")
     user.click("Remove dataset")
     dataset.to_have_value("Sample (synthetic)")
+    own.kill()
+
+
+def test_runs_are_added_edited_and_removed_only_when_confirmed(studios, home, visit, tmp_path):
+    weights = WEIGHTS / "bpim-n.safetensors"
+    add_model(str(weights), "keep")
+    own = studios(home)
+    user = visit(own, models=())
+    user.open("Library")
+    names = expect(user.page.locator("#runs tr:has(.actions) td:first-child"))
+
+    def edit(name, **fields):
+        user.click(f"Edit {name}", exact=True)
+        for label, value in fields.items():
+            user.page.locator("#runs").get_by_label(label).fill(value)
+        user.shot("run-form")
+        user.click("Save", exact=True)
+
+    user.choose_file("Add a file", [weights, weights.with_suffix(".json")])
+    expect(user.picker("Card of")).to_have_value("bpim-n-2")
+    edit("bpim-n-2", Name="a new one")
+    expect(user.picker("Model B")).to_have_value("a new one")
+    edit("a new one", Scale="2")
+    user.choose_file("Add predictions: zips", [zipped(tmp_path, "old"), zipped(tmp_path, "new")])
+    edit("old", Name="theirs", Class="car,van")
+    user.sees("classes car,van")
+    names.to_have_text([*BUNDLED, "a new one", "keep", "a new one (scale 2)", "theirs", "new"])
+
+    user.click("Remove keep", exact=True)
+    user.click("Keep it")
+    user.click("Remove a new one", exact=True)
+    user.sees("the model and 1 other run of it")
+    user.shot("run-removal")
+    user.click("Yes, remove it")
+    names.to_have_text([*BUNDLED, "keep", "theirs", "new"])
     own.kill()

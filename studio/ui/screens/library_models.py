@@ -9,11 +9,12 @@ import gradio as gr
 from backends.common.errors import NadirError
 from backends.registry import ARCHITECTURES, PAIRS, architecture_of
 from studio.common.progress import Progress
-from studio.ui.choice import Choice, spec_of
+from studio.ui.access import ACCESS
+from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget, render, tell
 from studio.ui.work import Updates
-from studio.workspace.models import add_model, find_model, model_names, remove_model, rename_model
+from studio.workspace.models import HUB_NAME, add_model, find_model, model_names
 
 
 def build(frame: Frame) -> None:
@@ -28,15 +29,12 @@ def build(frame: Frame) -> None:
         model = gr.Dropdown([], label="Card of", allow_custom_value=True, interactive=True, scale=3)
         inside, race = gr.Button("Measure its modules"), gr.Button("Plot accuracy and speed")
     measures, card = Widget("sheet", "model-measures"), Widget("sheet", "model-card")
-    with gr.Accordion("Rename or remove this model", open=False), gr.Row(equal_height=True):
-        new_name = gr.Textbox(label="New name of the model", scale=3)
-        rename, remove = gr.Button("Rename model"), gr.Button("Remove model", variant="stop")
 
     def show(progress: Progress, choice: Choice, name: str | None) -> Updates:
         from studio.evaluation.protocols import PROTOCOLS
 
         trained = model_names()
-        names = list(dict.fromkeys([*trained, *ARCHITECTURES]))
+        names = _all_names()
         name = next(each for each in (name, choice.b, choice.a, names[0]) if each in names)
         shown = find_model(name).card if name in trained else None
         html = render("card.html", name=name, card=shown, protocols=PROTOCOLS)
@@ -46,27 +44,21 @@ def build(frame: Frame) -> None:
         if not (spec := (spec or "").strip().strip('"')):
             raise NadirError("Type a model's name or path first.")
         progress(f"Opening {spec}", 0, 0)
-        return adopted(add_model(spec_of(spec))) | {source: ""}
+        return adopted(add_model(_permitted(spec))) | {source: ""}
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         """A checkpoint comes with its card, and Gradio puts each upload in a folder of its own."""
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(shutil.copy(file, folder)) for file in files]
-            return adopted(add_model(str(min(paths, key=lambda path: path.suffix == ".json"))))
+            weights = [path for path in paths if path.suffix.lower() != ".json"] or paths
+            if len(weights) > 1:
+                raise NadirError("Add one model at a time, with its card if it has one.")
+            return adopted(add_model(str(weights[0]), weights[0].stem))
 
     def adopted(name: str) -> Updates:
         tell(f"{name} is in the library, and is now model B.")
-        return frame.go(b=name) | {model: name}
-
-    def renamed(progress: Progress, choice: Choice, name: str, wanted: str) -> Updates:
-        rename_model(name, wanted or "")
-        sides = {side: wanted.strip() for side in "ab" if getattr(choice, side) == name}
-        return frame.go(**sides) | {model: wanted.strip()}
-
-    def removed(progress: Progress, choice: Choice, name: str) -> Updates:
-        remove_model(name)
-        tell(f"{name} has left the library. The file that it came from is untouched.")
-        return frame.go(**{s: model_names()[0] for s in "ab" if getattr(choice, s) == name})
+        # A picker that gets a value without its choices falls back to its former position.
+        return frame.go(b=name) | {model: gr.update(choices=_all_names(), value=name)}
 
     def measured(progress: Progress, choice: Choice, name: str) -> Updates:
         return measures.showing(html=_modules(name, progress))
@@ -85,8 +77,17 @@ def build(frame: Frame) -> None:
     frame.fill(measures, [race.click], raced)
     frame.act([add.click, source.submit], added, [source], [source, model])
     frame.act([upload.upload], uploaded, [upload], [model])
-    frame.act([rename.click], renamed, [model, new_name], [model])
-    frame.act([remove.click], removed, [model])
+
+
+def _permitted(spec: str) -> str:
+    """Check that a typed path is one that the page may read."""
+    if spec not in model_names() and (Path(spec).exists() or not HUB_NAME.fullmatch(spec)):
+        ACCESS.readable(Path(spec))
+    return spec
+
+
+def _all_names() -> list[str]:
+    return list(dict.fromkeys([*model_names(), *ARCHITECTURES]))
 
 
 def _modules(name: str, progress: Progress) -> str:

@@ -1,0 +1,121 @@
+"""The Library's runs: their names and settings, and adding and removing predictions."""
+
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
+from studio.common.words import counted
+from studio.inference.grid import check_scale
+from studio.ui.access import ACCESS
+from studio.ui.choice import Choice
+from studio.ui.frame import Frame
+from studio.ui.widgets import Widget, tell
+from studio.ui.work import Updates
+from studio.workspace.models import is_own_model, model_names
+from studio.workspace.runs import Run, all_runs, edit_run, import_predictions, remove_run
+
+Event = dict[str, Any]
+
+
+def build(frame: Frame) -> None:
+    gr.Markdown("## Runs")
+    table = Widget("runs", "runs", ("save", "remove"))
+    upload = gr.UploadButton("Add predictions: zips, JSON or text files", file_count="multiple")
+
+    def show(progress: Progress, choice: Choice) -> Updates:
+        runs = all_runs()
+        return table.showing(rows=[_row(run, runs) for run in runs])
+
+    def saved(progress: Progress, choice: Choice, event: Event) -> Updates:
+        before = _listed(event)
+        after = edit_run(before, str(event["name"]), **_settings(event))
+        tell(f"{after.name} is saved.")
+        is_renamed_model = before.is_models_own and after.is_models_own
+        return frame.go(**(_instead(choice, {before.id}, after.id) if is_renamed_model else {}))
+
+    def removed(progress: Progress, choice: Choice, event: Event) -> Updates:
+        run = _listed(event)
+        gone = {run.id, *(each.id for each in _dependants(run, all_runs()))}
+        remove_run(run.id)
+        tell(f"{run.name} has left the library.")
+        return frame.go(**_instead(choice, gone, model_names()[0]))
+
+    def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
+        progress("Adding the predictions", 0, 0)
+        runs = import_predictions(list(map(Path, files)))
+        tell(f"Added {', '.join(run.name for run in runs)}.")
+        return frame.go()
+
+    frame.fill(table, [frame.shown("library")], show)
+    frame.act([table.component.save], saved)
+    frame.act([table.component.remove], removed)
+    frame.act([upload.upload], uploaded, [upload])
+
+
+def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
+    group = f"a seed of {run.group}" if run.group else ""
+    return {
+        "id": run.id,
+        "name": run.name,
+        "what": _what(run),
+        "settings": ", ".join(filter(None, [run.settings, group])),
+        "is_model": run.is_model,
+        "hint": "Other settings make a new run beside this one." if run.is_models_own else "",
+        "removal": _removal(run, runs),
+        "scale": run.scale,
+        "whole_image": run.whole_image,
+        "classes": run.classes,
+        "group": run.group,
+    }
+
+
+def _what(run: Run) -> str:
+    if run.is_models_own:
+        return "Your model" if is_own_model(run.source) else "Installed model"
+    return Path(run.source).name if run.is_model else "Predictions"
+
+
+def _removal(run: Run, runs: list[Run]) -> str:
+    """Say what removing a run would delete, or nothing if it cannot be removed."""
+    if not run.is_model:
+        return "This deletes the library's copy of its predictions, and none of your own files."
+    if not run.is_models_own:
+        return "This deletes only its name and settings."
+    if not is_own_model(run.source):
+        return ""
+    others = _dependants(run, runs)
+    also = f" and {counted(len(others), 'other run')} of it" if others else ""
+    return f"This deletes the library's copy of the model{also}, and none of your own files."
+
+
+def _dependants(run: Run, runs: list[Run]) -> list[Run]:
+    return [each for each in runs if run.is_models_own and each.source == run.id and each != run]
+
+
+def _listed(event: Event) -> Run:
+    """Find a run by its id alone, so that a stale tab cannot reach one that took its name."""
+    for run in all_runs():
+        if run.id == event["id"]:
+            return run
+    raise NadirError("That run has been renamed or removed in another tab; reload the page.")
+
+
+def _settings(event: Event) -> dict[str, Any]:
+    scale = None if event["scale"] is None else float(event["scale"])
+    check_scale(scale)
+    classes = str(event["classes"]).strip()
+    if Path(classes).suffix:
+        ACCESS.readable(Path(classes))
+    return {
+        "scale": scale,
+        "whole_image": bool(event["whole_image"]),
+        "classes": classes,
+        "group": str(event["group"]).strip(),
+    }
+
+
+def _instead(choice: Choice, old_ids: set[str], new_id: str) -> dict[str, str]:
+    return {side: new_id for side in "ab" if getattr(choice, side) in old_ids}
