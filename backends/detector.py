@@ -1,8 +1,8 @@
 """What the studio needs from a detector, wherever it comes from."""
 
 from collections.abc import Sequence
-from threading import Lock
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from threading import RLock
+from typing import TYPE_CHECKING, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +34,32 @@ class Detector(Protocol):
         ...
 
 
+class Framing(NamedTuple):
+    """How a whole image enters a network. Each size is a width and a height."""
+
+    content: tuple[int, int]
+    """The size to which the image is resized."""
+    frame: tuple[int, int]
+    """The size of the input, in the middle of which it lies."""
+
+
+@runtime_checkable
+class Validating(Detector, Protocol):
+    """A detector from a tool that has its own way to validate on whole images."""
+
+    def framing(self, width: int, height: int) -> Framing:
+        """Say how that tool fits an image of this size into the network."""
+        ...
+
+    def detect_frame(self, frame: Pixels, confidence: float) -> "sv.Detections":
+        """Detect in one framed image, with that tool's suppression and limits."""
+        ...
+
+
 @runtime_checkable
 class Explainable(Detector, Protocol):
     """A detector whose gradients Grad-CAM++ can follow."""
 
     network: "Readable"
-    lock: Lock
+    lock: RLock
     """Held while the network runs, because Grad-CAM++'s hooks would see any other caller."""

@@ -27,15 +27,22 @@ def padded(tiles: Sequence[Pixels], card: Card) -> Pixels:
 
 
 def select(
-    xyxy: NDArray[np.floating], scores: NDArray[np.floating], confidence: float, card: Card
+    xyxy: NDArray[np.floating],
+    scores: NDArray[np.floating],
+    confidence: float,
+    card: Card,
+    limit: int = MAX_DETECTIONS,
 ) -> sv.Detections:
-    """From (N, 4) boxes and (N, classes) scores. Each class of a box is a candidate of its own."""
-    flat, most, iou = scores.ravel(), card.candidates, card.nms_iou
+    """Keep the best of (N, 4) boxes with (N, classes) scores. Each class of a box competes."""
+    flat = scores.ravel()
+    most = card.candidates
+    iou = card.nms_iou
     chosen = np.flatnonzero(flat >= confidence)
     if len(chosen) > most:
         chosen = chosen[np.argpartition(-flat[chosen], most)[:most]]
     row, class_id = np.divmod(chosen, scores.shape[1])
-    boxes, chances = xyxy[row].astype(np.float32), flat[chosen].astype(np.float32)
+    boxes = xyxy[row].astype(np.float32)
+    chances = flat[chosen].astype(np.float32)
     order = nms(boxes, chances, class_id, iou) if iou else np.argsort(-chances, kind="stable")
-    best = order[:MAX_DETECTIONS]
+    best = order[:limit]
     return sv.Detections(boxes[best], confidence=chances[best], class_id=class_id[best])

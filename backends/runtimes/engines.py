@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.device import chosen_device
 from backends.common.errors import NadirError
 from backends.detector import Pixels
 
@@ -21,16 +22,21 @@ _OPENVINO = Lock()
 Outputs = list[NDArray[np.float32]]
 Engine = Callable[[Pixels], Outputs]
 """Takes (1, H, W, 3), and may be called from several threads at once."""
+Feeds = Callable[[Pixels], dict[str, NDArray[Any]]]
+"""From such a tile to a graph's inputs, by name."""
 
 
 def onnx_session(path: Path, threads: int = 0) -> Any:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, 3
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
     # Idle threads would otherwise spin, and starve the decoder and the encoder.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
+    wanted = ["CPUExecutionProvider"]
+    if chosen_device() in ("auto", "cuda"):
+        wanted.insert(0, "CUDAExecutionProvider")
     providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
     try:
         return onnxruntime.InferenceSession(path, options, providers=providers)
@@ -38,17 +44,14 @@ def onnx_session(path: Path, threads: int = 0) -> Any:
         raise NadirError(f"{path.name} is not an ONNX model that ONNX Runtime can load.") from error
 
 
-def onnx_engine(path: Path, threads: int) -> Engine:
+def onnx_engine(path: Path, threads: int, feeds: Feeds) -> Engine:
     session = onnx_session(path, threads)
-    entry = session.get_inputs()[0]
-    kind = np.float16 if "float16" in entry.type else np.float32
-    copies = entry.shape[0] if isinstance(entry.shape[0], int) else 1
+    return lambda tile: list(session.run(None, feeds(tile)))
 
-    def run(tile: Pixels) -> Outputs:
-        images = tile.transpose(0, 3, 1, 2) / np.float32(255)
-        return list(session.run(None, {entry.name: images.astype(kind).repeat(copies, axis=0)}))
 
-    return run
+def own_feeds(tile: Pixels) -> dict[str, NDArray[Any]]:
+    """Make the input of one of Nadir's exports."""
+    return {"images": tile.transpose(0, 3, 1, 2) / np.float32(255)}
 
 
 def openvino_engine(path: Path, streams: int, threads: int, cache: Path, exact: bool) -> Engine:

@@ -1,116 +1,108 @@
-"""ONNX files: our own exports, and the layouts that Ultralytics' exporters write.
-
-| Exporter             | Output            | A row                                        |
-|----------------------|-------------------|----------------------------------------------|
-| YOLOv5               | (1, N, 5 + C)     | cx, cy, w, h in pixels, objectness, classes  |
-| YOLOv8, YOLO11       | (1, 4 + C, N)     | cx, cy, w, h in pixels, classes              |
-| End-to-end, nms=True | (1, N, 6)         | x1, y1, x2, y2 in pixels, score, class       |
-| RT-DETR              | (1, N, 4 + C)     | cx, cy, w, h as shares, classes              |
-| RT-DETR, newer       | (1, N, 6)         | cx, cy, w, h as shares, score, class         |
-"""
+"""ONNX files as detectors: Nadir's own exports, and those of other tools."""
 
 import ast
 import json
+import math
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import supervision as sv
-from numpy.typing import NDArray
+from pydantic import BaseModel, Field, ValidationError
 
 from backends.card import Card
 from backends.common.errors import NadirError
-from backends.common.files import stamp
-from backends.detector import GREY, Pixels
+from backends.common.tiles import select
+from backends.detector import GREY, STRIDE, Framing, Pixels
 from backends.runtimes.compiled import CompiledDetector
-from backends.runtimes.engines import CARD_KEY, Engine, Outputs, onnx_session
+from backends.runtimes.engines import CARD_KEY, Engine
+from backends.runtimes.onnx_header import Header, read_header
+from backends.runtimes.onnx_layouts import find_layout
 
-Array = NDArray[np.float32]
-
-
-class Header(NamedTuple):
-    metadata: dict[str, str]
-    sides: list[int | str]
-    """The input's height and width; a free one has a name."""
-
-
-@lru_cache(maxsize=16)
-def _header(path: Path, version: str) -> Header:
-    """Opening a large graph takes seconds, so each version of a file is asked once."""
-    session = onnx_session(path)
-    return Header(session.get_modelmeta().custom_metadata_map, session.get_inputs()[0].shape[2:])
+DEFAULT_SIDE = 640
+"""A YOLOv5 export with free axes states no size, and is trained at this one by default."""
+VALIDATION_IOU = {"yolov5": 0.6, "columns": 0.7}
+VALIDATION_CANDIDATES = 30_000
+VALIDATION_DETECTIONS = 300
+"""These three are the defaults with which Ultralytics' tools validate."""
 
 
-def is_own_export(path: Path) -> bool:
-    return CARD_KEY in _header(path, stamp(path)).metadata
+class ClassNames(BaseModel):
+    """`NAME.json` beside a file whose exporter stores no names. A card has this form too."""
+
+    classes: list[str] = Field(min_length=1)
 
 
 def onnx_card(path: Path) -> Card:
-    metadata, sides = _header(path, stamp(path))
-    if CARD_KEY in metadata:
-        return Card.from_dict(json.loads(metadata[CARD_KEY]))
-    if (task := metadata.get("task", "detect")) != "detect":
+    header = read_header(path)
+    if header.is_own:
+        return Card.from_dict(json.loads(header.metadata[CARD_KEY]))
+    task = header.rfdetr.task if header.rfdetr else header.metadata.get("task", "detect")
+    if task != "detect":
         raise NadirError(f"{path.name} is a model for the task {task}; export one that detects.")
+    classes = _stored_classes(header) or _classes_beside(path)
+    return Card(path.stem, classes, tile=min(_trained_size(header)), shrinks_tiles=False)
+
+
+def _trained_size(header: Header) -> tuple[int, int]:
     try:
-        names, stated = (ast.literal_eval(metadata.get(key, "None")) for key in ("names", "imgsz"))
-        classes = [str(names[i]) for i in range(len(names))]
+        height, width = ast.literal_eval(header.metadata["imgsz"])
     except (ValueError, SyntaxError, TypeError, KeyError):
+        height = width = DEFAULT_SIDE
+    return header.input_size(height, width)
+
+
+def _stored_classes(header: Header) -> list[str]:
+    if header.rfdetr:
+        return [name for _, name in sorted(header.rfdetr.class_id_to_name.items())]
+    try:
+        names = ast.literal_eval(header.metadata["names"])
+        return [str(names[i]) for i in range(len(names))]
+    except (ValueError, SyntaxError, TypeError, KeyError):
+        return []
+
+
+def _classes_beside(path: Path) -> list[str]:
+    beside = path.with_suffix(".json")
+    try:
+        return ClassNames.model_validate_json(beside.read_text(encoding="utf-8-sig")).classes
+    except (FileNotFoundError, UnicodeError, ValidationError):
         raise NadirError(
-            f"{path.name} has no class names in its metadata; export it again."
+            f"{path.name} has no class names in its metadata; put {beside.name} beside it, holding "
+            '{"classes": ["first", "second"]} in the order of its class numbers.'
         ) from None
-    fixed = [side for side in sides if isinstance(side, int)]
-    # A YOLOv5 export with free axes states no size, and is trained at 640 by default.
-    return Card(path.stem, classes, tile=min(fixed or stated or [640]), shrinks_tiles=False)
 
 
-def onnx_detector(path: Path, engine: Engine) -> CompiledDetector:
-    card, (metadata, sides) = onnx_card(path), _header(path, stamp(path))
-    if CARD_KEY in metadata:
-        return CompiledDetector(engine, card)
-    size = [side if isinstance(side, int) else card.tile for side in sides]
+class ImportedDetector(CompiledDetector):
+    """Another tool's export, which can also see a whole image as that tool's validation does."""
 
-    def run(tile: Pixels) -> Outputs:
-        """A square tile in an input that may be oblong."""
-        room = [(0, 0), *((0, side - card.tile) for side in size), (0, 0)]
-        return engine(np.pad(tile, room, constant_values=GREY))
+    def __init__(self, engine: Engine, card: Card, header: Header):
+        self.header = header
+        probe = engine(np.full((1, card.tile, card.tile, 3), GREY, dtype=np.uint8))
+        self.layout = find_layout(header, probe, len(card.classes))
+        size = header.input_size(card.tile, card.tile)
+        super().__init__(
+            engine, self.layout.running_card(card), lambda out: self.layout.decode(out, *size)
+        )
 
-    probe = run(np.full((1, card.tile, card.tile, 3), GREY, dtype=np.uint8))[0]
-    layout = _layout(probe, len(card.classes), "task" in metadata, path.name)
-    if layout not in ("yolov5", "yolov8"):
-        card = replace(card, nms_iou=None)
-    return CompiledDetector(
-        run, card, lambda out: _decode(layout, out[0][0], size, len(card.classes))
-    )
+    def framing(self, width: int, height: int) -> Framing:
+        frame = _trained_size(self.header)[::-1]
+        if self.layout.is_detr:
+            return Framing(frame, frame)
+        longest = max(frame)
+        scaled = [side * (longest / max(width, height)) for side in (width, height)]
+        content = [min(math.ceil(side), longest) for side in scaled]
+        if self.header.sides == (None, None):
+            # With free axes, the frame follows the image and adds at least half a stride.
+            stride = int(self.header.metadata.get("stride", STRIDE))
+            across, down = (math.ceil(side / stride + 0.5) * stride for side in scaled)
+            frame = (across, down)
+        shrink = min(1, *np.divide(frame, content))
+        across, down = (max(1, round(side * shrink)) for side in content)
+        return Framing((across, down), frame)
 
-
-def _layout(probe: Array, classes: int, states_task: bool, name: str) -> str:
-    """Shapes alone are ambiguous with one or two classes, so a blank image's output helps."""
-    rows, columns = probe.shape[1:] if probe.ndim == 3 else (0, 0)
-    if rows == 4 + classes and columns > max(rows, 6):
-        return "yolov8"
-    relative = columns >= 5 and 0 < probe[..., :4].max() <= 1
-    numbered = columns == 6 and (probe[..., 5] % 1 == 0).all()
-    if columns == 5 + classes and not (states_task or relative):
-        return "yolov5"
-    if numbered:
-        return "rtdetr-best" if relative else "end-to-end"
-    if relative and columns == 4 + classes:
-        return "rtdetr"
-    raise NadirError(
-        f"{name} gives {probe.shape} for {classes} classes, which is no YOLOv5, YOLOv8, "
-        "end-to-end or RT-DETR export."
-    )
-
-
-def _decode(layout: str, output: Array, size: list[int], classes: int) -> tuple[Array, Array]:
-    rows = (output.T if layout == "yolov8" else output).astype(np.float32)
-    boxes, scores = rows[:, :4], rows[:, 4:]
-    if layout.startswith("rtdetr"):
-        boxes = boxes * np.tile(size[::-1], 2)
-    if layout == "yolov5":
-        scores = scores[:, :1] * scores[:, 1:]
-    if layout in ("end-to-end", "rtdetr-best"):
-        scores = scores[:, :1] * (scores[:, 1:] == np.arange(classes))
-    return boxes if layout == "end-to-end" else sv.xcycwh_to_xyxy(boxes).astype(np.float32), scores
+    def detect_frame(self, frame: Pixels, confidence: float) -> sv.Detections:
+        xyxy, scores = self.layout.decode(self.engine(frame[None]), *frame.shape[:2])
+        iou = VALIDATION_IOU.get(self.layout.form)
+        card = replace(self.card, nms_iou=iou, candidates=VALIDATION_CANDIDATES)
+        return select(xyxy, scores, confidence, card, VALIDATION_DETECTIONS)

@@ -2,24 +2,24 @@
 
 import logging
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-import numpy as np
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
 from onnxruntime.quantization.shape_inference import quant_pre_process
 
 from backends.common.files import atomic_write
 from backends.detector import Pixels
+from backends.runtimes.engines import own_feeds
 
 
 class Tiles(CalibrationDataReader):  # type: ignore[misc]
     def __init__(self, batches: Iterable[Pixels]):
         self.batches = iter(batches)
 
-    def get_next(self) -> dict[str, object] | None:
+    def get_next(self) -> Mapping[str, object] | None:
         batch = next(self.batches, None)
-        return None if batch is None else {"images": batch.transpose(0, 3, 1, 2) / np.float32(255)}
+        return None if batch is None else own_feeds(batch)
 
 
 def quantise(source: Path, target: Path, batches: Iterable[Pixels]) -> None:

@@ -1,0 +1,117 @@
+"""Finding a graph's backbone, neck and head from its wiring alone, whatever its layers are called.
+
+A tensor *dominates* another if every path from the image to the other passes through it. The
+output of a block dominates what follows, and a tensor inside a residual branch does not.
+"""
+
+from itertools import pairwise
+
+from backends.common.network import Depth
+from backends.runtimes.autograd.graph import Node, Shapes, downstream, outputs_of, upstream
+from backends.runtimes.autograd.interpreter import UnsupportedGraphError
+
+MAX_STRIDE = 128
+BACKBONE_STRIDE = 8
+"""The finest that is read, unless the network also predicts at a finer one."""
+
+
+def feature_maps(nodes: list[Node], shapes: Shapes, entry: str) -> dict[Depth, list[str]]:
+    """Name one (B, C, H, W) tensor for each stride at each depth, finest first."""
+    strides = _strides(nodes, shapes, entry)
+    chains = _dominator_chains(nodes, shapes, entry)
+    heads = _head_inputs(nodes, strides, chains)
+    if not heads:
+        raise UnsupportedGraphError("it has no convolutional feature maps")
+    return {
+        "backbone": _stage_outputs(nodes, strides, chains, heads),
+        "neck": [_last_merge(nodes, strides, chains[head]) for head in heads],
+        "head": heads,
+    }
+
+
+def stride_of(shape: tuple[int, ...], image: tuple[int, ...]) -> int | None:
+    """Return the stride of a (B, C, H, W) map over an image, or None for any other tensor."""
+    if len(shape) != 4 or shape[0] != image[0] or min(shape[2:]) < 2:
+        return None
+    sides = list(zip(image[2:], shape[2:], strict=True))
+    powers = [2**i for i in range(1, MAX_STRIDE.bit_length())]
+    # A vision transformer's patches need not be a power of two wide.
+    for stride in (*powers, max(2, image[2] // shape[2])):
+        if all(abs(side / stride - cells) < 1 for side, cells in sides):
+            return stride
+    return None
+
+
+def _strides(nodes: list[Node], shapes: Shapes, entry: str) -> dict[str, int]:
+    """Find the maps. Each descends from a convolution, since attention has such shapes too."""
+    strides: dict[str, int] = {}
+    for node in nodes:
+        if node.operator.startswith("Conv") or any(name in strides for name in node.inputs):
+            for name in node.outputs:
+                if stride := stride_of(shapes.get(name, ()), shapes[entry]):
+                    strides[name] = stride
+    return strides
+
+
+def _dominator_chains(nodes: list[Node], shapes: Shapes, entry: str) -> dict[str, list[str]]:
+    """For each tensor, its dominators from the image to itself."""
+    chains = {entry: [entry]}
+    for node in nodes:
+        shared = _common([chains[name] for name in node.inputs if name in chains])
+        chains |= {name: [*shared, name] for name in node.outputs if name in shapes}
+    return chains
+
+
+def _common(chains: list[list[str]]) -> list[str]:
+    return [names[0] for names in zip(*chains, strict=False) if len(set(names)) == 1]
+
+
+def _head_inputs(
+    nodes: list[Node], strides: dict[str, int], chains: dict[str, list[str]]
+) -> list[str]:
+    """At each stride, find the last map that all of the final convolutions draw on."""
+    convolutions = [n for n in nodes if n.operator == "Conv" and n.outputs[0] in strides]
+    inner = set(outputs_of(upstream(nodes, [node.inputs[0] for node in convolutions])))
+    final = [node for node in convolutions if node.outputs[0] not in inner]
+    heads = []
+    for stride in sorted({strides[node.outputs[0]] for node in final}):
+        level = [node for node in final if strides[node.outputs[0]] == stride]
+        shared = _common([chains[node.inputs[0]] for node in level])
+        maps = [name for name in shared if strides.get(name) == stride]
+        heads.append(maps[-1] if maps else level[0].outputs[0])
+    return heads
+
+
+def _last_merge(nodes: list[Node], strides: dict[str, int], chain: list[str]) -> str:
+    """Find where another level last joined the one that ends the chain."""
+    stride = strides[chain[-1]]
+    maps = [name for name in chain if name in strides]
+    for earlier, later in reversed(list(pairwise(maps))):
+        if strides[later] != stride:
+            break
+        between = outputs_of(downstream(upstream(nodes, [later]), [earlier]))
+        if any(strides.get(name, stride) != stride for name in between):
+            return later
+    return chain[-1]
+
+
+def _stage_outputs(
+    nodes: list[Node], strides: dict[str, int], chains: dict[str, list[str]], heads: list[str]
+) -> list[str]:
+    """Follow the longest chain of dominators: the backbone is the part that nothing bypasses."""
+    coarsest = strides[heads[-1]]
+    enlarged = [
+        node.inputs[0]
+        for node in upstream(nodes, heads)
+        if strides.get(node.inputs[0]) == coarsest > strides.get(node.outputs[0], coarsest)
+    ]
+    tips = [chains[name] for name in enlarged or heads[-1:]]
+    last_stage = next(name for name in max(tips, key=len) if strides.get(name) == coarsest)
+    last: dict[int, str] = {}
+    for name in _common([chain for chain in tips if last_stage in chain]):
+        if name in strides:
+            last[strides[name]] = name
+        elif coarsest in last and len(last) > 1:
+            break  # The last stage has become tokens, for a transformer that belongs to the neck.
+    finest = min(BACKBONE_STRIDE, strides[heads[0]])
+    return [last[stride] for stride in sorted(last) if stride >= finest]

@@ -1,0 +1,47 @@
+"""Cutting a graph before it keeps its best boxes, so that a missed object still has a candidate."""
+
+import math
+
+from backends.runtimes.autograd.graph import (
+    Node,
+    Shapes,
+    after_last_layer,
+    downstream,
+    outputs_of,
+    upstream,
+)
+from backends.runtimes.autograd.interpreter import UnsupportedGraphError
+
+SELECTORS = {"TopK", "NonZero", "NonMaxSuppression"}
+
+
+def selecting_nodes(nodes: list[Node]) -> list[Node]:
+    """Return the final TopK or suppression and all that follows. A DETR's query choice stays."""
+    ending = after_last_layer(nodes)
+    selectors = outputs_of(node for node in ending if node.operator in SELECTORS)
+    names = {*selectors, *outputs_of(downstream(ending, selectors))}
+    return [node for node in ending if names.intersection(node.outputs)]
+
+
+def tensors_at_cut(nodes: list[Node]) -> list[str]:
+    """Name what the selection reads from the rest of the graph."""
+    selecting = selecting_nodes(nodes)
+    computed = set(outputs_of(nodes)) - set(outputs_of(selecting))
+    return list(dict.fromkeys(n for node in selecting for n in node.inputs if n in computed))
+
+
+def boxes_and_scores(nodes: list[Node], shapes: Shapes, batch: int) -> tuple[str, str]:
+    """Name the (..., N, 4) boxes that the selection gathers, and the scores that it ranks."""
+    selecting = selecting_nodes(nodes)
+    gathered = [node.inputs[0] for node in selecting if node.operator.startswith("Gather")]
+    rankings = [node.inputs[0] for node in selecting if node.operator in SELECTORS]
+    ranked = set(outputs_of(upstream(nodes, rankings[:1])))
+    sigmoids = outputs_of(node for node in after_last_layer(nodes) if node.operator == "Sigmoid")
+    # With four classes the scores have the shape of boxes, but only they are ranked.
+    for boxes in sorted(gathered, key=lambda name: name in ranked):
+        if len(shape := shapes.get(boxes, ())) < 2 or shape[-1] != 4:
+            continue
+        for scores in ranked.intersection(sigmoids, shapes):
+            if shape[-2] in shapes[scores] and math.prod(shapes[scores]) % batch == 0:
+                return boxes, scores
+    raise UnsupportedGraphError("its boxes and scores cannot be found before it selects among them")

@@ -1,0 +1,25 @@
+"""Comparing two runtimes' boxes, which may come in different orders."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from backends.common.box_ops import Array
+
+MAX_REORDERED = 3000
+"""No detector reorders more rows than this, and pairing more would take long."""
+
+
+def row_differences(expected: Array, actual: Array, tolerance: float) -> Array:
+    """Pair whole rows one to one, and return the largest difference within each pair.
+
+    Rows that agree within `tolerance` where they stand are left there.
+    """
+    if expected.shape != actual.shape:
+        return np.full(max(len(expected), len(actual)), np.inf)
+    differences = np.nan_to_num(np.abs(expected - actual).max(1), nan=np.inf, posinf=np.inf)
+    moved = np.flatnonzero(differences > tolerance)
+    if 0 < len(moved) <= MAX_REORDERED and np.isfinite(differences).all():
+        costs = cdist(expected[moved], actual[moved], "chebyshev")
+        differences[moved] = costs[linear_sum_assignment(costs)]
+    return differences
