@@ -3,12 +3,15 @@
 supervision is imported on first use, since the trainer reads labels through modules that use these.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+
+from backends.common.box_ops import move_points
+from backends.common.errors import NadirError
 
 if TYPE_CHECKING:
     import supervision as sv
@@ -46,10 +49,26 @@ def transformed(
     found: "sv.Detections", zoom: ArrayLike = 1.0, offset: ArrayLike = 0.0
 ) -> "sv.Detections":
     """Scale boxes and corners by `zoom`, then shift them. Each is a number or an (x, y) pair."""
+    data = dict(found.data)
+    if CORNERS in data:
+        data[CORNERS] = move_points(data[CORNERS], zoom, offset)
+    return replace(found, xyxy=move_points(found.xyxy, zoom, offset), data=data)
 
-    def move(points: Any) -> NDArray[np.float64]:
-        pairs = np.asarray(points, dtype=np.float64).reshape(-1, 2)
-        return (pairs * np.asarray(zoom) + np.asarray(offset)).reshape(np.shape(points))
 
-    corners = {CORNERS: move(found.data[CORNERS])} if CORNERS in found.data else {}
-    return replace(found, xyxy=move(found.xyxy), data={**found.data, **corners})
+def joined(parts: Sequence["sv.Detections"]) -> "sv.Detections":
+    """Concatenate detections. Empty parts need not have the others' fields."""
+    import supervision as sv
+
+    try:
+        return sv.Detections.merge([part for part in parts if len(part)])
+    except ValueError as error:
+        raise NadirError(
+            "The detector gave some boxes fields that others lack; it must give all the same."
+        ) from error
+
+
+def corners_of(found: "sv.Detections") -> NDArray[np.float64] | None:
+    """Return the (N, 4, 2) corners of oriented detections, and None for upright ones."""
+    if CORNERS not in found.data:
+        return None
+    return np.asarray(found.data[CORNERS], dtype=np.float64).reshape(-1, 4, 2)

@@ -20,8 +20,10 @@ def video(setup: Setup) -> list[Row]:
     """The baseline's frames are decoded beforehand, so the video must fit in memory."""
     if not (source := setup.video):
         raise NadirError("The video benchmark needs a short video; give one with --video.")
-    model, files = find_model(setup.model), VideoFiles.named(setup.scratch / "film")
-    detector, threshold = detector_of(model), model.card.threshold
+    model = find_model(setup.model)
+    files = VideoFiles.named(setup.scratch / "video")
+    detector = detector_of(model)
+    threshold = model.card.threshold
     frames = list(read_frames(source))
 
     def detect(frame: Frame) -> sv.Detections:
@@ -30,7 +32,7 @@ def video(setup: Setup) -> list[Row]:
     found = list(prefetch_map(detect, frames))
 
     def track() -> None:
-        tracker = Tracker(threshold)
+        tracker = Tracker(threshold, model.card.classes)
         for frame, boxes in zip(frames, found, strict=True):
             tracker.update(frame.pixels, boxes)
 

@@ -1,14 +1,16 @@
 """The same detection, spread over a Ray cluster. Its workers must see the same paths."""
 
+import math
 import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import numpy as np
 import supervision as sv
 
+from backends.common.cores import limit_cores
+from backends.common.device import chosen_device, use_device
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
 from studio.inference.predict import Outcome, cache_key, predict_file
@@ -16,24 +18,28 @@ from studio.workspace import cache
 from studio.workspace.models import Model
 
 IMAGES_PER_TASK = 4
+CORES_PER_ACTOR = 1
 
 
 class Worker:
-    def __init__(self, model: Model, runtime: str):
-        self.model, self.runtime = model, runtime
+    def __init__(self, model: Model, runtime: str, device: str, cores: int):
+        limit_cores(cores)
+        use_device(device)
+        self.model = model
+        self.runtime = runtime
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         try:
             found = predict_file(self.model, Path(row["path"]), self.runtime)
         except NadirError as error:
             return {"name": row["name"], "boxes": b"", "error": str(error)}
-        return {"name": row["name"], "boxes": cache.as_table(found).tobytes(), "error": ""}
+        return {"name": row["name"], "boxes": cache.to_bytes(found), "error": ""}
 
 
 def predict_on_ray(
     model: Model, samples: list[Sample], runtime: str, address: str
 ) -> Iterator[Outcome]:
-    """In the samples' order. Ray restarts a worker that dies, and repeats its images."""
+    """Detect on a cluster, in the samples' order. Ray repeats the images of a worker that dies."""
     key = cache_key(model, runtime)
     done: dict[str, sv.Detections | NadirError] = {}
     for sample in samples:
@@ -43,13 +49,16 @@ def predict_on_ray(
     for sample in samples:
         while sample.name not in done:
             row = next(rows)
-            table = np.frombuffer(row["boxes"], dtype=np.float32).reshape(-1, 6)
-            done[row["name"]] = (
-                NadirError(row["error"]) if row["error"] else cache.from_table(table)
-            )
+            done[row["name"]] = _outcome(row)
         if isinstance(found := done.pop(sample.name), sv.Detections):
             cache.put(key, sample.content_hash, found)
         yield sample, found
+
+
+def _outcome(row: dict[str, Any]) -> sv.Detections | NadirError:
+    if row["error"]:
+        return NadirError(row["error"])
+    return cache.from_bytes(row["boxes"])
 
 
 def _run(
@@ -59,13 +68,19 @@ def _run(
     ray.data.DataContext.get_current().enable_progress_bars = False
     items = [{"name": sample.name, "path": str(sample.path)} for sample in samples]
     resources = ray.cluster_resources()
-    gpus = int(resources.get("GPU", 0))
-    blocks = -(-len(items) // IMAGES_PER_TASK)
-    yield from ray.data.from_items(items, override_num_blocks=blocks).map(
-        Worker, fn_constructor_args=(model, runtime), num_cpus=1, num_gpus=int(gpus > 0),
-        compute=ray.data.ActorPoolStrategy(size=min(gpus or int(resources["CPU"]), blocks)),
-        max_restarts=-1, max_task_retries=-1,
-    ).iter_rows()  # fmt: skip
+    gpus = int(resources.get("GPU", 0)) if chosen_device() in ("auto", "cuda") else 0
+    blocks = math.ceil(len(items) / IMAGES_PER_TASK)
+    actors = min(gpus or int(resources["CPU"]) // CORES_PER_ACTOR, blocks)
+    rows = ray.data.from_items(items, override_num_blocks=blocks).map(
+        Worker,
+        fn_constructor_args=(model, runtime, chosen_device(), CORES_PER_ACTOR),
+        num_cpus=CORES_PER_ACTOR,
+        num_gpus=min(gpus, 1),
+        compute=ray.data.ActorPoolStrategy(size=actors),
+        max_restarts=-1,
+        max_task_retries=-1,
+    )
+    yield from rows.iter_rows()
 
 
 def _connect(address: str) -> Any:

@@ -12,7 +12,10 @@ from studio.media.window import Window
 
 OVERLAP = 48
 """The least that neighbouring tiles share, in the network's pixels."""
-MIN_SCALE, MAX_SCALE = 0.05, 8.0
+MIN_SCALE = 0.05
+MAX_SCALE = 8.0
+MAX_TILES = 200_000
+"""Of one image, after scaling."""
 
 
 class Span(NamedTuple):
@@ -36,13 +39,23 @@ def check_scale(scale: float | None) -> None:
         raise NadirError(f"The scale must be between {MIN_SCALE:g} and {MAX_SCALE:g}.")
 
 
+def check_tile_count(size: tuple[int, int], card: Card, name: str = "The image") -> None:
+    scale = scale_for(size, card)
+    if math.prod(_count(length, card, scale) for length in size) > MAX_TILES:
+        raise NadirError(
+            f"{name} at scale {scale:g} is over the limit of {MAX_TILES:,} tiles; "
+            "choose a smaller scale or cut it into parts."
+        )
+
+
 def scale_for(size: tuple[int, int], card: Card) -> float:
     check_scale(card.scale)
     return card.scale or card.tile / max(size)
 
 
 def tile_grid(size: tuple[int, int], card: Card) -> list[Tile]:
-    """Equal tiles that cover the image, by rows."""
+    """Lay out equal tiles that cover the image, by rows."""
+    check_tile_count(size, card)
     scale = scale_for(size, card)
     columns, rows = (_spans(length, card, scale) for length in size)
     return [
@@ -54,11 +67,20 @@ def tile_grid(size: tuple[int, int], card: Card) -> list[Tile]:
     ]
 
 
+def _overlap(card: Card) -> int:
+    return min(OVERLAP, card.tile // 4)
+
+
+def _count(length: int, card: Card, scale: float) -> int:
+    overlap = _overlap(card)
+    return max(1, math.ceil((round(length * scale, 6) - overlap) / (card.tile - overlap)))
+
+
 def _spans(length: int, card: Card, scale: float) -> list[Span]:
-    overlap, scaled = min(OVERLAP, card.tile // 4), round(length * scale, 6)
-    count = max(1, math.ceil((scaled - overlap) / (card.tile - overlap)))
+    count = _count(length, card, scale)
+    covered = round(length * scale, 6) + (count - 1) * _overlap(card)
     # Tiles that are no larger than they must be halve the work on a typical drone frame.
-    enough = math.ceil((scaled + (count - 1) * overlap) / count / STRIDE) * STRIDE
+    enough = math.ceil(covered / count / STRIDE) * STRIDE
     side = int((min(enough, card.tile) if card.shrinks_tiles else card.tile) / scale)
     side = length if count == 1 else side
     starts = [round(i * (length - side) / max(count - 1, 1)) for i in range(count)]

@@ -12,12 +12,13 @@ from studio.workspace.models import Model
 
 
 def milliseconds_per_image(model: Model, progress: Progress) -> float:
-    """The median over the sample's images, in the default runtime. The first only warms it up."""
-    detector, times = detector_of(model), []
-    for path in tracked(
-        sorted((ASSETS / "sample" / "images").iterdir()), f"Timing {model.name}", progress
-    ):
-        picture, start = open_picture(path), perf_counter()
+    """Time the sample's images in the default runtime. The first only warms it up."""
+    detector = detector_of(model)
+    images = sorted((ASSETS / "sample" / "images").iterdir())
+    times = []
+    for path in tracked(images, f"Timing {model.name}", progress):
+        picture = open_picture(path)
+        start = perf_counter()
         detect_picture(detector, picture, model.card)
         times.append(1000 * (perf_counter() - start))
     return median(times[1:])

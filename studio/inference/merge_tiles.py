@@ -2,110 +2,137 @@
 
 An object shorter than the overlap is whole in the tile whose share holds its centre. A longer one
 may be cut in every tile: its pieces are stitched, or give way to the whole-image pass's box.
+All boxes are in the image's pixels.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import supervision as sv
 from numpy.typing import NDArray
 
-from backends.common.nms import nms
+from backends.common.box_ops import (
+    Array,
+    corners_around,
+    corners_to_xyxy,
+    xyxy_centres,
+    xyxy_coverage,
+    xyxy_intersection,
+    xyxy_iou,
+)
+from backends.common.detections import CORNERS, corners_of, joined, take
 from studio.inference.grid import Tile
-
-Boxes = NDArray[np.float64]
-"""Rows of x1, y1, x2, y2, score and class, in the image's pixels."""
-SCORE, CLASS = 4, 5
+from studio.inference.objects import suppress
 
 EDGE = 3.0
 """A box this near a tile's inner edge, in the network's pixels, counts as cut by it."""
 SAME_OBJECT_IOU = 0.5
 MIN_PIECE_SCORE = 0.02
 """Fainter pieces are not worth stitching, and would chain unrelated clutter together."""
-
-
-class Piece(NamedTuple):
-    box: Boxes
-    frame: Boxes
-    """Its tile, as xyxy."""
+HELD = 0.7
+"""The share of a piece that a box must cover to be the object that it was cut from."""
+DEFAULT_IOU = 0.7
+INWARD = np.array([1, 1, -1, -1])
 
 
 def merge_tiles(
-    found: list[tuple[Tile, Boxes]], overview: Boxes, scale: float, iou: float | None
+    found: list[tuple[Tile, sv.Detections]],
+    overview: sv.Detections,
+    scale: float,
+    iou: float | None,
 ) -> sv.Detections:
-    whole, pieces = [overview], []
-    for tile, boxes in found:
-        own, cut = _sort_out(boxes, tile, EDGE / scale)
-        whole.append(own)
-        pieces += [Piece(box, np.array(tile.window[:4], dtype=np.float64)) for box in cut]
-    stitched = np.array([_complete(box, overview) for box in _stitch(pieces)]).reshape(-1, 6)
-    boxes = np.concatenate([*whole, stitched])
+    """Merge the tiles' detections with the whole-image pass's. Every field stays with its box."""
+    boxes = joined([detections for _, detections in found])
+    counts = [len(detections) for _, detections in found]
+    frames = np.repeat(np.reshape([tile.window[:4] for tile, _ in found], (-1, 4)), counts, axis=0)
+    shares = np.repeat(np.reshape([tile.share for tile, _ in found], (-1, 4)), counts, axis=0)
+    is_whole, is_piece = _sort_out(boxes, frames, shares, EDGE / scale)
+    stitched = _stitch(take(boxes, is_piece), frames[is_piece])
+    merged = joined([overview, take(boxes, is_whole), _complete(stitched, overview)])
+    assert merged.confidence is not None and merged.class_id is not None
     if len(found) > 1:
         # Even a model that needs no suppression sees an object again in the next tile.
-        boxes = boxes[nms(boxes[:, :4], boxes[:, SCORE], boxes[:, CLASS].astype(int), iou or 0.7)]
-    return sv.Detections(
-        boxes[:, :4].astype(np.float32),
-        confidence=boxes[:, SCORE].astype(np.float32),
-        class_id=boxes[:, CLASS].astype(int),
-    )
+        merged = suppress(merged, merged.class_id, iou or DEFAULT_IOU)
+    return _in_usual_types(merged)
 
 
-def _sort_out(boxes: Boxes, tile: Tile, edge: float) -> tuple[Boxes, Boxes]:
-    """The whole boxes that this tile answers for, and the cut ones that no tile saw whole."""
-    frame, share = np.array(tile.window[:4]), np.array(tile.share)
-    inward = np.array([1, 1, -1, -1])
-    cut = ((boxes[:, :4] - frame) * inward < edge) & np.isfinite(share)
+def _sort_out(
+    boxes: sv.Detections, frames: Array, shares: Array, edge: float
+) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+    """Mark the whole boxes that their tile answers for, and the cut ones that no tile saw whole."""
+    assert boxes.confidence is not None
+    is_cut = (((boxes.xyxy - frames) * INWARD < edge) & np.isfinite(shares)).any(1)
     # The slack keeps an object right on the seam from being left to the other tile by both.
-    centre = np.tile((boxes[:, :2] + boxes[:, 2:4]) / 2, 2)
-    in_share = ((centre - share) * inward > -edge).all(1)
-    is_cut = cut.any(1)
-    return boxes[in_share & ~is_cut], boxes[
-        in_share & is_cut & (boxes[:, SCORE] >= MIN_PIECE_SCORE)
-    ]
+    centres = np.tile(xyxy_centres(boxes.xyxy), 2)
+    in_share = ((centres - shares) * INWARD > -edge).all(1)
+    return in_share & ~is_cut, in_share & is_cut & (boxes.confidence >= MIN_PIECE_SCORE)
 
 
-def _stitch(pieces: list[Piece]) -> list[Boxes]:
-    """Best first, each piece grows by those of other tiles that agree with it where tiles meet."""
-    pieces = sorted(pieces, key=lambda piece: -piece.box[SCORE])
-    boxes = np.array([piece.box for piece in pieces]).reshape(-1, 6)
-    frames = np.array([piece.frame for piece in pieces]).reshape(-1, 4)
-    free, stitched = np.ones(len(pieces), dtype=bool), []
-    for first in range(len(pieces)):
+def _stitch(pieces: sv.Detections, frames: Array) -> sv.Detections:
+    """Make one box of each object's pieces, with the other fields of its best piece."""
+    groups = _group_pieces(pieces, frames)
+    if not groups:
+        return pieces
+    best = take(pieces, np.array([group[0] for group in groups]))
+    xyxy = np.array([corners_to_xyxy(pieces.xyxy[group].reshape(-1, 2)) for group in groups])
+    if (corners := corners_of(pieces)) is None:
+        return replace(best, xyxy=xyxy)
+    outlines = [corners_around(corners[g]) if len(g) > 1 else corners[g[0]] for g in groups]
+    return replace(best, xyxy=xyxy, data={**best.data, CORNERS: np.array(outlines)})
+
+
+def _group_pieces(pieces: sv.Detections, frames: Array) -> list[list[int]]:
+    """Grow each piece, best first, by those of other tiles that agree with it where tiles meet."""
+    assert pieces.confidence is not None and pieces.class_id is not None
+    order = np.argsort(-pieces.confidence, kind="stable")
+    free = np.ones(len(pieces), dtype=bool)
+    groups = []
+    for first in order:
         if not free[first]:
             continue
-        free[first], members = False, [first]
-        open_to = np.flatnonzero(free & (boxes[:, CLASS] == boxes[first, CLASS]))
+        free[first] = False
+        members = [first]
+        open_to = order[(free & (pieces.class_id == pieces.class_id[first]))[order]]
         for member in members:
             while len(open_to := open_to[(frames[open_to] != frames[members[-1]]).any(1)]):
-                agreement = _agreement(pieces[member], boxes[open_to], frames[open_to])
+                agreement = _agreement(pieces.xyxy, frames, member, open_to)
                 if agreement.max() < SAME_OBJECT_IOU:
                     break
                 members.append(open_to[agreement.argmax()])
                 free[members[-1]] = False
-        parts = boxes[members]
-        stitched.append(np.r_[parts[:, :2].min(0), parts[:, 2:4].max(0), boxes[first, SCORE:]])
-    return stitched
+        groups.append(members)
+    return groups
 
 
-def _agreement(piece: Piece, boxes: Boxes, frames: Boxes) -> NDArray[np.float64]:
-    """IoU within the part of the image that both tiles saw."""
-    mine, theirs = _overlap(piece.box[:4], frames), _overlap(boxes[:, :4], piece.frame)
-    shared = _area(_overlap(mine, theirs))
-    return shared / (_area(mine) + _area(theirs) - shared + 1e-9)
+def _agreement(xyxy: Array, frames: Array, one: int, others: NDArray[np.intp]) -> Array:
+    """Return the IoU of one piece with others, within the part that both their tiles saw."""
+    mine = xyxy_intersection(xyxy[one], frames[others])
+    theirs = xyxy_intersection(xyxy[others], frames[one])
+    return xyxy_iou(mine, theirs)
 
 
-def _complete(box: Boxes, overview: Boxes) -> Boxes:
-    """Take the outline of a like box from the whole-image pass that holds this one."""
-    inside = _area(_overlap(box[:4], overview[:, :4])) > 0.7 * _area(box[:4])
-    credible = (overview[:, CLASS] == box[CLASS]) & (overview[:, SCORE] >= box[SCORE] / 2)
-    holders = overview[inside & credible]
-    return np.r_[holders[holders[:, SCORE].argmax(), :4], box[SCORE:]] if len(holders) else box
+def _complete(stitched: sv.Detections, overview: sv.Detections) -> sv.Detections:
+    """Give each box the outline of a like box from the whole-image pass that holds it."""
+    if not (len(stitched) and len(overview)):
+        return stitched
+    assert stitched.confidence is not None and stitched.class_id is not None
+    assert overview.confidence is not None
+    holds = xyxy_coverage(stitched.xyxy[:, None], overview.xyxy) > HELD
+    holds &= stitched.class_id[:, None] == overview.class_id
+    holds &= overview.confidence >= stitched.confidence[:, None] / 2
+    is_held = holds.any(1)
+    holders = take(overview, np.where(holds, overview.confidence, -1).argmax(1))
+    data = dict(stitched.data)
+    if CORNERS in data:
+        data[CORNERS] = np.where(is_held[:, None, None], holders.data[CORNERS], data[CORNERS])
+    xyxy = np.where(is_held[:, None], holders.xyxy, stitched.xyxy)
+    return replace(stitched, xyxy=xyxy, data=data)
 
 
-def _overlap(a: Boxes, b: Boxes) -> Boxes:
-    start, end = np.maximum(a[..., :2], b[..., :2]), np.minimum(a[..., 2:], b[..., 2:])
-    return np.concatenate([start, end], axis=-1)
-
-
-def _area(xyxy: Boxes) -> NDArray[np.float64]:
-    return np.asarray((xyxy[..., 2:] - xyxy[..., :2]).clip(0).prod(-1))
+def _in_usual_types(found: sv.Detections) -> sv.Detections:
+    return replace(
+        found,
+        xyxy=found.xyxy.astype(np.float32),
+        confidence=np.asarray(found.confidence, dtype=np.float32),
+        class_id=np.asarray(found.class_id, dtype=int),
+    )

@@ -6,7 +6,8 @@ by its own width no longer overlaps itself.
 """
 
 from collections import Counter, deque
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
@@ -14,13 +15,20 @@ import supervision as sv
 from numpy.typing import NDArray
 from scipy.optimize import linear_sum_assignment
 
-from backends.common.nms import nms
+from backends.common.box_ops import xyxy_to_cxcywh
+from backends.common.detections import take
 from backends.detector import Pixels
+from studio.inference.objects import one_per_object
 
 Array = NDArray[np.float64]
 
-PATIENCE, CONFIRMATION, TRAIL = 20, 3, 30
-"""In frames: how long a lost track waits, when a track counts as an object, and its trail."""
+PATIENCE = 20
+"""How many frames a lost track waits."""
+CONFIRMATION = 3
+"""From which of its frames a track counts as an object."""
+TRAIL = 30
+DETECTOR_TRACK = "detector_tracker_id"
+"""The key in `data` for the track ids that the detector itself gave."""
 GATE = 1.0
 """The most that a box may differ from its forecast, in multiples of its size."""
 MOTION_SIDE = 320
@@ -36,7 +44,8 @@ class CameraMotion:
         shrink = min(1.0, MOTION_SIDE / max(pixels.shape))
         grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
         grey = cv2.resize(grey, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        previous, self.previous = self.previous, np.asarray(grey)
+        previous = self.previous
+        self.previous = np.asarray(grey)
         before = None if previous is None else cv2.goodFeaturesToTrack(previous, 80, 0.01, 12)
         if previous is None or before is None or previous.shape != grey.shape:
             return np.eye(2, 3)
@@ -65,8 +74,10 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, threshold: float):
-        self.threshold, self.camera = threshold, CameraMotion()
+    def __init__(self, threshold: float, class_names: Sequence[str]):
+        self.threshold = threshold
+        self.class_names = class_names
+        self.camera = CameraMotion()
         self.tracks: list[Track] = []
         self.started = 0
         self.objects: Counter[int] = Counter()
@@ -75,13 +86,11 @@ class Tracker:
         self.pose = np.eye(3)
 
     def update(self, pixels: Pixels, found: sv.Detections) -> sv.Detections:
-        """This frame's tracked boxes, with `tracker_id`, and each track's commonest class."""
+        """Return this frame's tracked boxes, with `tracker_id` and each track's commonest class."""
+        found = one_per_object(found, self.class_names)
         assert found.confidence is not None and found.class_id is not None
-        best = nms(found.xyxy, found.confidence, np.zeros(len(found), dtype=int), 0.75)
-        xyxy, scores, classes = found.xyxy[best], found.confidence[best], found.class_id[best]
-        shapes = np.hstack([(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, 2:] - xyxy[:, :2]]).astype(
-            float
-        )
+        scores = found.confidence
+        shapes = xyxy_to_cxcywh(found.xyxy.astype(np.float64))
         self._forecast(self.camera.update(pixels))
         confident = np.flatnonzero(scores >= self.threshold)
         owners = self._associate(self.tracks, shapes, confident)
@@ -91,18 +100,20 @@ class Tracker:
         owners |= {row: self._start(shapes[row]) for row in confident.tolist() if row not in owners}
         unpose = np.linalg.inv(self.pose)[:2].astype(np.float64)
         for row, track in owners.items():
-            self._observe(track, shapes[row], int(classes[row]), unpose)
-        rows = list(owners)
-        return sv.Detections(
-            xyxy[rows],
-            confidence=scores[rows],
+            self._observe(track, shapes[row], int(found.class_id[row]), unpose)
+        tracked = take(found, np.array(list(owners), dtype=int))
+        if tracked.tracker_id is not None:
+            tracked = replace(tracked, data={**tracked.data, DETECTOR_TRACK: tracked.tracker_id})
+        return replace(
+            tracked,
             class_id=np.array([track.class_id for track in owners.values()], dtype=int),
             tracker_id=np.array([track.id for track in owners.values()], dtype=int),
         )
 
     def trails(self) -> list[tuple[int, Array]]:
-        """The class and recent path of each visible track, in the latest frame's pixels."""
-        turn, shift = self.pose[:2, :2].T, self.pose[:2, 2]
+        """Return each visible track's class and recent path, in the latest frame's pixels."""
+        turn = self.pose[:2, :2].T
+        shift = self.pose[:2, 2]
         return [(t.class_id, np.array(t.trail) @ turn + shift) for t in self.tracks if not t.unseen]
 
     def _forecast(self, motion: Array) -> None:
@@ -130,7 +141,9 @@ class Tracker:
     def _observe(self, track: Track, shape: Array, class_id: int, unpose: Array) -> None:
         gain = max(0.2, 1 / max(track.votes.total(), 1))
         track.velocity = track.velocity + gain * (shape[:2] - track.centre) / max(track.unseen, 1)
-        track.centre, track.size, track.unseen = shape[:2], (track.size + shape[2:]) / 2, 0
+        track.centre = shape[:2]
+        track.size = (track.size + shape[2:]) / 2
+        track.unseen = 0
         track.trail.append(unpose[:, :2] @ track.centre + unpose[:, 2])
         if track.votes.total() >= CONFIRMATION:
             self.objects[track.class_id] -= 1

@@ -1,16 +1,20 @@
 """Predictions, saved once at the scoring threshold and reused by every screen and command."""
 
+import json
+from io import BytesIO
 from pathlib import Path
+from tokenize import TokenError
+from typing import Any
 
 import numpy as np
 import supervision as sv
-from numpy.typing import NDArray
 
 from backends.common.files import atomic_write
 from studio.workspace.home import home
 
-VERSION = "1"
+VERSION = "2"
 """Part of every key. Raise it when a change to tiling changes the boxes."""
+FIELDS = ("xyxy", "confidence", "class_id", "tracker_id")
 
 
 def _file(model_key: str, image_hash: str) -> Path:
@@ -22,22 +26,50 @@ def holds(model_key: str, image_hash: str) -> bool:
 
 
 def get(model_key: str, image_hash: str) -> sv.Detections | None:
+    """Return saved detections, or None if they are missing or damaged."""
     try:
-        return from_table(np.load(_file(model_key, image_hash)))
-    except (OSError, ValueError, EOFError):
+        return from_bytes(_file(model_key, image_hash).read_bytes())
+    except (OSError, ValueError, EOFError, TypeError, TokenError):
         return None
 
 
 def put(model_key: str, image_hash: str, found: sv.Detections) -> None:
     with atomic_write(_file(model_key, image_hash)) as draft:
-        np.save(draft, as_table(found))
+        draft.write_bytes(to_bytes(found))
 
 
-def as_table(found: sv.Detections) -> NDArray[np.float32]:
-    """Rows of x1, y1, x2, y2, score and class."""
-    assert found.confidence is not None and found.class_id is not None
-    return np.column_stack([found.xyxy, found.confidence, found.class_id]).astype(np.float32)
+def to_bytes(found: sv.Detections) -> bytes:
+    """Pack every field of each box into one NumPy record, with no pickle."""
+    columns = {name: getattr(found, name) for name in FIELDS if getattr(found, name) is not None}
+    for key, values in found.data.items():
+        if isinstance(values, np.ndarray) and not values.dtype.hasobject:
+            columns[f"data:{key}"] = values
+        else:
+            columns[f"json:{key}"] = np.array([_as_json(value) for value in values], dtype=bytes)
+    table = np.empty(len(found), [(name, c.dtype, c.shape[1:]) for name, c in columns.items()])
+    for name, column in columns.items():
+        table[name] = column
+    np.save(packed := BytesIO(), table, allow_pickle=False)
+    return packed.getvalue()
 
 
-def from_table(table: NDArray[np.float32]) -> sv.Detections:
-    return sv.Detections(table[:, :4], confidence=table[:, 4], class_id=table[:, 5].astype(int))
+def from_bytes(packed: bytes) -> sv.Detections:
+    table = np.load(BytesIO(packed), allow_pickle=False)
+    fields: dict[str, Any] = {}
+    data: dict[str, Any] = {}
+    for name in table.dtype.names:
+        kind, _, key = name.partition(":")
+        if kind == "json":
+            data[key] = [json.loads(value) for value in table[name]]
+        elif kind == "data":
+            data[key] = table[name].copy()
+        else:
+            fields[name] = table[name].copy()
+    return sv.Detections(**fields, data=data)
+
+
+def _as_json(value: object) -> str:
+    def plain(other: object) -> object:
+        return other.tolist() if isinstance(other, np.ndarray | np.generic) else str(other)
+
+    return json.dumps(value, default=plain)

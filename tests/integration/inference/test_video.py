@@ -107,7 +107,11 @@ def test_a_real_video_is_read_to_its_last_frame(shared):
 @pytest.mark.parametrize(("compensated", "least", "most"), [(True, 0, 0), (False, 20, 10_000)])
 def test_identities_hold_while_the_camera_pans_and_turns(holdout, compensated, least, most):
     sample = max(open_dataset(holdout).samples, key=lambda each: len(each.labels))
-    pixels, tracker, random = read_image(sample.path), Tracker(0.5), np.random.default_rng(0)
+    pixels, tracker, random = (
+        read_image(sample.path),
+        Tracker(0.5, ["car"]),
+        np.random.default_rng(0),
+    )
     boxes = sample.labels.objects.xyxy
     centres, halves = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
     apart = np.sort(np.linalg.norm(centres[:, None] - centres, axis=2))[:, 1] > 8
