@@ -20,6 +20,8 @@ GREY = 114
 """The level of padding, and of pixels without data."""
 STRIDE = 32
 """Inputs are padded to a multiple of the coarsest feature map's stride."""
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 @runtime_checkable

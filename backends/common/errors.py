@@ -11,11 +11,19 @@ class NadirError(Exception):
 
 
 def refuse_pickle(path: Path) -> None:
-    if path.suffix.lower() in PICKLE_SUFFIXES:
-        raise NadirError(
-            f"{path.name} is a pickle, which can run code when it is opened; export it with "
-            f"`yolo export model={shlex.quote(path.name)} format=onnx` and use the .onnx file."
+    """Refuse a pickled model, and say how to get an ONNX file from it."""
+    if path.suffix.lower() not in PICKLE_SUFFIXES:
+        return
+    how = "to ONNX with the tool that trained it"
+    if path.suffix.lower() == ".pt":
+        how = (
+            f"where it was trained, with `yolo export model={shlex.quote(path.name)} format=onnx` "
+            "(in YOLOv5's repository, `export.py --include onnx`),"
         )
+    raise NadirError(
+        f"{path.name} is a pickle, which can run code when it is opened; export it {how} "
+        "and use the .onnx file, which Nadir can run, score and explain."
+    )
 
 
 def file_sentence(error: OSError) -> str:

@@ -15,6 +15,7 @@ from backends.common.files import atomic_write
 from backends.common.folding import folded
 from backends.common.network import Network
 from backends.runtimes.engines import CARD_KEY, onnx_session
+from backends.runtimes.parity import row_differences
 
 OPSET = 17
 TOLERANCE = 2e-3
@@ -31,7 +32,7 @@ class Decoded(nn.Module):
 
 
 def export_onnx(network: Network, card: Card, path: Path) -> float:
-    """Gives the largest difference in any score between the file and PyTorch.
+    """Write the file, and return its largest difference from PyTorch.
 
     The graph takes `images` (1, 3, H, W) in [0, 1], and gives `xyxy` (1, N, 4) in pixels and
     `scores` (1, N, classes). The card is in its metadata.
@@ -40,29 +41,37 @@ def export_onnx(network: Network, card: Card, path: Path) -> float:
     free = {"images": {2: "height", 3: "width"}, "xyxy": {1: "boxes"}, "scores": {1: "boxes"}}
     with atomic_write(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        # The tracing exporter takes seconds where the newer one takes a minute.
         torch.onnx.export(
-            Decoded(network).eval(), (torch.zeros(1, 3, side, side),), draft, dynamo=False,
-            input_names=["images"], output_names=["xyxy", "scores"], opset_version=OPSET,
+            Decoded(network).eval(),
+            (torch.zeros(1, 3, side, side),),
+            draft,
+            # The tracing exporter takes seconds where the newer one takes a minute.
+            dynamo=False,
+            input_names=["images"],
+            output_names=["xyxy", "scores"],
+            opset_version=OPSET,
             dynamic_axes=free if card.shrinks_tiles else None,
-        )  # fmt: skip
+        )
         graph = onnx.load(draft)
         onnx.helper.set_model_props(graph, {CARD_KEY: json.dumps(card.to_dict())})
         onnx.save(graph, draft)
-        return _checked(
-            network, draft, (160, 224) if card.shrinks_tiles else (side, side), card.name
-        )
+        return check_export(network, card, draft)
 
 
-def _checked(network: Network, file: Path, size: tuple[int, int], name: str) -> float:
-    """On another size than the one traced, where the graph allows it."""
+def check_export(network: Network, card: Card, file: Path) -> float:
+    """Return the largest difference in a score, or in a box as a share of the input.
+
+    Where the graph allows it, the check runs on another size than the one traced.
+    """
+    size = (160, 224) if card.shrinks_tiles else (card.tile, card.tile)
     images = torch.rand(1, 3, *size, generator=torch.Generator().manual_seed(0))
     with torch.no_grad():
         expected = [part.numpy() for part in network.cpu().eval().decode(network(images))]
     actual = onnx_session(file).run(None, {"images": images.numpy()})
-    # Sorted, since a DETR may order queries of nearly equal score differently.
-    pairs = zip(expected, actual, strict=True)
-    boxes, scores = (np.abs(np.sort(a, axis=1) - np.sort(b, axis=1)) for a, b in pairs)
-    if not (scores.max() <= TOLERANCE and np.median(boxes) <= TOLERANCE * max(size)):
-        raise NadirError(f"The ONNX export of {name} differs from PyTorch; use --runtime torch.")
-    return float(scores.max())
+    tables = [np.hstack([xyxy[0] / max(size), scores[0]]) for xyxy, scores in (expected, actual)]
+    difference = float(row_differences(tables[0], tables[1], TOLERANCE).max())
+    if difference > TOLERANCE:
+        raise NadirError(
+            f"The ONNX export of {card.name} differs from PyTorch; use --runtime torch."
+        )
+    return difference

@@ -10,13 +10,11 @@ from pydantic import BaseModel, ValidationError
 from backends.common.box_ops import Array
 from backends.common.errors import NadirError
 from backends.common.files import stamp
-from backends.detector import GREY, Pixels
+from backends.detector import GREY, IMAGENET_DEVIATION, IMAGENET_MEAN, Pixels
 from backends.runtimes.engines import CARD_KEY, onnx_session
 
 LUMA = (0.299, 0.587, 0.114)
 """The shares of red, green and blue in grey, as OpenCV reads an image for a one-channel model."""
-IMAGENET_MEAN = (0.485, 0.456, 0.406)
-IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 SIZE_INPUT = "orig_target_sizes"
 """D-FINE's second input: the width and height that it scales its boxes to."""
 RFDETR_OUTPUTS = ["dets", "labels"]

@@ -22,17 +22,18 @@ CALIBRATION_TILES = 12
 def export_model(
     spec: str, out: Path, int8: str | None = None, progress: Progress = quietly
 ) -> list[str]:
-    """`int8` is a dataset to calibrate and to measure on. Gives sentences about the result."""
+    """Write the file, and return sentences about it. `int8` is a dataset to calibrate on."""
     model = find_model(spec)
     if model.kind != "checkpoint":
         raise NadirError(
             f"{model.name} is not one of Nadir's checkpoints, so it cannot be exported."
         )
-    path = out if out.suffix == ".onnx" else out / f"{model.name}{'-int8' * bool(int8)}.onnx"
+    stem = f"{model.name}-int8" if int8 else model.name
+    path = out if out.suffix == ".onnx" else out / f"{stem}.onnx"
     network, _ = load_checkpoint(Path(model.source))
     if not int8:
         error = export_onnx(network, model.card, path)
-        return [f"{path} is written; its scores are within {error:.0e} of PyTorch's."]
+        return [f"{path} is written; its scores and boxes are within {error:.0e} of PyTorch's."]
     from backends.runtimes.quantise import quantise
 
     dataset = open_dataset(int8)
