@@ -13,7 +13,7 @@ export class Crops {
     const selection = (this.selection = { title, table, where });
     anchor.after(this.element);
     this.element.setAttribute("aria-busy", true);
-    const answer = await request(`crops/${this.study.key}/${page}`, {}, selection).catch((error) => ({ error }));
+    const answer = await request(`crops/${this.study.key}/${page}`, { address: this.study.address }, selection).catch((error) => ({ error }));
     if (this.selection !== selection) return;
     const { total = 0, pages = 0, crops = [], error } = answer;
     const turn = (text, to) => button(text, () => this.show(selection, anchor, to), { disabled: to < 0 || to >= pages, "data-key": text });
@@ -29,8 +29,8 @@ export class Crops {
   }
 
   card(crop) {
-    const focus = { box: crop.box, label: crop.label, thresholds: this.study.thresholds };
-    const open = (screen) => () => this.send("open", { image: crop.image, screen, focus });
+    const focus = { box: crop.box, label: crop.label };
+    const open = (screen) => () => this.send("open", { image: crop.image, screen, focus, address: this.study.address });
     const sides = Object.entries(crop.sides).map(([side, seen]) => picture(crop, side, seen));
     return h("figure.crop", {},
       button(sides, open("compare"), { className: "pair", title: `Open ${crop.image} in Compare` }),

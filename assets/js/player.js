@@ -5,13 +5,13 @@ import { button, h, swatch } from "./dom.js";
 
 const DRIFT = 0.08;
 
-export function player({ films, palette }, send) {
+export function player({ films, palette, address }, send) {
   const videos = films.map((film, i) => h("video", { src: film.url, controls: i === 0, muted: true, playsInline: true }));
   const [leader, follower] = videos;
   if (follower) follow(leader, follower);
   const open = (screen) => () => {
     leader.pause();
-    send("frame", { seconds: leader.currentTime, screen });
+    send("frame", { seconds: leader.currentTime, screen, address });
   };
   const counts = h("div");
   requestAnimationFrame(() => drawCharts(counts, films.map((film) => countChart(film, palette)), (point) => (leader.currentTime = point.x)));

@@ -1,5 +1,6 @@
 // The viewer of Detect, Compare and Explain: models' boxes and heatmaps on a stage.
 
+import { addressWith, isCurrent, onMove, parameter, remember } from "./address.js";
 import { loadImage } from "./backdrop.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
 import { smallestAt } from "./geometry.js";
@@ -11,8 +12,10 @@ const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B
 const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
 
-export function mount(root, trigger) {
-  const viewer = new Viewer(sender(trigger));
+const SUBJECT = ["dataset", "image", "a", "b"];
+
+export function mount(root, trigger, Kind = Viewer) {
+  const viewer = new Kind(sender(trigger));
   return {
     show(value) {
       if (value.message) fill(root, notice(value));
@@ -24,7 +27,8 @@ export function mount(root, trigger) {
 
 export class Viewer {
   constructor(send) {
-    Object.assign(this, { send, layout: "pair", colouring: "outcome", hidden: new Set(), thresholds: new Map() });
+    this.send = send;
+    onMove(() => this.element.isConnected && this.follow());
     this.stage = new Stage(this);
     [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
     this.stage.element.append((this.keys = h(".key-hint")));
@@ -37,31 +41,60 @@ export class Viewer {
     this.keys.textContent = scene.opens ? `${KEYS} · Enter explains one` : KEYS;
     this.classes = [...new Set(scene.models.flatMap((model) => model.classes))];
     for (const model of scene.models) {
-      const threshold = scene.focus.thresholds?.[model.side] ?? this.thresholds.get(model.name) ?? model.threshold;
-      this.thresholds.set(model.name, threshold);
       for (const heat of model.heats ?? []) heat.image = loadImage(heat.url, () => this.stage.redraw(true));
       model.heat = model.heats?.[0];
     }
-    fill(this.sliders, scene.models.map((model) => this.slider(model)));
     this.stage.setPicture(scene.picture);
-    this.refresh();
+    this.follow();
     if (scene.focus.box && String(scene.focus.box) !== this.focused) this.stage.focus(scene.focus.box);
     this.focused = String(scene.focus.box);
   }
 
+  /** Take the thresholds and the way of looking from the address. Fade a scene that it has left. */
+  follow() {
+    for (const model of this.scene.models.filter(({ side, run }) => parameter(side) === run)) {
+      const given = Number(parameter(`threshold.${model.side}`) ?? NaN);
+      model.threshold = given >= 0 && given <= 1 ? given : model.usual;
+    }
+    const option = (name, known) => Object.keys(known).find((key) => key === parameter(`option.${name}`)) ?? Object.keys(known)[0];
+    this.layout = option("layout", LAYOUTS);
+    this.colouring = option("colouring", COLOURINGS);
+    this.hidden = new Set(parameter("option.hidden")?.split("\n"));
+    this.element.classList.toggle("stale", !isCurrent(this.scene.address, SUBJECT));
+    fill(this.sliders, this.scene.models.map((model) => this.slider(model)));
+    this.refresh();
+  }
+
+  /** The address of what is on screen, which is one step behind while the next scene loads. */
+  get address() {
+    const thresholds = this.scene.models.map((model) => [`threshold.${model.side}`, String(model.threshold)]);
+    return addressWith(this.scene.address, { ...Object.fromEntries(thresholds), "option.hidden": [...this.hidden].join("\n") });
+  }
+
+  /** The user has let go of a slider. */
+  thresholdChosen() {}
+
   slider(model) {
-    const value = this.thresholds.get(model.name), shown = h("output", {}, value.toFixed(2));
+    const value = model.threshold, shown = h("output", {}, value.toFixed(2));
     const oninput = ({ target }) => {
-      this.thresholds.set(model.name, target.valueAsNumber);
+      model.threshold = target.valueAsNumber;
       shown.value = target.valueAsNumber.toFixed(2);
       this.refresh();
     };
+    const onchange = () => {
+      if (parameter(model.side) !== model.run) return;
+      remember({ [`threshold.${model.side}`]: String(model.threshold) });
+      this.thresholdChosen();
+    };
     const title = this.scene.models.length > 1 ? `Confidence ${model.side.toUpperCase()}` : "Confidence";
-    return h("label.slider", {}, title, h("input", { type: "range", min: 0.02, max: 0.99, step: 0.001, value, oninput }), shown);
+    const min = Math.ceil(model.least * 1000) / 1000;
+    return h("label.slider", {}, title, h("input", { type: "range", min, max: 0.99, step: 0.001, value, oninput, onchange, "data-key": `slider ${model.side}` }), shown);
   }
 
   set(changes) {
     Object.assign(this, changes);
+    const [layout, colouring] = [this.layout !== "pair" && this.layout, this.colouring !== "outcome" && this.colouring];
+    remember({ "option.layout": layout || null, "option.colouring": colouring || null, "option.hidden": [...this.hidden].join("\n") });
     this.refresh();
   }
 
@@ -70,7 +103,7 @@ export class Viewer {
     const paired = models.length > 1 && !explains;
     this.shownLayout = paired ? this.layout : "pair";
     this.judged = Boolean(labels) && this.colouring === "outcome" && this.shownLayout !== "both";
-    const [a, b] = models.map((m) => marksOf(m, this.thresholds.get(m.name), this.judged ? labels : null));
+    const [a, b] = models.map((m) => marksOf(m, m.threshold, this.judged ? labels : null));
     const groups = { pair: () => [a, b].filter(Boolean), both: () => [[...a, ...b]], a: () => [onlyIn(a, b)], b: () => [onlyIn(b, a)] };
     const all = groups[this.shownLayout]();
     this.marks = all.map((marks) => marks.filter((mark) => !this.hidden.has(`label ${mark.label}`) && !this.hidden.has(`outcome ${mark.outcome}`)));
@@ -78,8 +111,10 @@ export class Viewer {
       paired && choices(LAYOUTS, this.layout, (layout) => this.set({ layout })),
       labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
       explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
-      this.scene.opens === "explain" && this.focusButtons());
-    fill(this.legend, this.judged && this.entries(all, "outcome"), this.entries(all.map((m) => m.filter(isDetection)), "label"),
+      this.scene.opens === "explain" && this.focusButtons(),
+      this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side }), { "data-key": "save" }));
+    const counted = this.shownLayout === "both" ? [a, b] : all;
+    fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"),
       this.scene.notes.map((note) => h("span.hint", {}, note)));
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
   }
@@ -88,7 +123,7 @@ export class Viewer {
     return button("Fix labels", () => {
       const [x, y, reach] = [this.stage.x, this.stage.y, 65 / this.stage.zoom];
       const focus = this.stage.fitted ? {} : { box: [x - reach, y - reach, x + reach, y + reach] };
-      this.send("open", { screen: "annotate", focus });
+      this.send("open", { screen: "annotate", focus, address: this.address });
     }, { "data-key": "fix" });
   }
 
@@ -98,7 +133,7 @@ export class Viewer {
     const names = (key === "label" ? this.classes : Object.keys(OUTCOME_COLOURS)).filter((name) => counts.some((c) => c.has(name)));
     const coloured = key === "outcome" || !(this.judged || this.shownLayout === "both");
     return h(".group", {}, names.map((name) => {
-      const id = `${key} ${name}`, toggle = () => (this.hidden.delete(id) || this.hidden.add(id), this.refresh());
+      const id = `${key} ${name}`, toggle = () => (this.hidden.delete(id) || this.hidden.add(id), this.set({}));
       const colour = key === "outcome" ? OUTCOME_COLOURS[name] : this.classColour(name);
       const text = [coloured && swatch(colour), name, h("b", {}, counts.map((c) => (c.get(name) ?? 0).toLocaleString("en")).join(" | "))];
       return button(text, toggle, { className: "entry", "aria-pressed": !this.hidden.has(id), "data-key": id });
@@ -111,7 +146,7 @@ export class Viewer {
     return owners.map((model) => {
       const count = marks.filter((mark) => mark.model === model && isDetection(mark)).length.toLocaleString("en");
       const what = layout === "a" || layout === "b" ? `${count} boxes that the other lacks` : `${count} boxes`;
-      return h("div", {}, h(`b.side.side-${model.side}`, {}, model.side.toUpperCase()), ` ${model.name} · `, this.caption(model) ?? what);
+      return h("div", {}, h(`b.side.side-${model.side}`, {}, model.side.toUpperCase()), ` ${model.title} · `, this.caption(model) ?? what);
     });
   }
 
@@ -172,12 +207,11 @@ export class Viewer {
   }
 
   explain(mark) {
-    const { models, opens, explains } = this.scene;
+    const { opens, explains } = this.scene;
     if (!mark || !opens) return;
-    const thresholds = Object.fromEntries(models.map((model) => [model.side, this.thresholds.get(model.name)]));
-    const focus = { box: mark.box.slice(0, 4), label: mark.label, thresholds };
+    const focus = { box: mark.box.slice(0, 4), label: mark.label };
     // Someone who has zoomed in already is looking at the right place.
     if (explains && !this.stage.fitted) this.focused = String(focus.box);
-    this.send("open", { screen: opens, focus });
+    this.send("open", { screen: opens, focus, address: this.address });
   }
 }

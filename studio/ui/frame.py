@@ -1,51 +1,48 @@
-"""The top of the page: the pickers, and moving between screens."""
+"""The top of the page, and how a screen's handlers meet the choice in the page's address.
 
+The server keeps nothing about a browser tab. Each event brings the address with it, and a handler
+that changes the choice answers with the parameters for the browser to change.
+"""
+
+import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cached_property
-from threading import Lock
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
 from backends.common.errors import NadirError
-from backends.registry import DEFAULT_PAIR
 from studio.common.progress import Progress
 from studio.explorer.session import EXPLORER
-from studio.ui.choice import NO_MODEL, VIDEOS, Choice, dataset_named, dataset_names, side_names
-from studio.ui.widgets import Widget, warn
+from studio.ui import pickers
+from studio.ui.choice import Choice
+from studio.ui.pictures import file_url
+from studio.ui.widgets import Widget, note, warn
 from studio.ui.work import Updates, Work
-from studio.workspace.datasets import SAMPLE
-from studio.workspace.uploads import video_names
 
-LISTED_IMAGES = 400
-"""A picker stays quick with this many. Typing part of a name finds any other."""
-REMEMBERED = ("dataset", "image", "a", "b", "screen")
-
-
-@dataclass
-class Visitor:
-    """One browser tab. Gradio hands every handler this same object, so it is never out of date."""
-
-    choice: Choice = field(default_factory=Choice)
-
-    @cached_property
-    def moving(self) -> Lock:
-        """Made on first use, since Gradio deep-copies the first visitor for each tab."""
-        return Lock()
+PICKERS = ("dataset", "image", "a", "b")
+WITH_ADDRESS = "(_, ...values) => [location.search, ...values]"
+ROUTER = 'import("/nadir/assets/js/router.js")'
 
 
 @dataclass(frozen=True)
 class Move:
     changes: dict[str, Any]
-    selects_tab: bool
+    arrives: bool = False
+    """The page has just been opened, so the address is corrected and no step is added to Back."""
+    announces: bool = True
+    """Say what was not found."""
 
 
 class Frame:
     def __init__(self, screens: Sequence[str]):
-        self.visitor = gr.State(Visitor())
-        self.memory = gr.BrowserState({}, storage_key="nadir-choice", secret="nadir")
+        self.screens = screens
+        self.address = gr.Textbox(visible=False)
+        events = ("arrive", "mirror", "offer", *(f"show_{name}" for name in screens))
+        self.router = Widget("router", "router", events)
+        self.saver = Widget("save", "saver")
         self.work = Work()
         picker: dict[str, Any] = {"allow_custom_value": True, "interactive": True, "min_width": 150}
         with gr.Row(elem_id="pickers", equal_height=True):
@@ -62,18 +59,19 @@ class Frame:
             self.next = gr.Button("›", scale=0, min_width=34, elem_id="next")
             self.a = gr.Dropdown([], label="Model A", scale=4, elem_id="pick-a", **picker)
             self.b = gr.Dropdown([], label="Model B", scale=4, elem_id="pick-b", **picker)
+        self.pickers = {name: getattr(self, name) for name in PICKERS}
         self.tabs = gr.Tabs(elem_id="screens")
-        self.visits = {name: gr.State(0) for name in screens}
         self._tabs: dict[str, gr.Tab] = {}
+        self._questions = 0
 
     def screen(self, name: str) -> gr.Tab:
-        """To be entered as a context, inside `tabs`."""
+        """Make a screen's tab, to be entered as a context inside `tabs`."""
         self._tabs[name] = gr.Tab(name.capitalize(), id=name)
         return self._tabs[name]
 
     def shown(self, name: str) -> Any:
-        """The event of a screen being opened, or of the choice changing while it is open."""
-        return self.visits[name].change
+        """Return the event of a screen being opened, or of the choice changing while it is open."""
+        return getattr(self.router.component, f"show_{name}")
 
     def act(
         self,
@@ -81,20 +79,21 @@ class Frame:
         handler: Callable[..., Updates],
         inputs: Sequence[Any] = (),
         outputs: Sequence[Any] = (),
-        **options: Any,
+        repeatable: bool = False,
     ) -> None:
-        """`handler(progress, choice, *inputs)` is an action, whose result may include `go`."""
+        """Run `handler(progress, choice, *inputs)` as an action.
 
-        def acted(progress: Progress, visitor: Visitor, *values: Any) -> Updates:
-            updates = handler(progress, visitor.choice, *values)
-            if move := updates.pop(self.visitor, None):
-                with visitor.moving:
-                    return self._moved(visitor, move) | updates
-            return updates
-
-        pickers = [self.dataset, self.image, self.a, self.b]
-        moved = [self.memory, self.tabs, *pickers, *self.visits.values()]
-        self.work.on(triggers, acted, [self.visitor, *inputs], [*moved, *outputs], **options)
+        Its result may include `go`, `save` and `offers`.
+        """
+        common = [self.router.component, self.saver.component, *self.pickers.values()]
+        self.work.on(
+            triggers,
+            self._with_choice(handler),
+            [self.address, *inputs],
+            [*common, *outputs],
+            js=WITH_ADDRESS,
+            repeatable=repeatable,
+        )
 
     def fill(
         self,
@@ -104,119 +103,143 @@ class Frame:
         inputs: Sequence[Any] = (),
         outputs: Sequence[Any] = (),
     ) -> None:
-        """`handler(progress, choice, *inputs)` gives what a screen shows."""
+        """Let `handler(progress, choice, *inputs)` give what a screen shows."""
+        filled = self._with_choice(handler)
+        self.work.on(triggers, filled, [self.address, *inputs], outputs, screen, WITH_ADDRESS)
 
-        def filled(progress: Progress, visitor: Visitor, *values: Any) -> Updates:
-            return handler(progress, visitor.choice, *values)
+    def confirm(
+        self,
+        triggers: Sequence[Any],
+        question: Callable[..., str],
+        answer: str,
+        handler: Callable[..., Updates],
+        inputs: Sequence[Any] = (),
+        outputs: Sequence[Any] = (),
+    ) -> None:
+        """Ask `question(choice, *inputs)` in a dialog, and `act` if the user clicks `answer`.
 
-        self.work.on(triggers, filled, [self.visitor, *inputs], outputs, screen)
+        The handler gets the choice that the question was about. Call this outside any accordion,
+        since Gradio does not mount what is hidden.
+        """
+        self._questions += 1
+        dialog = Widget("confirm", f"question-{self._questions}", ("confirmed",))
+
+        def ask(progress: Progress, choice: Choice, *values: Any) -> Updates:
+            text = question(choice, *values)
+            return dialog.showing(
+                question=text, answer=answer, address=choice.address, values=values, nonce=_nonce()
+            )
+
+        def confirmed(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+            return handler(progress, choice, *event["values"])
+
+        self.act(triggers, ask, inputs, [dialog.component])
+        self.act([dialog.component.confirmed], confirmed, outputs=outputs)
 
     def opens(self, widget: Widget) -> None:
         """Let a widget open an image, at a box, in any screen."""
 
         def go(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
-            place = {name: str(event[name]) for name in ("image", "screen") if name in event}
-            return self.go(**place, focus=event.get("focus") or {})
+            place = {name: str(event[name]) for name in ("screen",) if name in event}
+            return self.go(
+                **place,
+                dataset=choice.dataset,
+                image=str(event.get("image", choice.image)),
+                focus=event.get("focus") or {},
+                options=event.get("options") or {},
+            )
 
         self.act([widget.component.open], go, repeatable=True)
 
     def go(self, **changes: Any) -> Updates:
-        """Change the choice as it is once the action ends: the user may have moved on meanwhile."""
-        return {self.visitor: Move(changes, selects_tab="screen" in changes)}
+        """Change these fields of the choice, and refresh the pickers and the open screen."""
+        return {self.router.component: Move(changes)}
 
-    def _moved(self, visitor: Visitor, move: Move) -> Updates:
-        """Bring the pickers in line with the new choice, and refresh the open screen."""
-        before = visitor.choice
-        choice, images = _changed(before, move.changes)
-        visitor.choice, pickers = choice, _offers(choice, images)
-        for name, update in pickers.items():
-            # Any other picker may hold a newer pick, which is still on its way here.
-            if name in move.changes or getattr(choice, name) != getattr(before, name):
-                update["value"] = getattr(choice, name)
-        return {
-            **{getattr(self, name): gr.update(**update) for name, update in pickers.items()},
-            **({self.tabs: gr.Tabs(selected=choice.screen)} if move.selects_tab else {}),
-            self.memory: {name: getattr(choice, name) for name in REMEMBERED},
-            self.visits[choice.screen]: choice.visit,
-        }
+    def save(self, path: Path, notes: Sequence[str] = ()) -> Updates:
+        """Make the browser save a file under its name, and show notes about it."""
+        for text in notes:
+            note(text)
+        return self.saver.showing(url=file_url(path), nonce=_nonce())
 
-    def wire(self, page: gr.Blocks) -> None:
-        self.act([page.load], self._arrive, [self.memory])
-        for name in ("dataset", "image", "a", "b"):
-            picker = getattr(self, name)
+    def offers(self, choice: Choice) -> Updates:
+        """List the library in the pickers anew, without refreshing the screen."""
+        listed = pickers.offers(choice)
+        return {picker: gr.update(**listed[name]) for name, picker in self.pickers.items()}
+
+    def _with_choice(self, handler: Callable[..., Updates]) -> Callable[..., Updates]:
+        def handled(progress: Progress, event: dict[str, Any], address: str, *values: Any) -> Any:
+            current = Choice.from_address(address or "")
+            # A widget names the choice that it is showing, which may be one step behind.
+            choice = Choice.from_address(event["address"]) if "address" in event else current
+            if "left" in event:
+                _leave(Choice.from_address(event["left"]))
+            data = [event] if "nadir" in event else []
+            updates = handler(progress, choice, *values, *data)
+            if isinstance(move := updates.get(self.router.component), Move):
+                updates |= self._moved(current, move)
+            return updates
+
+        return handled
+
+    def _moved(self, before: Choice, move: Move) -> Updates:
+        """Send only what changes, since the user may have moved on while the action ran."""
+        choice, missing = pickers.changed(before, move.changes)
+        for text in missing if move.announces else ():
+            note(text)
+        old = before.parameters
+        new = choice.parameters
+        names = {name for name in old | new if old.get(name) != new.get(name)}
+        names |= new.keys() if move.arrives else move.changes.keys() & new.keys()
+        if names & {"dataset", "image", "focus"}:
+            names |= {"dataset", "image", "focus"}
+        if move.arrives and before.screen in self.screens:
+            names.discard("screen")
+        changes = {name: new.get(name) for name in [*new, *old] if name in names}
+        return self.router.showing(changes=changes, arrives=move.arrives, nonce=_nonce())
+
+    def wire(self) -> None:
+        router = self.router.component
+        self.act([router.arrive], self._arrive)
+        self.act([router.offer], lambda _, choice: self.offers(choice), repeatable=True)
+        mirrored = [self.tabs, *self.pickers.values()]
+        router.mirror(None, None, mirrored, js=f"async () => (await {ROUTER}).mirrored()")
+        for name, picker in self.pickers.items():
             self.act([picker.input], self._picked(name), [picker], repeatable=True)
         for button, step in ((self.previous, -1), (self.next, 1)):
             self.act([button.click], self._stepped(step), repeatable=True)
         for name, tab in self._tabs.items():
-            self.act([tab.select], self._opened(name), repeatable=True)
+            tab.select(None, js=f'async () => {{ (await {ROUTER}).opened("{name}"); }}')
 
-    def _arrive(self, progress: Progress, choice: Choice, memory: dict[str, str] | None) -> Updates:
-        models, (a, b) = side_names(), DEFAULT_PAIR
-        valid = {"a": models, "b": [*models, NO_MODEL], "screen": list(self.visits)}
-        kept = {
-            k: v for k, v in (memory or {}).items() if k in REMEMBERED and v in valid.get(k, [v])
-        }
-        return self.go(**{"dataset": SAMPLE, "a": a, "b": b, "screen": "detect"} | kept)
+    def _arrive(self, progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+        changes = {} if choice.screen in self.screens else {"screen": self.screens[0]}
+        move = Move(changes, arrives=True, announces=bool(event.get("linked")))
+        return {self.router.component: move}
 
     def _picked(self, name: str) -> Callable[..., Updates]:
-        def pick(progress: Progress, choice: Choice, value: str) -> Updates:
-            if value == getattr(choice, name):
+        def pick(progress: Progress, choice: Choice, text: str | None) -> Updates:
+            current = getattr(choice, name)
+            if text == current:
                 return {}
-            return self.go(**{name: value or getattr(choice, name)})
+            try:
+                entry = pickers.entry_for(name, text, choice) if text else current
+            except NadirError as error:
+                warn(str(error))
+                entry = current
+            return {self.pickers[name]: current} if entry == current else self.go(**{name: entry})
 
         return pick
 
     def _stepped(self, step: int) -> Callable[..., Updates]:
-        def move(progress: Progress, choice: Choice) -> Updates:
-            images = _images_of(choice.dataset) or [""]
-            return self.go(image=images[(_position(images, choice.image) + step) % len(images)])
-
-        return move
-
-    def _opened(self, name: str) -> Callable[..., Updates]:
-        def open_screen(progress: Progress, choice: Choice) -> Updates:
-            if choice.screen == "errors":
-                with suppress(NadirError):
-                    EXPLORER.pull(choice.open_dataset())
-            move = Move({"screen": name}, selects_tab=False)
-            return {} if choice.screen == name else {self.visitor: move}
-
-        return open_screen
+        return lambda progress, choice: self.go(image=pickers.stepped(choice, step))
 
 
-def _changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]:
-    """The nearest choice that exists, and the images of its dataset."""
-    wanted = replace(before, **changes, visit=before.visit + 1)
-    if (wanted.dataset, wanted.image) != (before.dataset, before.image):
-        wanted = replace(wanted, focus=changes.get("focus", {}))
-    dataset = wanted.dataset if wanted.dataset in dataset_names() else SAMPLE
-    images = _images_of(dataset)
-    image = images[_position(images, wanted.image)] if images else ""
-    return replace(wanted, dataset=dataset, image=image), images
+def _leave(left: Choice) -> None:
+    """Take back what was edited in FiftyOne, before another screen reads the labels."""
+    if left.screen == "errors":
+        with suppress(NadirError):
+            EXPLORER.pull(left.open_dataset())
 
 
-def _offers(choice: Choice, images: list[str]) -> dict[str, dict[str, Any]]:
-    position, models = _position(images, choice.image), side_names()
-    start = max(0, position - LISTED_IMAGES // 2)
-    title = f"Image {position + 1:,} of {len(images):,}" if choice.dataset != VIDEOS else "Video"
-    return {
-        "dataset": {"choices": dataset_names()},
-        "image": {"choices": images[start : start + LISTED_IMAGES], "label": title},
-        "a": {"choices": models},
-        "b": {"choices": [*models, NO_MODEL]},
-    }
-
-
-def _images_of(dataset: str) -> list[str]:
-    try:
-        return video_names() if dataset == VIDEOS else list(dataset_named(dataset).by_name)
-    except NadirError as error:
-        warn(str(error))
-        return []
-
-
-def _position(images: list[str], wanted: str) -> int:
-    """Of the image of that name, or else of the first whose name holds the text."""
-    if wanted in images:
-        return images.index(wanted)
-    return next((i for i, name in enumerate(images) if wanted.casefold() in name.casefold()), 0)
+def _nonce() -> str:
+    """Make a value differ from the last, since a widget hears only of changes."""
+    return secrets.token_hex(4)

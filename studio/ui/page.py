@@ -17,9 +17,15 @@ from studio.ui.screens import annotate, compare, detect, errors, evaluate, expla
 from studio.workspace.home import ASSETS
 
 SCREENS = {
-    "detect": detect, "compare": compare, "explain": explain, "evaluate": evaluate,
-    "errors": errors, "annotate": annotate, "train": train, "library": library,
-}  # fmt: skip
+    "detect": detect,
+    "compare": compare,
+    "explain": explain,
+    "evaluate": evaluate,
+    "errors": errors,
+    "annotate": annotate,
+    "train": train,
+    "library": library,
+}
 HEAD = "".join(
     f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
     for name in ("page", "viewer", "study")
@@ -38,7 +44,7 @@ def build_page() -> gr.Blocks:
             for name, screen in SCREENS.items():
                 with frame.screen(name):
                     screen.build(frame)
-        frame.wire(page)
+        frame.wire()
     return page
 
 
@@ -49,14 +55,27 @@ def add_page(app: FastAPI) -> FastAPI:
     app.mount("/nadir/assets", StaticFiles(directory=ASSETS))
     app.add_exception_handler(NadirError, _explained)
     theme = gr.themes.Default(
-        primary_hue="blue", neutral_hue="slate", spacing_size="sm",
-        font=["system-ui", "sans-serif"], font_mono=["ui-monospace", "monospace"],
-    )  # fmt: skip
+        primary_hue="blue",
+        neutral_hue="slate",
+        spacing_size="sm",
+        font=["system-ui", "sans-serif"],
+        font_mono=["ui-monospace", "monospace"],
+    )
     return gr.mount_gradio_app(
-        app, build_page(), "/", theme=theme, head=HEAD, favicon_path=str(ASSETS / "icon.svg"),
-        footer_links=[], run_history=False, enable_monitoring=False, ssr_mode=False, pwa=False,
-        mcp_server=False, max_file_size=MAX_UPLOAD,
-    )  # fmt: skip
+        app,
+        build_page(),
+        "/",
+        theme=theme,
+        head=HEAD,
+        favicon_path=str(ASSETS / "icon.svg"),
+        footer_links=[],
+        run_history=False,
+        enable_monitoring=False,
+        ssr_mode=False,
+        pwa=False,
+        mcp_server=False,
+        max_file_size=MAX_UPLOAD,
+    )
 
 
 def _plotly() -> FileResponse:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,40 +24,60 @@ from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
 from studio.inference.predict import predict
 from studio.tracking.video import VideoFiles, detect_video
-from studio.ui.choice import Choice
+from studio.ui.choice import Choice, run_title, usual_threshold
 from studio.ui.imported import imported_predictions
 from studio.ui.pictures import file_url, picture_of
 from studio.workspace.home import home
-from studio.workspace.models import Model, find_model, is_model
+from studio.workspace.models import Model
+from studio.workspace.runs import Run
 
-LEAST_SHOWN, MOST_SHOWN = 0.02, 100_000
-USUAL_THRESHOLD = 0.25
+LEAST_SHOWN = 0.02
+MOST_SHOWN = 100_000
 
 
 def model_of(choice: Choice, spec: str) -> Model:
-    if not is_model(spec):
-        raise NadirError(f"{Path(spec).name} holds only predictions; choose a model for this.")
-    return find_model(spec).scaled(choice.scale)
+    return next(run for run in choice.runs.values() if run.source == spec).model()
 
 
-def predictions_on(
-    choice: Choice, spec: str, samples: list[Sample], progress: Progress
-) -> Predictions:
-    if is_model(spec):
-        return predict(model_of(choice, spec), samples, progress=progress)
-    return imported_predictions(Path(spec), choice.open_dataset(), choice.classes)
+def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress) -> Predictions:
+    """Detect one image with a run, or look it up in the run's files."""
+    if run.is_model:
+        found = predict(run.model(), [sample], progress=progress)
+    else:
+        found = imported_predictions(Path(run.source), choice.open_dataset(), run.classes)
+    if sample.name in found.failed:
+        raise NadirError(found.failed[sample.name])
+    own = found.by_image.get(sample.name) or detections_of([])
+    return replace(found, name=run.name, by_image={sample.name: own})
 
 
-def image_scene(choice: Choice, sides: dict[str, str], progress: Progress, judged: bool) -> Json:
-    """The chosen image with each side's boxes: judged against its labels, if it has any."""
-    sample, models = choice.sample, []
-    for spec in sides.values():
-        found = predictions_on(choice, spec, [sample], progress)
-        if sample.name in found.failed:
-            raise NadirError(found.failed[sample.name])
-        own = above(found.by_image.get(sample.name) or detections_of([]), LEAST_SHOWN)
-        models.append(replace(found, by_image={sample.name: own}))
+def image_scene(choice: Choice, sides: Iterable[str], progress: Progress, judged: bool) -> Json:
+    """Describe the chosen image with the boxes of the runs on these sides.
+
+    If `judged`, and the image has labels, each box also has its outcome against them.
+    """
+    sample = choice.sample
+    runs = {side: choice.runs[side] for side in sides}
+    models = []
+    layers = []
+    for side, run in runs.items():
+        found = predictions_on(choice, run, sample, progress)
+        usual = usual_threshold(found)
+        least = min(LEAST_SHOWN, usual, choice.thresholds.get(side, usual))
+        shown = above(found.by_image[sample.name], least)
+        models.append(replace(found, by_image={sample.name: shown}))
+        layers.append(
+            {
+                **_title(side, run),
+                "threshold": choice.thresholds.get(side, usual),
+                "usual": usual,
+                "least": least,
+                "classes": found.classes,
+                "boxes": _unjudged_rows(shown),
+            }
+        )
     scene: Json = {
+        "address": choice.address,
         "picture": picture_of(sample.path),
         "palette": CLASS_COLOURS,
         "focus": choice.focus,
@@ -65,9 +86,7 @@ def image_scene(choice: Choice, sides: dict[str, str], progress: Progress, judge
             for model in models
             if model.card and sample.content_hash in model.card.trained_on
         ],
-        "models": [
-            _layer(side, model, sample.name) for side, model in zip(sides, models, strict=True)
-        ],
+        "models": layers,
     }
     if judged and sample.done:
         try:
@@ -77,17 +96,13 @@ def image_scene(choice: Choice, sides: dict[str, str], progress: Progress, judge
     return scene
 
 
-def _layer(side: str, model: Predictions, image: str) -> Json:
-    found: sv.Detections = model.by_image[image]
-    assert found.confidence is not None
-    rest = np.full((len(found), 2), [IGNORED, -1])
-    return {
-        "side": side,
-        "name": model.name,
-        "threshold": model.card.threshold if model.card else USUAL_THRESHOLD,
-        "classes": model.classes,
-        "boxes": _rows(found.xyxy, found.confidence, found.class_id, rest),
-    }
+def _title(side: str, run: Run) -> Json:
+    return {"side": side, "run": run.id, "name": run.name, "title": run_title(run)}
+
+
+def _unjudged_rows(found: sv.Detections) -> list[list[float]]:
+    verdicts = np.full((len(found), 2), [IGNORED, -1])
+    return _rows(found.xyxy, found.confidence, found.class_id, verdicts)
 
 
 def _rows(xyxy: Any, score: Any, class_id: Any, verdicts: Any) -> list[list[float]]:
@@ -114,12 +129,10 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
     scene["regions"] = labels.regions.tolist()
 
 
-def video_scene(choice: Choice, sides: dict[str, str], progress: Progress) -> Json:
+def video_scene(choice: Choice, sides: Iterable[str], progress: Progress) -> Json:
     assert choice.video
-    films = [
-        _film(side, model_of(choice, spec), choice.video, progress) for side, spec in sides.items()
-    ]
-    return {"films": films, "palette": CLASS_COLOURS}
+    films = [_film(side, choice.runs[side].model(), choice.video, progress) for side in sides]
+    return {"address": choice.address, "films": films, "palette": CLASS_COLOURS}
 
 
 def _film(side: str, model: Model, video: Path, progress: Progress) -> Json:

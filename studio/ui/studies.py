@@ -1,17 +1,17 @@
 """The studies that screens are showing, kept so that a click on a plot need not score again."""
 
-import secrets
+import hashlib
+from dataclasses import replace
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from cachetools import LRUCache
 from fastapi import APIRouter
-from fastapi.responses import FileResponse
 
 from backends.common.errors import NadirError
-from studio.common.progress import Progress
+from studio.common.progress import Progress, quietly
 from studio.explorer.session import EXPLORER
-from studio.ui.choice import Choice
-from studio.ui.downloads import download_folder, zipped
+from studio.ui.choice import Choice, usual_threshold
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
@@ -22,57 +22,63 @@ UNASKED_IMAGES = 24
 
 router = APIRouter(prefix="/nadir")
 _studies: LRUCache[str, "Study"] = LRUCache(KEPT)
+_keeping = Lock()
 
 
 def study_of(choice: Choice, progress: Progress) -> "Study":
+    """Score the chosen runs, and count their errors at the thresholds that the viewer shows."""
     from studio.workflows.scoring import Options, score
 
     EXPLORER.pull(choice.open_dataset())
     options = Options(
-        choice.protocol or None, choice.mapping, True, choice.classes or None,
-        choice.group_by or None, scale=choice.scale,
-    )  # fmt: skip
-    return score(choice.open_dataset(), list(choice.sides.values()), options, progress)
+        protocol=choice.protocol or None,
+        mapping=choice.mapping,
+        lenient_mapping=True,
+        group_by=choice.group_by or None,
+        split=choice.split or None,
+    )
+    study = score(choice.open_dataset(), list(choice.runs.values()), options, progress)
+    models = [
+        replace(m, chosen_threshold=choice.thresholds.get(side, usual_threshold(m.predictions)))
+        for side, m in study.sides.items()
+    ]
+    return replace(study, models=models)
 
 
 def long_wait(choice: Choice) -> str | None:
-    """A sentence, if scoring would first run the models on many images."""
+    """Say so, if scoring would first run the models on many images."""
     from studio.workflows.scoring import undetected
 
-    count = undetected(choice.open_dataset(), list(choice.runs.values()))
+    count = undetected(choice.open_dataset(), list(choice.runs.values()), choice.split or None)
     if count <= UNASKED_IMAGES:
         return None
     return f"{count:,} images of {choice.dataset} must be detected first."
 
 
-def keep(study: "Study") -> str:
-    _studies[key := secrets.token_hex(8)] = study
+def keep(study: "Study", choice: Choice) -> str:
+    """Keep a study, under a key that it gets again if it is scored anew with the same numbers."""
+    numbers = [model.summary for model in study.models]
+    facts = (choice.address, choice.mapping, study.scope, numbers)
+    key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+    with _keeping:
+        _studies[key] = study
     return key
 
 
-def kept(key: str) -> "Study":
-    if not (study := _studies.get(key)):
-        raise NadirError("These results have expired; open the Evaluate screen again.")
-    return study
+def kept(key: str, choice: Choice, progress: Progress = quietly) -> "Study":
+    """Return the study that a screen is showing. After a restart it is scored again."""
+    with _keeping:
+        study = _studies.get(key)
+    if study:
+        return study
+    if not long_wait(choice) and keep(study := study_of(choice, progress), choice) == key:
+        return study
+    raise NadirError("The labels or runs have changed since this was scored; reload the page.")
 
 
 @router.post("/crops/{key}/{page}")
-def crops(key: str, page: int, selection: dict[str, Any]) -> dict[str, Any]:
+def crops(key: str, page: int, address: str, selection: dict[str, Any]) -> dict[str, Any]:
     from studio.evaluation.study import Selection
     from studio.reports.crops import crops_of
 
-    return crops_of(kept(key), Selection(**selection), page)
-
-
-@router.get("/studies/{key}/{kind}")
-def take_away(key: str, kind: str) -> FileResponse:
-    """The `report`, or the `tables` as a zip."""
-    from studio.reports.report import write_report, write_tables
-
-    study, folder = kept(key), download_folder()
-    if kind == "report":
-        write_report(study, path := folder / "nadir-report.html")
-    else:
-        write_tables(study, folder / "nadir-tables")
-        path = zipped(folder / "nadir-tables")
-    return FileResponse(path, filename=path.name)
+    return crops_of(kept(key, Choice.from_address(address)), Selection(**selection), page)

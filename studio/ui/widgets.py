@@ -58,5 +58,9 @@ def warn(text: str) -> None:
     gr.Warning(html.escape(text), duration=15, title="That did not work")
 
 
+def note(text: str) -> None:
+    gr.Info(html.escape(text), duration=15, title="Note")
+
+
 def tell(text: str) -> None:
     gr.Info(html.escape(text), duration=6, title="Done")

@@ -86,7 +86,7 @@ class Work:
         js: str | None = None,
         repeatable: bool = False,
     ) -> None:
-        """Call `handler(progress, *inputs)`, with the event's data last if it has any.
+        """Call `handler(progress, event_data, *inputs)` on each trigger.
 
         A handler that fills a `screen` shows its errors there, and gives way to the next call for
         that screen. Any other is an action: it runs to its end, and its errors are notices.
@@ -94,14 +94,14 @@ class Work:
         """
 
         def run(request: gr.Request, event: gr.EventData, *values: Any) -> Iterator[Updates]:
-            job, data = (
-                Job(),
-                [event._data] if isinstance(event._data, dict) and "nadir" in event._data else [],
-            )
+            job = Job()
+            data = event._data if isinstance(event._data, dict) else {}
             key = request.session_hash, screen or job
-            _jobs.get(key, Job()).cancelled, _jobs[key] = True, job
+            if earlier := _jobs.get(key):
+                earlier.cancelled = True
+            _jobs[key] = job
             # The context carries the session that Gradio's notices go to.
-            future = _workers.submit(contextvars.copy_context().run, handler, job, *values, *data)
+            future = _workers.submit(contextvars.copy_context().run, handler, job, data, *values)
             try:
                 pause = PATIENCE
                 # Each yield wakes the bar, and lets Gradio end this if the browser has gone.
@@ -121,9 +121,15 @@ class Work:
         mode = "multiple" if screen else "always_last" if repeatable else "once"
         for trigger in triggers:
             trigger(
-                run, list(inputs), list(shown), js=js, show_progress="hidden", trigger_mode=mode,
-                concurrency_limit=None, api_visibility="private",
-            )  # fmt: skip
+                run,
+                list(inputs),
+                list(shown),
+                js=js,
+                show_progress="hidden",
+                trigger_mode=mode,
+                concurrency_limit=None,
+                api_visibility="private",
+            )
 
 
 def _outcome(result: Callable[[], Updates], screen: Widget | None) -> Updates:

@@ -15,9 +15,9 @@ def build(frame: Frame) -> None:
         from studio.ui.scenes import image_scene, video_scene
 
         if choice.video:
-            return viewer.showing(**video_scene(choice, choice.sides, progress))
+            return viewer.showing(**video_scene(choice, choice.runs, progress))
         return viewer.showing(
-            **image_scene(choice, choice.sides, progress, judged=True), opens="explain"
+            **image_scene(choice, choice.runs, progress, judged=True), opens="explain"
         )
 
     frame.fill(viewer, [frame.shown("compare")], show)

@@ -1,5 +1,6 @@
 """Detect: drop images or a video, see the boxes, take the results away."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -7,63 +8,82 @@ import gradio as gr
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, tracked
-from studio.ui.choice import VIDEOS, Choice
-from studio.ui.downloads import download_folder, zipped
+from studio.ui.choice import VIDEOS, Choice, run_title
+from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
-from studio.ui.pictures import file_url
-from studio.ui.widgets import Widget, download_link, panel, warn
+from studio.ui.widgets import Widget, warn
 from studio.ui.work import Updates
 from studio.workspace.home import home
+from studio.workspace.runs import Run, run_with
 from studio.workspace.uploads import keep_media, uploads_dataset
 
-FORMATS = [
-    ("CSV, with pictures", "csv"), ("COCO JSON", "coco"), ("YOLO text", "yolo"),
-    ("VisDrone, for scoring", "visdrone"), ("DOTA, for scoring", "dota"), ("GeoJSON", "geojson"),
-]  # fmt: skip
-SCALES = [("As on the model's card", 0)] + [
-    (f"{scale:g}×{hint}", scale)
-    for scale, hint in (
-        (0.125, ""),
-        (0.25, ""),
-        (0.5, ", for large objects"),
-        (1, ""),
-        (1.5, ""),
-        (2, ", for tiny objects"),
-        (4, ""),
-    )
-]
-# The threshold lives in the browser, where moving it costs nothing.
-WITH_THRESHOLD = """(...values) => {
-    values[4] = Number(document.querySelector("#detect-viewer input[type=range]")?.value ?? -1);
-    return values;
-}"""
+FORMATS = {
+    "csv": "CSV, with pictures",
+    "coco": "COCO JSON",
+    "yolo": "YOLO text",
+    "visdrone": "VisDrone, for scoring",
+    "dota": "DOTA, for scoring",
+    "geojson": "GeoJSON",
+}
+WHOLE_IMAGE = "whole"
+SCALES = {
+    "": "As on the model's card",
+    "0.125": "0.125×",
+    "0.25": "0.25×",
+    "0.5": "0.5×, for large objects",
+    "1": "1×",
+    "1.5": "1.5×",
+    "2": "2×, for tiny objects",
+    "4": "4×",
+    WHOLE_IMAGE: "The whole image, untiled",
+}
+HIDDEN_CLASS = "label "
+"""How the viewer marks a class among the things that are hidden."""
 
 
 def build(frame: Frame) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=640):
-            viewer = Widget("viewer", "detect-viewer", ("frame",))
+            viewer = Widget("viewer", "detect-viewer", ("frame", "save", "start"))
         with gr.Column(scale=0, min_width=250):
             drop = gr.File(
                 label="Images or a video", file_count="multiple", height=170, elem_id="drop"
             )
             side = gr.Radio([("A", "a"), ("B", "b")], value="b", label="Model")
             scale = gr.Dropdown(
-                SCALES, value=0, label="Scale", info="Best when a car is 20 to 80 pixels long."
+                _entries(SCALES),
+                value="",
+                label="Scale",
+                info="Best when a car is 20 to 80 pixels long. Another scale is a run of its own.",
+                allow_custom_value=True,
             )
-            with gr.Accordion("Download results", open=False):
-                format = gr.Dropdown(FORMATS, value="csv", label="Format")
-                every = gr.Checkbox(label="Every image of the dataset")
-                threshold = gr.Number(-1, visible=False)
-                prepare, link = gr.Button("Prepare"), panel("detect-download")
+            format = gr.Dropdown(_entries(FORMATS), value="csv", label="Download as")
+            every = gr.Checkbox(label="Download every image of the dataset")
 
-    def show(progress: Progress, choice: Choice, wanted: str) -> Updates:
+    def show(progress: Progress, choice: Choice) -> Updates:
         from studio.ui.scenes import image_scene, video_scene
 
-        sides = _one_side(choice, wanted)
+        sides = [_side(choice)]
         if choice.video:
             return viewer.showing(**video_scene(choice, sides, progress))
-        return viewer.showing(**image_scene(choice, sides, progress, judged=False)) | {link: ""}
+        return viewer.showing(**image_scene(choice, sides, progress, judged=False), saves=True)
+
+    def show_settings(progress: Progress, choice: Choice) -> Updates:
+        with suppress(NadirError):
+            run = choice.runs[_side(choice)]
+            chosen = gr.update(value=_scale_of(run), interactive=run.is_model)
+            return {side: _side(choice), scale: chosen}
+        return {}
+
+    def scaled(progress: Progress, choice: Choice, text: str | None) -> Updates:
+        run = choice.runs[_side(choice)]
+        if (text or "") == _scale_of(run):
+            return {}
+        try:
+            return frame.go(**{_side(choice): _with_scale(run, text or "").id})
+        except NadirError as error:
+            warn(str(error))
+            return {scale: _scale_of(run)}
 
     def upload(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         kept = []
@@ -78,42 +98,84 @@ def build(frame: Frame) -> None:
         dataset = uploads_dataset() if images else VIDEOS
         return {drop: None} | frame.go(dataset=dataset, image=(images or kept)[0].name)
 
-    def download(
-        progress: Progress, choice: Choice, wanted: str, kind: str, whole: bool, least: float
+    def save(
+        progress: Progress, choice: Choice, kind: str, whole: bool, event: dict[str, Any]
     ) -> Updates:
-        from studio.workflows.detection import FOR_SCORING, detect
+        return frame.save(*detections_zip(choice, event["side"], kind, whole, progress))
 
-        [spec] = _one_side(choice, wanted).values()
-        source = choice.open_dataset().source if whole else choice.sample.path
-        folder, confidence = (
-            download_folder() / "detections",
-            None if kind in FOR_SCORING or least < 0 else least,
-        )
-        result = detect(
-            source,
-            spec,
-            folder,
-            format=kind,
-            scale=choice.scale,
-            confidence=confidence,
-            progress=progress,
-        )
-        for reason in result.skipped[:5]:
-            warn(reason)
-        return {link: download_link(file_url(zipped(folder)), "Save detections.zip")}
-
-    frame.fill(viewer, [frame.shown("detect"), side.input], show, [side], [link])
+    frame.fill(viewer, [frame.shown("detect")], show)
+    frame.act([frame.shown("detect")], show_settings, outputs=[side, scale], repeatable=True)
     frame.act([drop.upload], upload, [drop], [drop])
-    frame.act([scale.input], lambda _, choice, value: frame.go(scale=value or None), [scale])
     frame.act(
-        [prepare.click], download, [side, format, every, threshold], [link], js=WITH_THRESHOLD
+        [side.input], lambda _, choice, to: frame.go(options={"side": to}), [side], repeatable=True
     )
+    frame.act([scale.input], scaled, [scale], [scale], repeatable=True)
+    frame.act([viewer.component.save], save, [format, every])
     opens_frames(frame, viewer)
 
 
-def _one_side(choice: Choice, wanted: str) -> dict[str, str]:
-    side = wanted if wanted in choice.sides else "a"
-    return {side: choice.sides[side]}
+def detections_zip(
+    choice: Choice, side: str, format: str, every_image: bool, progress: Progress
+) -> tuple[Path, list[str]]:
+    """Write what the viewer shows of one run. Returns the zip, and notes on what it holds."""
+    from studio.workflows.detection import FOR_SCORING, detect
+
+    run = choice.runs[side]
+    model = run.model()
+    marked = choice.options.get("hidden", "").split("\n")
+    hidden = [name for name in model.card.classes if HIDDEN_CLASS + name in marked]
+    notes = [f"Hidden on screen, so left out: {', '.join(hidden)}."] if hidden else []
+    confidence: float | None = choice.thresholds.get(side, model.card.threshold)
+    if format in FOR_SCORING:
+        confidence = None
+        notes.append("A file for scoring also holds the boxes below the confidence on screen.")
+    name = file_name(
+        choice.dataset if every_image else Path(choice.image).stem,
+        run_title(run),
+        "" if confidence is None else f"conf{confidence:.3g}",
+        f"without {' '.join(hidden)}" if hidden else "",
+        format,
+    )
+    folder = download_folder() / name
+    result = detect(
+        choice.open_dataset().source if every_image else choice.sample.path,
+        model,
+        folder,
+        format=format,
+        confidence=confidence,
+        leave_out=hidden,
+        progress=progress,
+    )
+    if not result.predictions.by_image and result.skipped:
+        raise NadirError(result.skipped[0])
+    return zipped(folder), [*notes, *result.skipped[:5]]
+
+
+def _entries(titles: dict[str, str]) -> list[tuple[str, str]]:
+    return [(title, value) for value, title in titles.items()]
+
+
+def _side(choice: Choice) -> str:
+    wanted = choice.options.get("side", "b")
+    return wanted if wanted in choice.runs else "a"
+
+
+def _scale_of(run: Run) -> str:
+    if run.whole_image:
+        return WHOLE_IMAGE
+    return f"{run.scale:g}" if run.scale else ""
+
+
+def _with_scale(run: Run, text: str) -> Run:
+    if text in ("", WHOLE_IMAGE):
+        return run_with(run, scale=None, whole_image=text == WHOLE_IMAGE)
+    try:
+        scale = float(text.strip().rstrip("×x"))
+    except ValueError:
+        raise NadirError(f"{text} is no scale; choose one, or type a number.") from None
+    # The card knows which scales can work.
+    run.model().scaled(scale)
+    return run_with(run, scale=scale, whole_image=False)
 
 
 def opens_frames(frame: Frame, viewer: Widget) -> None:

@@ -1,0 +1,65 @@
+// Keeps the tabs, the pickers and the open screen in step with the address.
+
+import { lastAddress, navigate, onMove, parameter, remember } from "./address.js";
+
+const FIRST_SCREEN = "detect";
+/** In the order of the outputs of `mirrored`. */
+const MIRRORED = ["screen", "dataset", "image", "a", "b"];
+
+let arrived = false;
+/** What the tabs and the pickers were last set to. @type {Map<string, string>} */
+const shown = new Map();
+
+function screen() {
+  return parameter("screen") ?? FIRST_SCREEN;
+}
+
+/**
+ * @param {HTMLElement} root
+ * @param {(name: string, data?: object) => void} trigger
+ */
+export function mount(root, trigger) {
+  const linked = MIRRORED.some((name) => parameter(name));
+  if (!linked) remember(Object.fromEntries(new URLSearchParams(lastAddress())));
+  let left = location.search;
+  onMove(() => {
+    if (!arrived) return;
+    trigger("mirror");
+    trigger(`show_${screen()}`, { left });
+    trigger("offer");
+    left = location.search;
+    document.title = `${screen()[0].toUpperCase()}${screen().slice(1)} · ${parameter("dataset")} · Nadir`;
+  });
+  trigger("arrive", { nadir: true, linked });
+  return {
+    /** @param {{ changes: import("./address.js").Changes, arrives: boolean }} move */
+    show({ changes, arrives }) {
+      arrived = true;
+      // A picker may hold the text that led to its entry.
+      for (const name of Object.keys(changes)) shown.delete(name);
+      if (arrives) remember({ screen: screen(), ...changes });
+      navigate(arrives ? {} : changes);
+    },
+  };
+}
+
+/** Gradio's updates for the tabs and the pickers. One that is unchanged may hold a newer pick, and is left. */
+export function mirrored() {
+  return MIRRORED.map((name) => {
+    const value = name === "screen" ? screen() : (parameter(name) ?? "");
+    const update = shown.get(name) === value ? {} : { [name === "screen" ? "selected" : "value"]: value };
+    shown.set(name, value);
+    return { __type__: "update", ...update };
+  });
+}
+
+/**
+ * A tab has been selected, by the user or by `mirrored`.
+ * @param {string} name
+ */
+export function opened(name) {
+  // Gradio selects the first tab as it starts, whatever the address says.
+  if (name === screen() || (!arrived && name === FIRST_SCREEN)) return;
+  shown.set("screen", name);
+  navigate({ screen: name });
+}

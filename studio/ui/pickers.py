@@ -1,0 +1,162 @@
+"""What the pickers offer, what a typed entry means, and the choice that follows from a change."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from backends.common.errors import NadirError
+from backends.registry import DEFAULT_PAIR
+from studio.ui.access import ACCESS
+from studio.ui.choice import (
+    NO_MODEL,
+    SIDES,
+    VIDEOS,
+    Choice,
+    dataset_named,
+    dataset_names,
+    permitted,
+)
+from studio.workspace.datasets import SAMPLE
+from studio.workspace.models import HUB_NAME, model_names
+from studio.workspace.runs import Run, all_runs, find_run, save_run
+from studio.workspace.uploads import video_names
+
+LISTED_IMAGES = 400
+"""A picker stays quick with this many. Typing part of a name finds any other."""
+
+
+def changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]:
+    """Apply changes to a choice. Returns the nearest choice that exists, and what was not found.
+
+    `thresholds` and `options` are merged, and None removes one. Whatever belonged to a dataset,
+    an image or a run goes when that is replaced.
+    """
+    plain = {name: v for name, v in changes.items() if name not in ("thresholds", "options")}
+    wanted = replace(before, **plain)
+    choice, missing = _existing(wanted, asks_for_image="image" in plain or "dataset" not in plain)
+    dropped: dict[str, Any] = {}
+    if choice.dataset != before.dataset:
+        dropped |= {"split": "", "group_by": ""}
+    if (choice.dataset, choice.image) != (before.dataset, before.image):
+        dropped |= {"focus": {}}
+    kept = {s: v for s, v in before.thresholds.items() if getattr(choice, s) == getattr(before, s)}
+    choice = replace(
+        choice,
+        **{name: value for name, value in dropped.items() if name not in plain},
+        thresholds=_merged(kept, changes.get("thresholds", {})),
+        options=_merged(before.options, changes.get("options", {})),
+    )
+    return choice, missing
+
+
+def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in (old | new).items() if value not in (None, "")}
+
+
+def _existing(wanted: Choice, asks_for_image: bool) -> tuple[Choice, list[str]]:
+    missing = []
+    dataset = wanted.dataset
+    if dataset not in dataset_names():
+        missing.append(f"The library has no dataset called {dataset}, so the sample is shown.")
+        dataset = SAMPLE
+    images = images_of(dataset)
+    image = wanted.image
+    if images and image not in images:
+        if image and asks_for_image and not missing:
+            missing.append(f"{dataset} has no image called {image}, so its first is shown.")
+        image = images[0]
+    ids = {}
+    for side, usual in zip(SIDES, DEFAULT_PAIR, strict=True):
+        spec = getattr(wanted, side) or usual
+        ids[side] = spec if (side, spec) == ("b", NO_MODEL) else find_run(spec).id
+        if not ids[side]:
+            missing.append(f"The run {spec} is not in the library, so {side.upper()} is {usual}.")
+            ids[side] = usual
+    return replace(wanted, dataset=dataset, image=image, a=ids["a"], b=ids["b"]), missing
+
+
+def images_of(dataset: str) -> list[str]:
+    """List a dataset's images. One that cannot be read has none, and its screen says why."""
+    try:
+        return video_names() if dataset == VIDEOS else list(dataset_named(dataset).by_name)
+    except NadirError:
+        return []
+
+
+def stepped(choice: Choice, step: int) -> str:
+    """Name the image that lies `step` places after the chosen one."""
+    images = images_of(choice.dataset) or [choice.image]
+    return images[(_position(images, choice.image) + step) % len(images)]
+
+
+def offers(choice: Choice) -> dict[str, dict[str, Any]]:
+    """List each picker's entries, as arguments for `gr.update`."""
+    images = images_of(choice.dataset)
+    position = _position(images, choice.image)
+    start = max(0, position - LISTED_IMAGES // 2)
+    title = f"Image {position + 1:,} of {len(images):,}" if images else "Image"
+    runs = [(run.name, run.id) for run in _readable_runs()]
+    return {
+        "dataset": {"choices": dataset_names()},
+        "image": {
+            "choices": images[start : start + LISTED_IMAGES],
+            "label": "Video" if choice.dataset == VIDEOS else title,
+        },
+        "a": {"choices": runs},
+        "b": {"choices": [*runs, (NO_MODEL, NO_MODEL)]},
+    }
+
+
+def entry_for(picker: str, text: str, choice: Choice) -> str:
+    """Find the entry that was picked or typed. Anything else is refused, and never guessed at."""
+    if picker == "dataset":
+        return _named(text, dataset_names(), f"The library has no dataset called {text}.")
+    if picker == "image":
+        return _named(text, images_of(choice.dataset), f"No image's name here holds {text}.")
+    return text if (picker, text) == ("b", NO_MODEL) else _run_typed(text).id
+
+
+def _named(text: str, names: list[str], refusal: str) -> str:
+    if text in names:
+        return text
+    holding = [name for name in names if text.strip().casefold() in name.casefold()]
+    if len(holding) > 1:
+        raise NadirError(
+            f"{len(holding):,} names hold {text}, such as {holding[0]} and {holding[1]}; "
+            "type more of it."
+        )
+    if not holding:
+        raise NadirError(refusal)
+    return holding[0]
+
+
+def _run_typed(text: str) -> Run:
+    """Find a run by its id or name. A path or a Hugging Face name becomes a stored run."""
+    # Windows puts quotes around a copied path.
+    text = text.strip().strip('"')
+    run = permitted(find_run(text))
+    if run.id:
+        return run
+    path = Path(text).expanduser()
+    if path.exists():
+        run = replace(run, source=str(path.resolve()))
+    elif not HUB_NAME.fullmatch(text):
+        raise NadirError(f"No model, run or file is called {text}; choose one from the list.")
+    if run.is_model:
+        run.model()
+    return next((r for r in all_runs() if r.source == run.source), None) or save_run(run)
+
+
+def _readable_runs() -> list[Run]:
+    models = model_names()
+    return [
+        run
+        for run in all_runs()
+        if run.source in models
+        or HUB_NAME.fullmatch(run.source)
+        or ACCESS.may_read(Path(run.source))
+    ]
+
+
+def _position(images: list[str], image: str) -> int:
+    return images.index(image) if image in images else 0

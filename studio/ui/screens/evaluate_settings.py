@@ -1,0 +1,138 @@
+"""Evaluate's settings. The form is filled apart from the scores, so an error there leaves it true."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import gradio as gr
+
+from backends.common.errors import NadirError
+from studio.common.progress import Progress
+from studio.ui.choice import SIDES, Choice, permitted
+from studio.ui.frame import Frame
+from studio.ui.widgets import tell
+from studio.ui.work import Updates
+from studio.workspace.datasets import remember_mapping
+from studio.workspace.runs import Run, import_predictions, save_run
+
+PROTOCOLS = [
+    ("The dataset's own", ""),
+    ("VisDrone", "visdrone"),
+    ("DOTA", "dota"),
+    ("COCO", "coco"),
+]
+USUAL_SPLIT = ("The dataset's own", "")
+
+
+def build(frame: Frame) -> None:
+    with gr.Row():
+        protocol = gr.Dropdown(
+            PROTOCOLS, value="", label="Protocol", info="Any works on any dataset."
+        )
+        split = gr.Dropdown(
+            [USUAL_SPLIT],
+            value="",
+            label="Split",
+            info="The images to score.",
+            allow_custom_value=True,
+        )
+        group_by = gr.Textbox(
+            label="Clips", info="Images that are alike.", placeholder="folder, image, or a pattern"
+        )
+        mapping = gr.Textbox(
+            label="Class mapping",
+            info="Remembered for this dataset.",
+            placeholder="person=pedestrian,people; motorcycle=motor",
+            scale=2,
+        )
+    with gr.Row():
+        numbers = {
+            side: gr.Textbox(
+                label=f"Class numbers of {side.upper()}", placeholder="a,b,c  or  1=a,2=b"
+            )
+            for side in SIDES
+        }
+        apply = gr.Button("Apply", variant="primary")
+        upload = gr.UploadButton(
+            "Add predictions: zips, JSON files or text files", file_count="multiple"
+        )
+    filled_for = gr.Textbox(visible=False)
+
+    def show(progress: Progress, choice: Choice) -> Updates:
+        imported = _imported_runs(choice)
+        return {
+            filled_for: _subject(choice),
+            protocol: choice.protocol if choice.protocol in dict(PROTOCOLS).values() else "",
+            split: gr.update(choices=[USUAL_SPLIT, *_splits(choice)], value=choice.split),
+            group_by: choice.group_by,
+            mapping: choice.mapping,
+            **{box: _numbers_box(imported.get(side)) for side, box in numbers.items()},
+        }
+
+    def applied(progress: Progress, choice: Choice, subject: str, *form: str | None) -> Updates:
+        if subject != _subject(choice):
+            raise NadirError("The settings of this choice are still loading; apply them again.")
+        chosen_protocol, chosen_split, clips, rules, *classes = ((v or "").strip() for v in form)
+        if chosen_split and chosen_split not in _splits(choice):
+            raise NadirError(f"{choice.dataset} has no split called {chosen_split}.")
+        store_settings(choice, rules, dict(zip(SIDES, classes, strict=True)))
+        return frame.go(protocol=chosen_protocol, split=chosen_split, group_by=clips)
+
+    def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
+        progress("Reading the predictions", 0, 0)
+        runs = import_predictions(list(map(Path, files)))
+        if len(runs) == 1:
+            return frame.go(b=runs[0].id)
+        tell(f"Added {', '.join(run.name for run in runs)}. The first two are A and B.")
+        return frame.go(a=runs[0].id, b=runs[1].id)
+
+    texts = [group_by, mapping, *numbers.values()]
+    fields = [filled_for, protocol, split, *texts]
+    frame.act([frame.shown("evaluate")], show, outputs=fields, repeatable=True)
+    frame.act([apply.click, *(text.submit for text in texts)], applied, fields)
+    frame.act([upload.upload], uploaded, [upload])
+
+
+def store_settings(choice: Choice, mapping: str, classes: dict[str, str]) -> None:
+    """Store the dataset's mapping and each imported run's class numbers: all, or none."""
+    from studio.evaluation.pairing import parse_rules
+    from studio.workflows.scoring import check_mapping
+
+    runs = choice.runs
+    renumbered = {
+        side: permitted(replace(run, classes=classes[side]))
+        for side, run in _imported_runs(choice).items()
+        if classes[side] != run.classes
+    }
+    # A rule that was saved for other runs may name classes that these lack.
+    saved = parse_rules(choice.mapping)
+    added = [f"{r[0]}={','.join(r[1:])}" for r in parse_rules(mapping) if r not in saved]
+    if added or renumbered:
+        check_mapping(choice.open_dataset(), list((runs | renumbered).values()), ";".join(added))
+    for run in renumbered.values():
+        save_run(run)
+    if mapping != choice.mapping:
+        remember_mapping(choice.dataset, mapping)
+
+
+def _subject(choice: Choice) -> str:
+    """Name what the stored settings belong to."""
+    return repr((choice.dataset, choice.a, choice.b))
+
+
+def _imported_runs(choice: Choice) -> dict[str, Run]:
+    with suppress(NadirError):
+        return {side: run for side, run in choice.runs.items() if not run.is_model}
+    return {}
+
+
+def _splits(choice: Choice) -> list[str]:
+    with suppress(NadirError):
+        return sorted({sample.split for sample in choice.open_dataset().samples if sample.split})
+    return []
+
+
+def _numbers_box(run: Run | None) -> dict[str, Any]:
+    info = f"Kept with {run.name}." if run else "Only for YOLO or COCO predictions."
+    return gr.update(value=run.classes if run else "", interactive=bool(run), info=info)
