@@ -10,7 +10,8 @@ def serve(
     port: Annotated[int | None, Option(help="By default the first free one from 7860.")] = None,
     host: Annotated[str, Option(help="Any but a loopback address needs a login.")] = "127.0.0.1",
     allow: Annotated[
-        list[Path] | None, Option(help="Off loopback, the folders that the studio may read.")
+        list[Path] | None,
+        Option(help="The only folders that the page may read."),
     ] = None,
     browser: Annotated[bool, Option(help="Open the page.")] = True,
 ) -> None:

@@ -3,7 +3,7 @@
 import base64
 import ipaddress
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache
 from itertools import chain
 from pathlib import Path
@@ -14,7 +14,7 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from backends.common.errors import NadirError
-from studio.formats.read_dataset import folder_around
+from studio.formats.read_dataset import places_read
 from studio.media.files import links_in
 from studio.workspace.home import ASSETS, WEIGHTS, home
 
@@ -37,11 +37,12 @@ def is_loopback(host: str) -> bool:
 @dataclass
 class Access:
     password: str | None = None
-    """None on loopback, where the user is the machine's own and may read any file."""
-    folders: list[Path] = field(default_factory=list)
+    """None on loopback, where the user is the machine's own."""
+    folders: list[Path] | None = None
+    """Those that may be read, beside the workspace's own. None allows any."""
 
     def may_read(self, path: Path) -> bool:
-        if self.password is None:
+        if self.folders is None:
             return True
         roots = [*self.folders, ASSETS, WEIGHTS, *(home() / name for name in OPEN_FOLDERS)]
         real = path.expanduser().resolve()
@@ -49,7 +50,7 @@ class Access:
 
     def readable(self, path: Path) -> Path:
         """A folder is refused whole if any link in it leads out, so no reader need check again."""
-        if self.password is None:
+        if self.folders is None:
             return path
         inner = links_in(path.expanduser()) if path.expanduser().is_dir() else ()
         for each in chain([path], inner):
@@ -60,9 +61,12 @@ class Access:
         return path
 
     def readable_dataset(self, path: Path) -> Path:
+        """Check every place that opening a dataset reads, such as those that a data.yaml names."""
         self.readable(path)
-        if self.password is not None and (real := path.expanduser().resolve()).is_file():
-            self.readable(real if real.suffix.lower() == ".zip" else folder_around(real))
+        real = path.expanduser().resolve()
+        if self.folders is not None and real.suffix.lower() != ".zip":
+            for place in places_read(real):
+                self.readable(place)
         return path
 
 

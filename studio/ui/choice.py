@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -138,7 +137,7 @@ def run_of(run_id: str) -> Run:
 def permitted(run: Run) -> Run:
     """Return the run, or refuse it if it reads a file that the page may not."""
     spec_of(run.source)
-    if run.classes and (Path(run.classes).suffix or os.path.isfile(run.classes)):
+    if "," not in run.classes and Path(run.classes).suffix:
         ACCESS.readable(Path(run.classes))
     return run
 

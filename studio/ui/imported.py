@@ -11,6 +11,7 @@ from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.formats.read_predictions import read_predictions
 from studio.media.files import visible_files
+from studio.workspace.archive import unpacked
 
 KEPT = 4
 
@@ -28,7 +29,7 @@ _reading = Lock()
 
 def imported_predictions(path: Path, dataset: Dataset, classes: str) -> Predictions:
     """For the whole dataset. `classes` names numbered classes."""
-    path = path.expanduser()
+    path = unpacked(path.expanduser())
     key = (path, dataset.source, classes)
     current = fingerprint(visible_files(path) if path.is_dir() else [path])
     with _reading:

@@ -54,6 +54,7 @@ def add_page(app: FastAPI) -> FastAPI:
     app.add_api_route("/nadir/plotly.js", _plotly)
     app.mount("/nadir/assets", StaticFiles(directory=ASSETS))
     app.add_exception_handler(NadirError, _explained)
+    app.add_exception_handler(Exception, _failed)
     theme = gr.themes.Default(
         primary_hue="blue",
         neutral_hue="slate",
@@ -86,3 +87,7 @@ def _plotly() -> FileResponse:
 
 def _explained(request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"message": str(error)}, 409 if isinstance(error, Conflict) else 422)
+
+
+def _failed(request: Request, error: Exception) -> JSONResponse:
+    return JSONResponse({"message": work.sentence_for(error, request.url.path)}, 500)

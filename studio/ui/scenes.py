@@ -19,7 +19,7 @@ from studio.datasets.dataset import Sample
 from studio.datasets.predictions import Predictions
 from studio.datasets.revisions import Json
 from studio.evaluation.kernels import IGNORED, WANTED
-from studio.evaluation.pairing import parse_rules, unknown_names
+from studio.evaluation.pairing import parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
 from studio.inference.predict import predict
@@ -116,7 +116,12 @@ def _rows(xyxy: Any, score: Any, class_id: Any, verdicts: Any) -> list[list[floa
 def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions]) -> None:
     """Matching goes by falling score, so a box's outcome holds at any threshold."""
     dataset = choice.open_dataset()
-    rules = [r for r in parse_rules(choice.mapping) if not unknown_names(r, dataset, models)]
+    rules = []
+    for rule in parse_rules(choice.mapping):
+        if problem := rule_problem(rule, dataset, models):
+            scene["notes"].append(f"A rule of the class mapping is not applied. {problem}")
+        else:
+            rules.append(rule)
     protocol = replace(choose_protocol(choice.protocol or None, dataset.format), cap=None)
     judged = [each.matches for each in assess(dataset, [sample], models, protocol, rules)]
     for layer, matches in zip(scene["models"], judged, strict=True):

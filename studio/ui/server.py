@@ -25,9 +25,12 @@ USUAL_PORTS = range(7860, 7900)
 def run_server(host: str, port: int | None, folders: list[Path], open_browser: bool) -> None:
     # Before the slow imports, so that a taken port is reported at once.
     listener = _listen(host, port)
+    if folders or not is_loopback(host):
+        ACCESS.folders = folders
+        # FiftyOne's operators can read any file.
+        EXPLORER.gate.runs_operators = False
     if not is_loopback(host):
         ACCESS.password = os.environ.get("NADIR_PASSWORD") or secrets.token_urlsafe(12)
-        ACCESS.folders, EXPLORER.gate.runs_operators = folders, False
         known = "NADIR_PASSWORD" if os.environ.get("NADIR_PASSWORD") else ACCESS.password
         print(f"Log in as {USER}, with the password {known}", flush=True)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"

@@ -59,14 +59,15 @@ async def cancel(session: str) -> None:
         job.cancelled = True
 
 
-def sentence_for(error: Exception) -> str:
+def sentence_for(error: Exception, place: str = "A screen") -> str:
+    """Say what went wrong. An error that no user can mend is also logged, with its traceback."""
     if isinstance(error, NadirError):
         return str(error)
     if isinstance(error, Cancelled):
         return "Cancelled. Whatever was finished is kept."
     if isinstance(error, OSError):
         return file_sentence(error)
-    logging.getLogger("nadir").error("A screen failed.", exc_info=error)
+    logging.getLogger("nadir").error("%s failed.", place, exc_info=error)
     return (
         f"Nadir failed with {type(error).__name__}; the terminal that started it has the details."
     )

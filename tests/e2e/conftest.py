@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+from urllib.parse import urlencode
 
 import httpx
 import psutil
@@ -96,13 +97,10 @@ def visit(browser, request):
     """Opens the page as a new user. No script of ours may fail, nor anything leave the machine."""
     users = []
 
-    def open_page(studio, models=QUICK_PAIR, **options):
+    def open_page(studio, models=QUICK_PAIR, choice=None, **options):
         context = browser.new_context(viewport={"width": 1280, "height": 800}, **options)
-        users.append(user := User(context, studio.url))
-        if models:
-            user.pick("Model B", models[1])
-            user.sees(f"{models[1]} · ")
-            user.pick("Model A", models[0])
+        query = urlencode(dict(zip("ab", models, strict=False)) | (choice or {}))
+        users.append(user := User(context, studio.url, f"/?{query}"))
         return user
 
     yield open_page

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
 
@@ -11,8 +12,9 @@ expect.set_options(timeout=PATIENCE)
 
 
 class User:
-    def __init__(self, context, url):
-        self.page, self.problems = context.new_page(), []
+    def __init__(self, context, url, address=""):
+        self.page = context.new_page()
+        self.problems = []
         self.page.set_default_timeout(PATIENCE)
         self.page.on(
             "pageerror",
@@ -33,7 +35,7 @@ class User:
                 or self.problems.append(r.url)
             ),
         )
-        self.page.goto(url)
+        self.page.goto(url + address)
         expect(self.picker("Dataset")).not_to_have_value("")
 
     def answer(self, dialog):
@@ -45,6 +47,23 @@ class User:
         """For people to look at: set NADIR_TEST_SHOTS to a folder."""
         if folder := os.environ.get("NADIR_TEST_SHOTS"):
             self.page.screenshot(path=Path(folder, f"{name}.png"), **options)
+
+    @property
+    def choice(self):
+        """The parameters of the page's address."""
+        return dict(parse_qsl(urlsplit(self.page.evaluate("location.href")).query))
+
+    def download(self, button):
+        with self.page.expect_download() as download:
+            self.click(button, exact=True)
+        return download.value
+
+    def confirm(self, answer):
+        """Answer the open dialog, and return its question."""
+        dialog = self.page.locator("dialog.nadir")
+        question = dialog.locator("p").inner_text()
+        dialog.get_by_role("button", name=answer, exact=True).click()
+        return question
 
     def open(self, screen):
         self.page.get_by_role("tab", name=screen, exact=True).click()

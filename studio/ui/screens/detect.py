@@ -173,8 +173,6 @@ def _with_scale(run: Run, text: str) -> Run:
         scale = float(text.strip().rstrip("×x"))
     except ValueError:
         raise NadirError(f"{text} is no scale; choose one, or type a number.") from None
-    # The card knows which scales can work.
-    run.model().scaled(scale)
     return run_with(run, scale=scale, whole_image=False)
 
 

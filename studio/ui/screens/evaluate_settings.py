@@ -1,4 +1,4 @@
-"""Evaluate's settings. The form is filled apart from the scores, so an error there leaves it true."""
+"""Evaluate's settings. The form is filled apart from the scores, which may fail."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -64,7 +64,10 @@ def build(frame: Frame) -> None:
         return {
             filled_for: _subject(choice),
             protocol: choice.protocol if choice.protocol in dict(PROTOCOLS).values() else "",
-            split: gr.update(choices=[USUAL_SPLIT, *_splits(choice)], value=choice.split),
+            split: gr.update(
+                choices=[USUAL_SPLIT, *((name, name) for name in _splits(choice))],
+                value=choice.split,
+            ),
             group_by: choice.group_by,
             mapping: choice.mapping,
             **{box: _numbers_box(imported.get(side)) for side, box in numbers.items()},
@@ -96,7 +99,6 @@ def build(frame: Frame) -> None:
 
 def store_settings(choice: Choice, mapping: str, classes: dict[str, str]) -> None:
     """Store the dataset's mapping and each imported run's class numbers: all, or none."""
-    from studio.evaluation.pairing import parse_rules
     from studio.workflows.scoring import check_mapping
 
     runs = choice.runs
@@ -105,11 +107,8 @@ def store_settings(choice: Choice, mapping: str, classes: dict[str, str]) -> Non
         for side, run in _imported_runs(choice).items()
         if classes[side] != run.classes
     }
-    # A rule that was saved for other runs may name classes that these lack.
-    saved = parse_rules(choice.mapping)
-    added = [f"{r[0]}={','.join(r[1:])}" for r in parse_rules(mapping) if r not in saved]
-    if added or renumbered:
-        check_mapping(choice.open_dataset(), list((runs | renumbered).values()), ";".join(added))
+    chosen = list((runs | renumbered).values())
+    check_mapping(choice.open_dataset(), chosen, mapping, remembered=choice.mapping)
     for run in renumbered.values():
         save_run(run)
     if mapping != choice.mapping:
@@ -129,7 +128,8 @@ def _imported_runs(choice: Choice) -> dict[str, Run]:
 
 def _splits(choice: Choice) -> list[str]:
     with suppress(NadirError):
-        return sorted({sample.split for sample in choice.open_dataset().samples if sample.split})
+        named = sorted({sample.split for sample in choice.open_dataset().samples} - {""})
+        return [*named, "all"] if named else []
     return []
 
 
