@@ -32,14 +32,6 @@ export function agree(first, second, names) {
     (name.startsWith("threshold.") && Number(one.get(name) ?? NaN) === Number(other.get(name) ?? NaN)));
 }
 
-/**
- * @param {string} address
- * @param {string[]} names
- */
-export function isCurrent(address, names) {
-  return agree(address, location.search, names);
-}
-
 /** @param {string} name */
 export function parameter(name) {
   return new URLSearchParams(location.search).get(name);
@@ -77,4 +69,21 @@ export function navigate(changes) {
 export function onMove(listener) {
   addEventListener(MOVED, listener);
   addEventListener("popstate", listener);
+}
+
+/**
+ * Fade an element while the address has moved on from what it shows.
+ * @param {HTMLElement} element
+ * @param {string[]} names The parameters that its content depends on.
+ * @returns {(address?: string) => void} To be called with the address of each new content.
+ */
+export function fading(element, names) {
+  /** @type {string | undefined} */
+  let shown;
+  const check = () => element.classList.toggle("stale", shown !== undefined && !agree(shown, location.search, names));
+  onMove(check);
+  return (address) => {
+    shown = address;
+    check();
+  };
 }

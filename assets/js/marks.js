@@ -2,7 +2,7 @@
 
 import { finder } from "./geometry.js";
 
-const [SCORE, CLASS, OUTCOME, PARTNER] = [4, 5, 6, 7];
+const [SCORE, CLASS, OUTCOME, PARTNER, TRACK, CORNERS] = [4, 5, 6, 7, 8, 9];
 const OUTCOMES = ["false alarm", "hit", "not scored"];
 export const SIDE_COLOURS = { a: "#f59e0b", b: "#4f9dff" };
 export const OUTCOME_COLOURS = { hit: "#22e07a", "false alarm": "#ff4d6d", missed: "#ffe74c", "not scored": "#a8b3c4" };
@@ -12,11 +12,12 @@ export function marksOf(model, threshold, labels) {
   const shown = model.boxes.filter((row) => row[SCORE] >= threshold - 5e-6);
   const marks = shown.map((row) => ({
     box: row, model, label: model.classes[row[CLASS]], score: row[SCORE], outcome: labels && OUTCOMES[row[OUTCOME]],
+    track: row[TRACK] >= 0 ? row[TRACK] : null, corners: row.length > CORNERS ? row.slice(CORNERS) : null,
   }));
   const found = new Set(shown.map((row) => row[PARTNER]));
-  labels?.forEach(([left, top, right, bottom, classId, wanted], index) => {
+  labels?.forEach(([left, top, right, bottom, classId, wanted, ...corners], index) => {
     if (!wanted || found.has(index)) return;
-    marks.push({ box: [left, top, right, bottom], model, label: model.classes[classId], outcome: "missed" });
+    marks.push({ box: [left, top, right, bottom], model, label: model.classes[classId], outcome: "missed", corners: corners.length ? corners : null });
   });
   return marks.reverse();
 }
@@ -31,7 +32,8 @@ export function onlyIn(own, others) {
 }
 
 export function captionOf(mark) {
-  return isDetection(mark) ? `${mark.label} ${mark.score.toFixed(2)}` : `missed ${mark.label}`;
+  const track = mark.track === null ? "" : `#${mark.track} `;
+  return isDetection(mark) ? `${track}${mark.label} ${mark.score.toFixed(2)}` : `missed ${mark.label}`;
 }
 
 export function countBy(marks, key) {

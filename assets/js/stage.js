@@ -197,15 +197,24 @@ class Pen {
     return [(box[0] - view[0]) * zoom, (box[1] - view[1]) * zoom, (box[2] - box[0]) * zoom, (box[3] - box[1]) * zoom];
   }
 
-  box(box, { colour, width = this.zoom > 2 ? 1.6 : 1.2, dashed = false, wash = null, tag = null }) {
+  box(box, { colour, width = this.zoom > 2 ? 1.6 : 1.2, dashed = false, wash = null, tag = null, corners = null }) {
     if (!overlaps(box, this.view)) return;
     const [context, place] = [this.context, this.place(box)];
     if (wash) Object.assign(context, { fillStyle: wash }).fillRect(...place);
     if (colour !== this.colour) context.strokeStyle = this.colour = colour;
     if (dashed !== this.dashed) context.setLineDash((this.dashed = dashed) ? [4, 3] : []);
     context.lineWidth = width;
-    context.strokeRect(...place);
+    if (corners) this.outline(corners);
+    else context.strokeRect(...place);
     if (tag && this.zoom >= 1.5 && Math.max(place[2], place[3]) >= TAGGED_FROM) this.tags.push([tag, colour, place]);
+  }
+
+  outline(corners) {
+    const { context, view, zoom } = this;
+    context.beginPath();
+    for (let i = 0; i < corners.length; i += 2) context.lineTo((corners[i] - view[0]) * zoom, (corners[i + 1] - view[1]) * zoom);
+    context.closePath();
+    context.stroke();
   }
 
   dot([x, y], colour) {

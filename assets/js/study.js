@@ -1,6 +1,6 @@
 // The Evaluate screen: the verdict, the plots, and the objects behind a cell or a bar.
 
-import { isCurrent, navigate, onMove } from "./address.js";
+import { fading, navigate } from "./address.js";
 import { drawCharts } from "./charts.js";
 import { Crops } from "./crops.js";
 import { button, fill, h, notice, sender } from "./dom.js";
@@ -9,12 +9,10 @@ const SUBJECT = ["dataset", "a", "b", "protocol", "split", "group_by", "threshol
 
 export function mount(root, trigger) {
   const send = sender(trigger), plots = h("div");
-  let address;
-  onMove(() => root.classList.toggle("stale", Boolean(address) && !isCurrent(address, SUBJECT)));
+  const shows = fading(root, SUBJECT);
   return {
     show(study) {
-      address = study.address;
-      root.classList.remove("stale");
+      shows(study.address);
       if (study.message) return fill(root, notice(study, () => send("start")));
       const crops = new Crops(study, send);
       const link = (kind, title) => button(title, () => send("save", { kind, key: study.key, address: study.address }));

@@ -1,6 +1,6 @@
 // The viewer of Detect, Compare and Explain: models' boxes and heatmaps on a stage.
 
-import { addressWith, isCurrent, onMove, parameter, remember } from "./address.js";
+import { addressWith, fading, onMove, parameter, remember } from "./address.js";
 import { loadImage } from "./backdrop.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
 import { smallestAt } from "./geometry.js";
@@ -12,12 +12,13 @@ const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B
 const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
 
-const SUBJECT = ["dataset", "image", "a", "b"];
+const SUBJECT = ["dataset", "image", "a", "b", "option.side"];
 
 export function mount(root, trigger, Kind = Viewer) {
-  const viewer = new Kind(sender(trigger));
+  const viewer = new Kind(sender(trigger)), shows = fading(root, SUBJECT);
   return {
     show(value) {
+      shows(value.address);
       if (value.message) fill(root, notice(value));
       else if (value.films) fill(root, player(value, viewer.send));
       else viewer.show(value, root);
@@ -50,7 +51,7 @@ export class Viewer {
     this.focused = String(scene.focus.box);
   }
 
-  /** Take the thresholds and the way of looking from the address. Fade a scene that it has left. */
+  /** Take the thresholds and the way of looking from the address. */
   follow() {
     for (const model of this.scene.models.filter(({ side, run }) => parameter(side) === run)) {
       const given = Number(parameter(`threshold.${model.side}`) ?? NaN);
@@ -60,7 +61,6 @@ export class Viewer {
     this.layout = option("layout", LAYOUTS);
     this.colouring = option("colouring", COLOURINGS);
     this.hidden = new Set(parameter("option.hidden")?.split("\n"));
-    this.element.classList.toggle("stale", !isCurrent(this.scene.address, SUBJECT));
     fill(this.sliders, this.scene.models.map((model) => this.slider(model)));
     this.refresh();
   }
@@ -172,7 +172,7 @@ export class Viewer {
     for (const mark of this.boxes ? this.marks[pane] : []) {
       const bySide = this.shownLayout === "both" && SIDE_COLOURS[mark.model.side];
       const colour = bySide || (this.judged ? OUTCOME_COLOURS[mark.outcome] : this.classColour(mark.label));
-      pen.box(mark.box, { colour: explains ? `${colour}99` : colour, dashed: !isDetection(mark), tag: !explains && captionOf(mark) });
+      pen.box(mark.box, { colour: explains ? `${colour}99` : colour, dashed: !isDetection(mark), tag: !explains && captionOf(mark), corners: mark.corners });
     }
     const margin = 5 / pen.zoom;
     if (focus.box) pen.box(focus.box.map((side, i) => side + (i < 2 ? -margin : margin)), { colour: "#ffffff", width: 2 });

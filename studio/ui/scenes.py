@@ -2,6 +2,7 @@
 
 import csv
 import json
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +11,16 @@ from typing import Any
 import numpy as np
 import supervision as sv
 
-from backends.common.detections import above, detections_of
+from backends.common.detections import CORNERS, above, detections_of
 from backends.common.errors import NadirError
 from backends.common.files import content_hash, write_text
 from studio.common.palette import CLASS_COLOURS
 from studio.common.progress import Progress
 from studio.datasets.dataset import Sample
+from studio.datasets.labels import Labels
 from studio.datasets.predictions import Predictions
 from studio.datasets.revisions import Json
+from studio.evaluation.columns import Boxes, Flags, Floats
 from studio.evaluation.kernels import IGNORED, WANTED
 from studio.evaluation.pairing import parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
@@ -33,6 +36,8 @@ from studio.workspace.runs import Run
 
 LEAST_SHOWN = 0.02
 MOST_SHOWN = 100_000
+NO_TRACK = -1
+Rows = list[list[float]]
 
 
 def model_of(choice: Choice, spec: str) -> Model:
@@ -73,7 +78,7 @@ def image_scene(choice: Choice, sides: Iterable[str], progress: Progress, judged
                 "usual": usual,
                 "least": least,
                 "classes": found.classes,
-                "boxes": _unjudged_rows(shown),
+                "boxes": box_rows(shown),
             }
         )
     scene: Json = {
@@ -100,21 +105,50 @@ def _title(side: str, run: Run) -> Json:
     return {"side": side, "run": run.id, "name": run.name, "title": run_title(run)}
 
 
-def _unjudged_rows(found: sv.Detections) -> list[list[float]]:
-    verdicts = np.full((len(found), 2), [IGNORED, -1])
-    return _rows(found.xyxy, found.confidence, found.class_id, verdicts)
+def box_rows(found: sv.Detections, boxes: Boxes | None = None, verdicts: Any = None) -> Rows:
+    """List detections for the viewer, best first. `boxes` are those of `found` that were judged.
+
+    A row is x1, y1, x2, y2, score, class, outcome and the label that was hit. Where the
+    detections have them, the track id and the x and y of four corners follow.
+    """
+    assert found.confidence is not None and found.class_id is not None
+    if boxes is None:
+        boxes = Boxes(found.xyxy, found.confidence, found.class_id, np.zeros(len(found), int))
+        verdicts = np.full((len(found), 2), [IGNORED, -1])
+    columns = [boxes.xyxy.astype(float).round(1), boxes.score.astype(float).round(5)]
+    columns += [boxes.class_id, verdicts]
+    if found.tracker_id is not None or CORNERS in found.data:
+        origin = _origins(boxes, found)
+        tracks = np.full(len(found), NO_TRACK) if found.tracker_id is None else found.tracker_id
+        columns.append(tracks[origin])
+        if CORNERS in found.data:
+            columns.append(np.reshape(found.data[CORNERS], (-1, 8))[origin].astype(float).round(1))
+    order = np.argsort(-boxes.score, kind="stable")[:MOST_SHOWN]
+    return _without_gaps(np.column_stack(columns)[order])
 
 
-def _rows(xyxy: Any, score: Any, class_id: Any, verdicts: Any) -> list[list[float]]:
-    """x1, y1, x2, y2, score, class, outcome and the label that was hit, best first."""
-    table = np.column_stack(
-        [xyxy.astype(float).round(1), score.astype(float).round(5), class_id, verdicts]
-    )
-    return list(table[np.argsort(-score, kind="stable")[:MOST_SHOWN]].tolist())
+def label_rows(labels: Labels, wanted: Flags) -> Rows:
+    """List labels as x1, y1, x2, y2, class, whether it must be found, and any corners."""
+    return _without_gaps(np.column_stack([labels.xyxy, labels.class_id, wanted, labels.corners]))
+
+
+def _origins(boxes: Boxes, found: sv.Detections) -> list[int]:
+    """Find each judged box among the detections, which scoring sorts and thins out."""
+    assert found.confidence is not None
+    places: dict[tuple[float, ...], deque[int]] = defaultdict(deque)
+    for i, row in enumerate(np.column_stack([found.xyxy, found.confidence]).tolist()):
+        places[tuple(row)].append(i)
+    return [places[tuple(r)].popleft() for r in np.column_stack([boxes.xyxy, boxes.score]).tolist()]
+
+
+def _without_gaps(table: Floats) -> Rows:
+    """Drop the corners of a row that has none, since JSON has no NaN."""
+    upright = np.isnan(table[:, -1]).tolist()
+    return [row[:-8] if cut else row for row, cut in zip(table.tolist(), upright, strict=True)]
 
 
 def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions]) -> None:
-    """Matching goes by falling score, so a box's outcome holds at any threshold."""
+    """Give each box its outcome. Matching goes by falling score, so it holds at any threshold."""
     dataset = choice.open_dataset()
     rules = []
     for rule in parse_rules(choice.mapping):
@@ -124,13 +158,13 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
             rules.append(rule)
     protocol = replace(choose_protocol(choice.protocol or None, dataset.format), cap=None)
     judged = [each.matches for each in assess(dataset, [sample], models, protocol, rules)]
-    for layer, matches in zip(scene["models"], judged, strict=True):
-        boxes, outcome = matches.boxes, matches.outcome[0]
+    for layer, model, matches in zip(scene["models"], models, judged, strict=True):
+        outcome = matches.outcome[0]
         verdicts = np.column_stack([outcome, np.where(outcome == IGNORED, -1, matches.partner)])
         layer["classes"] = matches.truth.classes
-        layer["boxes"] = _rows(boxes.xyxy, boxes.score, boxes.class_id, verdicts)
-    labels, wanted = judged[0].truth.labels, judged[0].gt_status == WANTED
-    scene["labels"] = np.column_stack([labels.xyxy, labels.class_id, wanted]).tolist()
+        layer["boxes"] = box_rows(model.by_image[sample.name], matches.boxes, verdicts)
+    labels = judged[0].truth.labels
+    scene["labels"] = label_rows(labels, judged[0].gt_status == WANTED)
     scene["regions"] = labels.regions.tolist()
 
 
