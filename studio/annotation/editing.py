@@ -1,14 +1,27 @@
 """An image's labels as the editor loads and saves them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from backends.common.errors import NadirError
+from studio.datasets.class_keys import free_key
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
-from studio.datasets.labels import MAX_BOXES, Role, checked_box
-from studio.datasets.revisions import CLASSES, Conflict, Edit, Json, from_rows, to_rows
-from studio.workspace.datasets import revisions_of
+from studio.datasets.labels import MAX_BOXES, Labels, Role, checked_box
+from studio.datasets.overlay import with_merged_classes
+from studio.datasets.revisions import (
+    CLASSES,
+    FOLLOW_FILES,
+    Basis,
+    Conflict,
+    Edit,
+    Json,
+    from_rows,
+    to_rows,
+)
+from studio.workspace.datasets import overlay_of, revisions_of
 
 MAX_CLASS_NAME = 80
+LEVELS = {-1, 0, 1, 2}
+"""Of occlusion and truncation, with -1 for unknown."""
 
 
 def status_of(sample: Sample) -> str:
@@ -16,73 +29,148 @@ def status_of(sample: Sample) -> str:
 
 
 def load(dataset: Dataset, name: str) -> tuple[Edit, int]:
-    """The image's present state, and the revision that a save must name as its base."""
-    sample = dataset.sample(name)
-    if latest := revisions_of(dataset).latest(dataset.key_of(name)):
-        return Edit(**latest.content), latest.number
-    return Edit(to_rows(sample.labels, dataset.class_keys), sample.done), 0
+    """Give the image's present state, and the revision that a save must name as its base."""
+    latest = revisions_of(dataset).latest(dataset.sample(name).id)
+    if not latest:
+        return as_in_files(dataset, name), 0
+    return _edit_from(latest.content, dataset, name), latest.number
 
 
-def save(dataset: Dataset, name: str, edit: Edit, base: int, origin: str = "editor") -> int:
-    """Gives the new revision's number. Raises `Conflict` if `base` is no longer the latest."""
-    key = dataset.key_of(name)
-    content, store = asdict(_checked(edit, dataset.class_keys)), revisions_of(dataset)
+def load_revision(dataset: Dataset, name: str, number: int) -> Edit:
+    """Give the image as one of its revisions left it. At 0, as the user's files have it."""
+    content = revisions_of(dataset).at(dataset.sample(name).id, number)
+    return _edit_from(content or FOLLOW_FILES, dataset, name)
+
+
+def as_in_files(dataset: Dataset, name: str) -> Edit:
+    sample = _unedited(dataset, name)
+    return Edit(to_rows(sample.labels, overlay_of(dataset).original.class_keys), sample.done)
+
+
+def files_version(dataset: Dataset, name: str) -> str:
+    """Name the image and its labels as the user's files have them, for `save` to be told."""
+    basis = _present_basis(dataset, name)
+    return f"{basis.image}:{basis.labels}"
+
+
+def save(
+    dataset: Dataset, name: str, edit: Edit, base: int, origin: str = "editor", seen: str = ""
+) -> int:
+    """Store a revision and give its number. Raises `Conflict` if `base` is not the latest.
+
+    `seen` is the `files_version` that the edit started from, if that may be long ago.
+    """
+    id = dataset.sample(name).id
+    store = revisions_of(dataset)
+    content = asdict(_checked(edit, dataset, name))
     try:
-        return store.save(key, content, base, origin)
+        return store.save(id, content, base, origin, _basis(dataset, name, seen))
     except Conflict:
         # A save whose reply was lost is sent again, and is no conflict with itself.
-        latest = store.latest(key)
+        latest = store.latest(id)
         if latest and latest.content == content:
             return latest.number
         raise
 
 
-def _checked(edit: Edit, keys: list[str]) -> Edit:
+def keep_edit(dataset: Dataset, name: str) -> int:
+    """Let an image's edit stand although its files have changed. Gives the new revision."""
+    edit, base = load(dataset, name)
+    id = dataset.sample(name).id
+    basis = _present_basis(dataset, name)
+    return revisions_of(dataset).save(id, asdict(edit), base, "kept over changed files", basis)
+
+
+def use_files(dataset: Dataset, id: str) -> int:
+    """End the edits of the image with this id, which stay in its history. Gives the revision."""
+    store = revisions_of(dataset)
+    latest = store.latest(id)
+    if not latest:
+        return 0
+    return store.save(id, FOLLOW_FILES, latest.number, "back to the files", latest.basis)
+
+
+def _edit_from(content: Json, dataset: Dataset, name: str) -> Edit:
+    if content == FOLLOW_FILES:
+        return as_in_files(dataset, name)
+    edit = Edit(**content)
+    return replace(edit, labels=with_merged_classes(edit.labels, dataset.merged_keys))
+
+
+def _unedited(dataset: Dataset, name: str) -> Sample:
+    if sample := overlay_of(dataset).unedited(dataset.sample(name).id):
+        return sample
+    raise NadirError(f"{dataset.name} no longer has an image called {name}.")
+
+
+def _present_basis(dataset: Dataset, name: str) -> Basis:
+    return overlay_of(dataset).basis(_unedited(dataset, name))
+
+
+def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
+    """Give what an edit rests on. Editing on does not settle a change to the files."""
+    latest = revisions_of(dataset).latest(dataset.sample(name).id)
+    if latest and latest.content != FOLLOW_FILES and name in dataset.outdated:
+        return latest.basis
+    present = _present_basis(dataset, name)
+    if not seen or (latest and latest.content != FOLLOW_FILES):
+        return present
+    image, _, labels = seen.partition(":")
+    label_file = present.label_file if labels == present.labels else "changed"
+    return replace(present, image=image, labels=labels, label_file=label_file)
+
+
+def _checked(edit: Edit, dataset: Dataset, name: str) -> Edit:
     if len(edit.labels) > MAX_BOXES:
         raise NadirError(f"An image may have at most {MAX_BOXES:,} boxes.")
+    keys = dataset.class_keys
     try:
-        labels = from_rows(edit.labels, keys)
+        labels = from_rows(with_merged_classes(edit.labels, dataset.merged_keys), keys)
         for label in labels:
             checked_box(label.xyxy)
             if (label.class_id < 0) != (label.role in (Role.REGION, Role.OTHER)):
                 raise ValueError("an object has no class")
-            if not {label.occlusion, label.truncation} <= {-1, 0, 1, 2}:
-                raise ValueError("occlusion and truncation run from 0 to 2")
+        # Some files give percentages, and a label that was read must be possible to save.
+        read = Labels.join([dataset.sample(name).labels, _unedited(dataset, name).labels])
+        if not _levels(labels) <= LEVELS | _levels(read):
+            raise ValueError("occlusion and truncation run from 0 to 2")
         dismissed = [checked_box(box) for box in edit.dismissed]
-    except (KeyError, TypeError, ValueError, AttributeError) as error:
+    except KeyError as error:
+        raise NadirError(f"These labels cannot be saved: {error} is unknown or missing.") from None
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NadirError(f"These labels cannot be saved: {error}.") from None
     return Edit(to_rows(labels, keys), bool(edit.done), dismissed)
 
 
+def _levels(labels: Labels) -> set[int]:
+    return {*labels.occlusion.tolist(), *labels.truncation.tolist()}
+
+
 def history(dataset: Dataset, name: str) -> list[Json]:
-    key = dataset.key_of(name)
     return [
         {"number": number, "time": time, "origin": origin}
-        for number, time, origin in revisions_of(dataset).history(key)
+        for number, time, origin in revisions_of(dataset).history(dataset.sample(name).id)
     ]
 
 
 def name_class(dataset: Dataset, name: str, key: str | None = None) -> str:
     """Add a class, or rename the one with this key. Gives its key."""
-    name, names = (
-        " ".join(name.split()),
-        dict(zip(dataset.class_keys, dataset.classes, strict=True)),
-    )
+    name = " ".join(name.split())
     if not 0 < len(name) <= MAX_CLASS_NAME:
         raise NadirError(f"A class needs a name of 1 to {MAX_CLASS_NAME} characters.")
-    same = next(
-        (
-            k
-            for k, known in names.items()
-            if normalise_class_name(known) == normalise_class_name(name)
-        ),
-        None,
-    )
+    names = dict(zip(dataset.class_keys, dataset.classes, strict=True))
+    alike = (k for k in names if normalise_class_name(names[k]) == normalise_class_name(name))
+    same = next(alike, None)
     if key is None and same:
         return same
     if key is not None and (key not in names or same not in (None, key)):
         raise NadirError(f"A class is already called {name}; choose another name.")
     if key is None:
-        key = name if name not in names else f"{name} {dataset.revision + 1}"
-    revisions_of(dataset).save(CLASSES, names | {key: name}, dataset.revision, "editor")
+        key = free_key(name, {*names, *dataset.merged_keys})
+    # Older edits still name a merged class by its own key.
+    merged = {old: (names | {key: name})[new] for old, new in dataset.merged_keys.items()}
+    original = overlay_of(dataset).original
+    basis = Basis(classes=dict(zip(original.class_keys, original.classes, strict=True)))
+    content = names | merged | {key: name}
+    revisions_of(dataset).save(CLASSES, content, dataset.revision, "editor", basis)
     return key

@@ -33,8 +33,8 @@ def review_queue(study: Study) -> list[Json]:
     queue = []
     for row in rows.to_dict("records"):
         box = [round(row[side], 1) for side in BOX]
-        edit = edits.get(study.dataset.key_of(row["image"]), {})
-        if not _dismissed(box, edit.get("dismissed", [])):
+        edit = edits.get(study.dataset.sample(row["image"]).id)
+        if not (edit and _dismissed(box, edit.content.get("dismissed", []))):
             queue.append(_item(study, row, box))
         if len(queue) == LONGEST:
             break

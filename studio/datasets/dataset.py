@@ -1,6 +1,5 @@
 """The one dataset type that every format is read into."""
 
-import os
 import re
 from collections import Counter
 from dataclasses import dataclass, field
@@ -8,9 +7,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from backends.common.errors import NadirError
-from backends.common.files import content_hash
+from studio.datasets.file_facts import FileFacts
 from studio.datasets.labels import Labels
-from studio.media.images import image_size
 
 CLIP_IN_NAME = re.compile(r"(\d{7})_\d{5}_[a-z]_\d{7}|(.+)_frame\d{6}\.")
 """VisDrone's names, and those of the frames that Nadir samples from a video."""
@@ -35,21 +33,23 @@ class Sample:
     """The user's file that the labels were read from."""
     id: str = ""
     """The image's id in the dataset's index, which stays when it is renamed or moved."""
+    facts: FileFacts = field(default=FileFacts(), repr=False, compare=False)
+    """Where the image's hash and size are remembered."""
 
     @property
     def clip(self) -> str:
-        """Frames of one clip resemble each other, so splits and statistics keep them together."""
+        """The image's clip. Its frames resemble each other, so splits keep them together."""
         found = CLIP_IN_NAME.match(self.path.name)
         return self.group or ((found[1] or found[2]) if found else self.name)
 
     @cached_property
     def size(self) -> tuple[int, int]:
         """The upright width and height."""
-        return self.stated_size or image_size(self.path)
+        return self.stated_size or self.facts.size(self.path)
 
     @property
     def content_hash(self) -> str:
-        return content_hash(self.path)
+        return self.facts.content_hash(self.path)
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,10 @@ class Dataset:
     """One sentence for each thing about the labels that whoever reads a score should know."""
     id: str = ""
     """The dataset's id in the workspace, which stays when its folder is moved."""
+    outdated: dict[str, str] = field(default_factory=dict)
+    """By name, a sentence for each edited image whose files were changed outside Nadir since."""
+    merged_keys: dict[str, str] = field(default_factory=dict)
+    """For the key of a class added in Nadir, that of the files' class which now has its name."""
 
     @property
     def class_keys(self) -> list[str]:
@@ -83,10 +87,6 @@ class Dataset:
         if name not in self.by_name:
             raise NadirError(f"{self.name} has no image called {name}.")
         return self.by_name[name]
-
-    def key_of(self, name: str) -> str:
-        """An image's path from the source. Unlike its name, it stays as files come and go."""
-        return Path(os.path.relpath(self.sample(name).path, self.source)).as_posix()
 
     @cached_property
     def by_name(self) -> dict[str, Sample]:
@@ -99,7 +99,7 @@ class Dataset:
 
     @property
     def scored_split(self) -> str | None:
-        """Of several splits only one is scored, since other tools' models trained on `train`."""
+        """The one split of several that is scored, since other tools' models saw `train`."""
         splits = {sample.split for sample in self.samples if sample.done}
         return next((s for s in ("val", "test") if s in splits), None) if len(splits) > 1 else None
 

@@ -9,10 +9,10 @@ from fastapi import APIRouter, Body
 from backends.common.errors import NadirError
 from studio.annotation import editing
 from studio.datasets.dataset import Dataset
-from studio.datasets.revisions import Edit, Json, to_rows
+from studio.datasets.revisions import Edit, Json
 from studio.ui.choice import dataset_named, spec_of
 from studio.ui.pictures import picture_of
-from studio.workspace.datasets import library, open_dataset, revisions_of
+from studio.workspace.datasets import library
 from studio.workspace.models import find_model
 
 router = APIRouter(prefix="/nadir/editor")
@@ -68,13 +68,7 @@ def history(source: str, name: str) -> list[Json]:
 @router.get("/revision")
 def revision(source: str, name: str, number: int) -> Json:
     """An image as it was at a revision. At 0, as the user's own files have it."""
-    dataset = _dataset(source)
-    key = dataset.key_of(name)
-    if content := revisions_of(dataset).at(key, number):
-        return content
-    original = open_dataset(dataset.source, revision=0)
-    sample = original.sample(name)
-    return asdict(Edit(to_rows(sample.labels, original.class_keys), sample.done))
+    return asdict(editing.load_revision(_dataset(source), name, number))
 
 
 @router.post("/class")

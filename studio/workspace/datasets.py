@@ -1,25 +1,26 @@
-"""Opening a dataset by name or path, with its edits; and the library that gives it a name."""
+"""Opening a dataset by name, id or path, with its edits; and the library that gives it a name."""
 
-import hashlib
 import json
 import shutil
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, replace
 from pathlib import Path
-from threading import Lock
-from time import monotonic
 
-from cachetools import LRUCache
 from filelock import FileLock
+from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
-from backends.common.files import content_hash, fingerprint, write_text
+from backends.common.files import content_hash, write_text
 from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset
-from studio.datasets.revisions import Json, Revisions, revised
-from studio.formats.read_dataset import list_dataset, read_dataset
-from studio.formats.text import read_json
+from studio.datasets.overlay import Overlay
+from studio.datasets.revisions import Revisions
 from studio.workspace.archive import unpack
+from studio.workspace.fiftyone_edits import collect_fiftyone_edits
 from studio.workspace.home import ASSETS, checked_name, free_name, home
+from studio.workspace.opening import opened
+from studio.workspace.places import last_seen, revisions_with_id
 
 FORMAT_VERSION = 1
 SAMPLE = "Sample (synthetic)"
@@ -34,34 +35,54 @@ class Entry:
 
 
 def library() -> dict[str, Entry]:
-    file = home() / "datasets.json"
-    stored: Json = read_json(file) if file.exists() else {"format_version": 0, "datasets": []}
-    if stored["format_version"] > FORMAT_VERSION:
-        raise NadirError(f"{file} was written by a newer Nadir; upgrade to open it.")
-    entries = {fields["name"]: Entry(**fields) for fields in stored["datasets"]}
+    entries = {entry.name: entry for entry in _stored_entries()}
     sample = replace(entries.pop(SAMPLE, Entry(SAMPLE, "")), path=str(ASSETS / "sample"))
     return {SAMPLE: sample, **entries}
 
 
-def _change(old: str | None, new: Entry | None) -> None:
+def _stored_entries() -> list[Entry]:
+    file = home() / "datasets.json"
+    if not file.exists():
+        return []
+    try:
+        stored = json.loads(file.read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
+            raise NadirError(f"{file} was written by a newer Nadir; upgrade to open it.")
+        return [Entry(**fields) for fields in stored["datasets"]]
+    except (ValueError, KeyError, TypeError):
+        raise NadirError(
+            f"{file}, the list of the library's datasets, is damaged; restore it from a backup, "
+            "or delete it and add the datasets again, which keeps their edits."
+        ) from None
+
+
+def _update(change: Callable[[dict[str, Entry]], list[Entry]]) -> None:
     home().mkdir(parents=True, exist_ok=True)
     with FileLock(home() / "datasets.lock"):
-        entries = library()
-        if new and new.name != old and new.name in entries:
-            raise NadirError(f"A dataset is already called {new.name}; choose another name.")
-        kept = [new if entry.name == old else entry for entry in entries.values()]
-        rows = [asdict(entry) for entry in (kept if old else [*kept, new]) if entry]
+        rows = [asdict(entry) for entry in change(library())]
         stored = {"format_version": FORMAT_VERSION, "datasets": rows}
         write_text(home() / "datasets.json", json.dumps(stored, indent=1))
 
 
+def _change(old: str | None, new: Entry | None) -> None:
+    """Add an entry, replace the one called `old`, or remove it."""
+
+    def changed(entries: dict[str, Entry]) -> list[Entry]:
+        if new and new.name != old and new.name in entries:
+            raise NadirError(f"A dataset is already called {new.name}; choose another name.")
+        kept = [new if entry.name == old else entry for entry in entries.values()]
+        return [entry for entry in (kept if old else [*kept, new]) if entry]
+
+    _update(changed)
+
+
 def add_dataset(path: Path, name: str = "", progress: Progress = quietly) -> str:
-    """Gives its name in the library. A folder stays where it is; a zip is unpacked."""
+    """Add a dataset and give its name. A folder stays where it is; a zip is unpacked."""
     source = locate(path, progress)
+    dataset = open_dataset(source)
     if known := next((e for e in library().values() if Path(e.path) == source), None):
         return known.name
-    wanted = name or (path.stem if path.suffix.lower() == ".zip" else open_dataset(source).name)
-    open_dataset(source)
+    wanted = name or (path.stem if path.suffix.lower() == ".zip" else dataset.name)
     entry = Entry(free_name(wanted, set(library())), str(source))
     _change(None, entry)
     return entry.name
@@ -76,11 +97,16 @@ def remember_mapping(name: str, mapping: str) -> None:
 
 
 def remove_dataset(name: str) -> None:
-    """Only a copy that Nadir unpacked is deleted. Edits stay, and return with the same source."""
-    path = Path(_own_entry(name).path)
+    """Take a dataset out of the library. Its edits stay, and return with the same images."""
+    entry = _own_entry(name)
     _change(name, None)
-    if path.parent == (home() / "unpacked").resolve():
-        shutil.rmtree(path, ignore_errors=True)
+    if is_own_copy(entry):
+        shutil.rmtree(entry.path, ignore_errors=True)
+
+
+def is_own_copy(entry: Entry) -> bool:
+    """Tell whether Nadir unpacked the dataset, so that removing it deletes its files."""
+    return Path(entry.path).parent == (home() / "unpacked").resolve()
 
 
 def _own_entry(name: str) -> Entry:
@@ -92,11 +118,16 @@ def _own_entry(name: str) -> Entry:
 
 
 def locate(source: str | Path, progress: Progress = quietly) -> Path:
-    """Where a dataset's files are. A string that is no path may be a name in the library."""
-    if isinstance(source, str) and not Path(source).exists():
+    """Give the path of a dataset's files, following a move that Nadir has seen.
+
+    A string that is no path may be a name in the library, or a dataset's id.
+    """
+    if isinstance(source, str) and not Path(source).expanduser().exists():
         entry = library().get(SAMPLE if source == "sample" else source)
-        source = entry.path if entry else source
+        source = entry.path if entry else last_seen(source) or source
     path = Path(source).expanduser().resolve()
+    if not path.exists():
+        return last_seen(path) or path
     if path.suffix.lower() != ".zip" or not path.is_file():
         return path
     target = (home() / "unpacked" / content_hash(path)).resolve()
@@ -105,56 +136,72 @@ def locate(source: str | Path, progress: Progress = quietly) -> Path:
     return target
 
 
-def revisions_of(dataset: Dataset) -> Revisions:
-    return _revisions_at(dataset.source)
-
-
-def _revisions_at(source: Path) -> Revisions:
-    key = hashlib.sha256(bytes(source.resolve())).hexdigest()[:16]
-    return Revisions(home() / "labels" / f"{key}.sqlite")
-
-
-@dataclass
-class _Opened:
-    fingerprint: int
-    trusted_until: float
-    source: Dataset
-    edited: Dataset
-
-
-KEPT_OPEN = 6
-_opened: LRUCache[Path, _Opened] = LRUCache(KEPT_OPEN)
-_opening = Lock()
-
-
 def open_dataset(source: str | Path, revision: int | None = None) -> Dataset:
-    """With every edit, or with those up to a revision. Unchanged files are not read again."""
-    path = locate(source)
-    with _opening:
-        state = _opened[path] = _refreshed(path, _opened.pop(path, None))
-        state.edited = revised(state.edited, _revisions_at(path))
-    dataset = (
-        state.edited if revision is None else revised(state.source, _revisions_at(path), revision)
-    )
-    name = next((entry.name for entry in library().values() if Path(entry.path) == path), None)
-    return replace(dataset, name=name) if name else dataset
+    """Open a dataset as its files are now, with every edit or with those up to a revision."""
+    notes = collect_fiftyone_edits()
+    state = opened(locate(source))
+    state.check(_library_paths)
+    return _presented(state.at(revision), notes)
+
+
+def browse_dataset(source: str | Path, image: str = "") -> Dataset:
+    """Open a dataset for looking at, without waiting while a large one's files are checked.
+
+    Its edits and the files of `image` are always up to date. Scores need `open_dataset`.
+    """
+    notes = collect_fiftyone_edits()
+    state = opened(locate(source))
+    state.check_soon(_library_paths, image)
+    return _presented(state.at(None), notes)
 
 
 def forget(path: Path) -> None:
-    """Make the next opening look at the files again, after adding some."""
-    _opened.pop(path, None)
+    """Make browsing wait for the next check of a dataset's files, after adding some."""
+    opened(path).expire()
 
 
-def _refreshed(path: Path, state: _Opened | None) -> _Opened:
-    if state and monotonic() < state.trusted_until:
-        return state
-    start = monotonic()
-    current = fingerprint(list_dataset(path).files)
-    # Checking a huge folder on every click would make the page slow; a small one is always checked.
-    spent = monotonic() - start
-    pause = 50 * spent if spent > 0.2 else 0
-    if not state or state.fingerprint != current:
-        dataset = replace(read_dataset(path), source=path)
-        state = _Opened(current, 0, dataset, dataset)
-    state.trusted_until = monotonic() + pause
-    return state
+def revisions_of(dataset: Dataset) -> Revisions:
+    return revisions_with_id(dataset.id)
+
+
+def overlay_of(dataset: Dataset) -> Overlay:
+    """Give what lies behind an open dataset: its unedited samples and its edits."""
+    state = opened(locate(dataset.source))
+    if not state.overlay:
+        state.check(_library_paths)
+        state.at(None)
+    assert state.overlay
+    return state.overlay
+
+
+def _readable_entries() -> list[Entry]:
+    """List the library, or nothing if it is damaged: a path can be opened without it."""
+    with suppress(NadirError):
+        return list(library().values())
+    return []
+
+
+def _library_paths() -> list[Path]:
+    return [Path(entry.path) for entry in _readable_entries()]
+
+
+def _presented(dataset: Dataset, notes: list[str]) -> Dataset:
+    """Give a dataset its name in the library, whose entry follows it if it was moved."""
+    name = _name_at(dataset.source)
+    if not name and any(_followed(entry) != entry for entry in _readable_entries()):
+        _update(lambda entries: [_followed(entry) for entry in entries.values()])
+        name = _name_at(dataset.source)
+    named = replace(dataset, name=name or dataset.name, notes=[*dataset.notes, *notes])
+    # The samples are the same, and indexing 50,000 names again would slow every click.
+    vars(named)["by_name"] = dataset.by_name
+    return named
+
+
+def _name_at(path: Path) -> str | None:
+    return next((entry.name for entry in _readable_entries() if Path(entry.path) == path), None)
+
+
+def _followed(entry: Entry) -> Entry:
+    path = Path(entry.path)
+    moved = None if path.exists() else last_seen(path)
+    return replace(entry, path=str(moved)) if moved and moved.exists() else entry

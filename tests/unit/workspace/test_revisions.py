@@ -162,7 +162,7 @@ def test_a_full_disk_fails_the_save_with_a_sentence_and_loses_nothing(sample, tm
 
     full = {"capture_output": True, "text": True, "preexec_fn": fill_disk, "timeout": 60}
     result = subprocess.run([sys.executable, "-c", SAVER, sample], **full)
-    assert "NadirError: The labels in" in result.stderr
+    assert "StoreUnavailable: The labels in" in result.stderr
     assert (
         open_dataset(sample).revision == int(result.stdout.split()[-1]) < change(sample, labels=[])
     )
