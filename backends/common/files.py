@@ -45,16 +45,23 @@ def atomic_folder(path: Path) -> Iterator[Path]:
     Raises FileExistsError if `path` holds anything but hidden files, at the start or at the end.
     """
     path = path.resolve()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    sweep_drafts(path.parent)
     sweep_drafts(path)
     _require_vacant(path)
-    draft = _draft_in(path if _must_stay(path) else path.parent)
-    draft.mkdir()
-    try:
+    with draft_folder(path if _must_stay(path) else path.parent) as draft:
         yield draft
         _require_vacant(path)
         _publish_folder(draft, path)
+
+
+@contextmanager
+def draft_folder(parent: Path) -> Iterator[Path]:
+    """Give a hidden, empty folder in `parent`, and remove it after the block."""
+    parent.mkdir(parents=True, exist_ok=True)
+    sweep_drafts(parent)
+    draft = _draft_in(parent)
+    draft.mkdir()
+    try:
+        yield draft
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 

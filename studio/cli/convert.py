@@ -12,7 +12,9 @@ from studio.common.words import counted
 
 def convert(
     dataset: Data,
-    format: Annotated[str, Option(help="visdrone, coco, yolo, voc or dota.")],
+    format: Annotated[
+        str, Option(help="visdrone, coco, yolo, yolo-obb, voc, dota, labelme, csv or geojson.")
+    ],
     out: Annotated[Path, Option(help="A new or empty folder.")],
     validation: Annotated[
         float, Option(min=0, max=0.9, help="Put this share of the clips in a val split.")

@@ -1,12 +1,24 @@
 """`nadir detect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from studio.cli.terminal import ModelName, Runtime, Scale, end_if_skipped, say, working
+from studio.cli.terminal import (
+    Device,
+    ModelName,
+    Runtime,
+    Scale,
+    WholeImage,
+    end_if_skipped,
+    say,
+    working,
+)
 from studio.common.words import counted
+
+if TYPE_CHECKING:
+    from studio.workflows.detection import Detected
 
 
 def detect(
@@ -15,29 +27,57 @@ def detect(
     out: Annotated[Path, Option(help="The folder for the results.")],
     format: Annotated[str, Option(help="csv, visdrone, coco, yolo, dota or geojson.")] = "csv",
     scale: Scale = None,
+    whole_image: WholeImage = False,
     confidence: Annotated[
         float | None,
         Option(help="By default 0.001 for visdrone and dota, and otherwise the card's threshold."),
     ] = None,
+    leave_out: Annotated[
+        list[str] | None, Option(help="A class not to write, draw or count. May be repeated.")
+    ] = None,
     runtime: Runtime = "auto",
+    device: Device = "auto",
     fast: Annotated[bool, Option("--fast", help="Confidence 0.25, and 100 boxes a tile.")] = False,
     previews: Annotated[bool | None, Option(help="Draw the boxes. By default with csv.")] = None,
     ray: Annotated[str | None, Option(help="The address of a Ray cluster to run on.")] = None,
 ) -> None:
     """Find objects in images and video."""
+    from backends.common.device import use_device
     from studio.workflows import detection
 
+    use_device(device)
     with working() as progress:
         result = detection.detect(
-            source, model, out, format=format, scale=scale, confidence=confidence, fast=fast,
-            runtime=runtime, previews=previews, ray=ray, progress=progress,
-        )  # fmt: skip
+            source,
+            model,
+            out,
+            format=format,
+            scale=scale,
+            whole_image=whole_image,
+            confidence=confidence,
+            leave_out=leave_out or (),
+            fast=fast,
+            runtime=runtime,
+            previews=previews,
+            ray=ray,
+            progress=progress,
+        )
+    _print_summary(result, out)
+    if result.videos and format != "csv":
+        say("A video's boxes are written as CSV and MOT, whatever the format.")
+    for note in result.notes:
+        say(note)
+    end_if_skipped(result.skipped)
+
+
+def _print_summary(result: "Detected", out: Path) -> None:
     if images := result.predictions.by_image:
         boxes = counted(sum(map(len, images.values())), "box")
         print(f"{boxes} in {counted(len(images), 'image')}, written to {out}")
+        print(f"Counted at confidence {result.threshold:.3g}: {_listed(result.counts)}")
     for name, counts in result.videos.items():
-        tracked = ", ".join(f"{count} {label}" for label, count in counts.items())
-        print(f"{name}: tracked {tracked or 'nothing'}, written to {out}")
-    if result.videos and format != "csv":
-        say("A video's boxes are written as CSV and MOT, whatever the format.")
-    end_if_skipped(result.skipped)
+        print(f"{name}: tracked {_listed(counts)}, written to {out}")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "nothing"

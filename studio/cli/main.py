@@ -1,5 +1,6 @@
 """The commands, and how a problem reaches the user."""
 
+import io
 import sys
 
 import typer
@@ -35,6 +36,9 @@ for command in COMMANDS:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Redirected output has a legacy encoding on Windows, which lacks most of users' names.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="nadir")
     except NadirError as error:

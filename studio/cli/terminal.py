@@ -33,16 +33,20 @@ Scale = Annotated[
 
 @contextmanager
 def working() -> Iterator[Progress]:
-    """Shows progress, and keeps other libraries' chatter out of standard output."""
+    """Show progress, and keep other libraries' chatter out of standard output."""
     console = Console(stderr=True)
     columns = (
         bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn(),
-    )  # fmt: skip
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+    )
     display = bars.Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     )
-    bar, current, logged = display.add_task("", visible=False), "", monotonic()
+    bar = display.add_task("", visible=False)
+    current = ""
+    logged = monotonic()
 
     def report(task: str, done: int, total: int) -> None:
         nonlocal current, logged
@@ -80,7 +84,7 @@ def print_table(rows: Sequence[Mapping[Any, Any]]) -> None:
 
 
 def end_if_skipped(skipped: list[str]) -> None:
-    """The rest was done, and the exit status says that something was not."""
+    """Name what was skipped, and end with status 1 if anything was."""
     for reason in skipped:
         say(f"Skipped: {reason}")
     if skipped:

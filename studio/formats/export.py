@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from backends.common.errors import NadirError
-from backends.common.files import write_text
+from backends.common.files import atomic_folder, is_vacant, write_text
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample, file_stems
 from studio.datasets.labels import Labels, Role
@@ -18,49 +18,55 @@ from studio.formats import visdrone, yolo
 from studio.formats.listing import collect
 from studio.formats.read_dataset import TERMS_FILE
 from studio.formats.writers import LABEL_WRITERS
-from studio.media.images import image_size, orientation, read_image
+from studio.media.images import image_size, orientation, read_image, sidecars
 
 
 class Exported(NamedTuple):
     images: int
     losses: list[str]
-    """A sentence for each thing that the format cannot hold."""
+    """A sentence for each thing that the format cannot hold, and the dataset's own notes."""
     skipped: list[str]
 
 
 def export_dataset(
     dataset: Dataset, format: str, out: str | Path, validation_share: float = 0.0
 ) -> Exported:
-    """Copy the done images with their labels into a new folder."""
+    """Copy the done images with their labels into a new folder, which appears only when whole."""
     if format not in LABEL_WRITERS:
         raise NadirError(f"Nadir cannot write {format}; choose {', '.join(LABEL_WRITERS)}.")
-    if (folder := Path(out)).exists() and any(folder.iterdir()):
+    folder = Path(out).expanduser()
+    if folder.is_file() or not is_vacant(folder):
         raise NadirError(f"{folder} is not empty; choose a new folder.")
     done, unreadable = collect((sample for sample in dataset.samples if sample.done), _readable)
     if not done:
-        raise NadirError(next(iter(unreadable), f"No image of {dataset.name} is marked done yet."))
-    parts = _parts(done, validation_share)
+        reasons = [*unreadable, *dataset.skipped, f"No image of {dataset.name} is marked done yet."]
+        raise NadirError(reasons[0])
+    with atomic_folder(folder) as draft:
+        _write(dataset, _parts(done, validation_share), format, draft)
+    losses = [*_losses(dataset, done, format), *dataset.notes]
+    return Exported(len(done), losses, [*dataset.skipped, *unreadable])
+
+
+def _write(dataset: Dataset, parts: dict[str, list[Sample]], format: str, folder: Path) -> None:
+    writer = LABEL_WRITERS[format]
     for split, samples in parts.items():
         part = replace(dataset, samples=_flattened(samples))
         for sample in part.samples:
-            _copy_upright(
-                sample.path, folder / split / LABEL_WRITERS[format].IMAGE_FOLDER / sample.name
-            )
-        LABEL_WRITERS[format].write(part, folder / split)
-    if format == "yolo" and "" not in parts:
+            _copy_upright(sample.path, folder / split / writer.IMAGE_FOLDER / sample.name)
+        writer.write(part, folder / split)
+    if format.startswith("yolo") and "" not in parts:
         yolo.write_settings(dataset.classes, folder, {split: f"{split}/images" for split in parts})
     if dataset.terms:
         write_text(folder / TERMS_FILE, dataset.terms + "\n")
-    return Exported(len(done), _losses(dataset, done, format), [*dataset.skipped, *unreadable])
 
 
 def _readable(sample: Sample) -> Sample:
-    """Labels that came without their images can still be converted."""
+    """Check a sample's image, if it has one: labels alone can still be converted."""
     return replace(sample, stated_size=image_size(sample.path)) if sample.path.exists() else sample
 
 
 def _parts(samples: list[Sample], validation_share: float) -> dict[str, list[Sample]]:
-    """A new split by clip if one is asked for; otherwise the dataset's own, if it has several."""
+    """Split by clip if that is asked for, and otherwise keep the dataset's own splits."""
     aside = set(choose_clips(samples, validation_share))
     several = len({sample.split for sample in samples}) > 1
     parts: dict[str, list[Sample]] = {}
@@ -72,11 +78,12 @@ def _parts(samples: list[Sample], validation_share: float) -> dict[str, list[Sam
 
 
 def _flattened(samples: list[Sample]) -> list[Sample]:
-    """Other tools expect one folder in which every stem is distinct."""
+    """Rename samples for one folder with distinct stems, as other tools expect."""
     names = [sample.path.name for sample in samples]
     if len({name.casefold() for name in names}) < len(names):
         names = [sample.name.replace("/", "_") for sample in samples]
-    renamed, taken = [], set()
+    renamed = []
+    taken = set()
     for sample, stem in zip(samples, file_stems(names), strict=True):
         while stem.casefold() in taken:
             stem += "_"
@@ -86,12 +93,15 @@ def _flattened(samples: list[Sample]) -> list[Sample]:
 
 
 def _copy_upright(source: Path, target: Path) -> None:
-    """Tools disagree on EXIF rotation, so a rotated photo is saved as it is seen."""
+    """Copy an image. Tools disagree on EXIF rotation, so a rotated photo is saved as it is seen."""
     if not source.exists():
         return
     target.parent.mkdir(parents=True, exist_ok=True)
     if orientation(source) == 1:
         shutil.copyfile(source, target)
+        for old, new in zip(sidecars(source), sidecars(target), strict=True):
+            if old.is_file():
+                shutil.copyfile(old, new)
     else:
         Image.fromarray(read_image(source)).save(target, quality=97, subsampling=0)
 

@@ -1,48 +1,156 @@
-"""The record beside saved predictions: which model made them, how, and on which images."""
+"""The record beside detection results: which run made them, how, and which files they are."""
 
 import json
-from dataclasses import dataclass, field
-from pathlib import Path
+import re
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, PlainSerializer, PlainValidator
 
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.files import write_text
+from studio.datasets.dataset import file_stems
 from studio.formats.text import read_json
+from studio.media.images import IMAGE_SUFFIXES
 
 FILE = "nadir-run.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PREVIEWS = "previews"
+PER_IMAGE_FORMATS = ("visdrone", "yolo")
+"""These have a text file for each image, named after it."""
+LABEL_FOLDERS = {"labels", "annotations"}
 
 
-@dataclass(frozen=True)
-class Record:
-    card: Card
+def _inside_the_folder(name: str) -> str:
+    """Refuse a path that leads elsewhere, since what a record lists may be replaced."""
+    path = PureWindowsPath(name)
+    if not name or name.startswith("/") or ".." in path.parts or Path(name).anchor:
+        raise ValueError(f"{name} lies outside the folder")
+    return name
+
+
+def _as_card(stored: Any) -> Card:
+    return stored if isinstance(stored, Card) else Card.from_dict(stored)
+
+
+OwnFile = Annotated[str, AfterValidator(_inside_the_folder)]
+StoredCard = Annotated[Card, PlainValidator(_as_card), PlainSerializer(lambda card: card.to_dict())]
+
+
+class Settings(BaseModel, frozen=True):
+    """How a model was run."""
+
+    model_key: str = ""
+    """Differs wherever the boxes could. Empty in a record of version 1."""
+    scale: float | None = None
+    whole_image: bool = False
+    fast: bool = False
+    left_out: list[str] = []
+    """The classes whose boxes were not written."""
+
+
+class VideoRecord(BaseModel, frozen=True):
+    source: str
+    name: str
+    """Of the run."""
+    settings: Settings
+    confidence: float
+    complete: bool
+    """False for the part that was done before the run was stopped."""
+    files: list[OwnFile] = []
+
+
+class Record(BaseModel, frozen=True):
+    """The images' results come from one run. Each video names its own."""
+
+    card: StoredCard
+    settings: Settings = Settings()
     format: str
     confidence: float
-    images: list[str]
-    failed: dict[str, str]
+    images: list[str] = []
+    failed: dict[str, str] = {}
     complete: bool = True
-    files: list[str] = field(default_factory=list)
-    """What the run wrote, as paths from its folder. Empty where the record does not say."""
+    files: list[OwnFile] = []
+    """All that Nadir wrote, as paths from the folder."""
+    predictions: list[OwnFile] = []
+    """The files that hold the images' boxes in `format`."""
+    hashes: dict[str, str] = {}
+    """Of the files as they were written, to tell whether someone has changed them since."""
+    videos: list[VideoRecord] = []
+
+    @property
+    def name(self) -> str:
+        """The name of the run, which its model's card bears."""
+        return self.card.name
+
+    @property
+    def image_files(self) -> set[str]:
+        return set(self.files).difference(*(video.files for video in self.videos))
 
 
 def write_record(record: Record, folder: Path) -> None:
-    stored = {"format_version": FORMAT_VERSION, **vars(record), "card": record.card.to_dict()}
+    stored = {"format_version": FORMAT_VERSION, **record.model_dump()}
     write_text(folder / FILE, json.dumps(stored))
 
 
 def read_record(folder: Path) -> Record | None:
     if not (folder / FILE).is_file():
         return None
-    stored = read_json(folder / FILE)
+    damaged = NadirError(f"{folder / FILE} is damaged; run the detection again into a new folder.")
     try:
-        if stored.pop("format_version") > FORMAT_VERSION:
+        stored = read_json(folder / FILE)
+    except NadirError:
+        raise damaged from None
+    try:
+        if stored["format_version"] > FORMAT_VERSION:
             raise NadirError(f"{folder} was written by a newer Nadir; upgrade to open it.")
-        return Record(**{**stored, "card": Card.from_dict(stored["card"])})
-    except (KeyError, TypeError, AttributeError):
-        raise NadirError(f"{folder / FILE} is damaged; run the detection again.") from None
+        record = Record.model_validate(stored)
+        return _from_version_1(record) if stored["format_version"] == 1 else record
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise damaged from None
+
+
+def _from_version_1(record: Record) -> Record:
+    """Work out the files from the format and the images, since version 1 did not list them."""
+    stems = file_stems([*record.images, *record.failed])[: len(record.images)]
+    if record.format in PER_IMAGE_FORMATS:
+        predictions = [f"{stem}.txt" for stem in stems]
+    elif record.format == "dota":
+        tokens = (re.sub(r'[\s/\\:*?"<>|]+', "-", name.strip()) for name in record.card.classes)
+        predictions = list(dict.fromkeys(f"Task2_{token}.txt" for token in tokens))
+    else:
+        predictions = [
+            "detections.json" if record.format == "coco" else f"detections.{record.format}"
+        ]
+    files = [*predictions, *(f"{PREVIEWS}/{stem}.jpg" for stem in stems)]
+    settings = Settings(scale=record.card.scale)
+    return Record(
+        **dict(record) | {"files": files, "predictions": predictions, "settings": settings}
+    )
 
 
 def without_outputs(files: list[Path]) -> list[Path]:
-    """Leave out what `nadir detect` wrote among these files, since that is no input."""
-    previews = [file.parent / "previews" for file in files if file.name == FILE]
-    return [file for file in files if not any(map(file.is_relative_to, previews))]
+    """Leave out what `nadir detect` wrote among these files, since that is no input.
+
+    Text for single images stays if it lies where labels go, since people correct and use it there.
+    """
+    folders = [file.parent for file in files if file.name == FILE]
+    if not folders:
+        return files
+    image_stems = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
+    outputs = {file for folder in folders for file in _outputs_in(folder, image_stems)}
+    return [file for file in files if file not in outputs]
+
+
+def _outputs_in(folder: Path, image_stems: set[Path]) -> list[Path]:
+    record = None
+    with suppress(NadirError):
+        record = read_record(folder)
+    if record is None:
+        return [folder / FILE, *(folder / PREVIEWS).rglob("*.jpg")]
+    texts = record.predictions if record.format in PER_IMAGE_FORMATS else []
+    among_labels = LABEL_FOLDERS.intersection(part.lower() for part in folder.parts[-2:])
+    labels = {n for n in texts if among_labels or (folder / n).with_suffix("") in image_stems}
+    return [folder / name for name in (FILE, *record.files) if name not in labels]

@@ -1,7 +1,8 @@
 """A model's boxes on image files, computed once and then taken from the workspace."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import nullcontext
 from pathlib import Path
 from threading import Lock
 
@@ -14,11 +15,12 @@ from backends.runtimes.loading import choose_runtime, load_detector
 from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Sample
 from studio.datasets.predictions import Predictions
-from studio.inference.grid import check_scale
+from studio.inference.grid import check_scale, check_tile_count
 from studio.inference.prefetch import prefetch_map
-from studio.inference.tiling import detect_picture
+from studio.inference.tiling import SCORING_THRESHOLD, detect_picture
 from studio.inference.whole_image import detect_whole_image
-from studio.media.picture import open_picture
+from studio.media.images import LARGE_PIXELS, image_size
+from studio.media.picture import Picture, open_picture
 from studio.workspace import cache
 from studio.workspace.home import home
 from studio.workspace.models import Model
@@ -26,24 +28,32 @@ from studio.workspace.models import Model
 KEPT_LOADED = 8
 _loaded: LRUCache[tuple[str, str], Detector] = LRUCache(KEPT_LOADED)
 _loading = Lock()
+_one_large_image = Lock()
 
 
 def detector_of(model: Model, runtime: str = "auto") -> Detector:
-    """Loaded once, and shared by every caller."""
+    """Load a model's detector, once for every caller."""
     key = (model.scaled(1).key, runtime)
     with _loading:
         detector = _loaded.pop(key, None)
         if detector is None:
-            detector = load_detector(
-                model.kind, model.source, runtime, home() / "cache" / "compiled"
-            )
-            detector.card = replace(detector.card, candidates=model.card.candidates)
+            compiled = home() / "cache" / "compiled"
+            candidates = model.card.candidates
+            detector = load_detector(model.kind, model.source, runtime, compiled, candidates)
         _loaded[key] = detector
     return detector
 
 
+def detect_with(
+    model: Model, detector: Detector, picture: Picture, confidence: float = SCORING_THRESHOLD
+) -> sv.Detections:
+    """Run a model's detector on a picture, in tiles or whole as the model's settings say."""
+    detect = detect_whole_image if model.whole_image else detect_picture
+    return detect(detector, picture, model.card, confidence)
+
+
 def predict_file(model: Model, path: Path, runtime: str = "auto") -> sv.Detections:
-    """Down to the scoring threshold."""
+    """Return an image's boxes, down to the scoring threshold."""
     [(_, found)] = predict_each(model, [Sample(path.name, path)], runtime)
     if isinstance(found, NadirError):
         raise found
@@ -74,7 +84,7 @@ def gathered(
 
 
 def predict_each(model: Model, samples: list[Sample], runtime: str = "auto") -> Iterator[Outcome]:
-    """A bad image gives its error, and the rest go on. One is decoded while another is detected."""
+    """Yield each image's boxes, or its error. One is decoded while another is detected."""
     check_scale(model.card.scale)
     choose_runtime(runtime, has_network=False)
     return prefetch_map(lambda sample: (sample, _predict(model, sample, runtime)), samples)
@@ -90,8 +100,10 @@ def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | Nadi
     # Outside the `try`, since a model that does not load would fail on every image.
     detector = detector_of(model, runtime)
     try:
-        detect = detect_whole_image if model.whole_image else detect_picture
-        found = detect(detector, open_picture(sample.path), model.card)
+        size = image_size(sample.path)
+        check_tile_count(size, model.card, sample.path.name)
+        with _one_large_image if math.prod(size) > LARGE_PIXELS else nullcontext():
+            found = detect_with(model, detector, open_picture(sample.path))
     except NadirError as error:
         return error
     cache.put(cache_key(model, runtime), image_hash, found)

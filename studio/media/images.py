@@ -25,7 +25,8 @@ UNREADABLE_IMAGE_SUFFIXES = {
 """Of files that users take for images, which are named and not passed over in silence."""
 MAX_PIXELS = 400_000_000
 """Of an image that is decoded whole."""
-MAX_PLAIN_TIFF_PIXELS = 100_000_000
+LARGE_PIXELS = 100_000_000
+"""Above this, an image is read in ways that save memory."""
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP")
 QUARTER_TURNS = {5, 6, 7, 8}
 
@@ -36,6 +37,15 @@ Image.MAX_IMAGE_PIXELS = None
 def unreadable_format(name: str) -> str:
     """Say that a file with one of `UNREADABLE_IMAGE_SUFFIXES` cannot be read."""
     return f"{name} is in a format that Nadir does not read; save it as JPEG, PNG or TIFF."
+
+
+def sidecars(path: Path) -> list[Path]:
+    """Name the files beside an image that may hold its map coordinates or its mask."""
+    suffix = path.suffix
+    world_files = [f"{suffix[:2]}{suffix[-1:]}w", f"{suffix}w", ".wld"] if suffix else []
+    ends = [*world_files, ".prj", f"{suffix}.aux.xml", f"{suffix}.msk"]
+    spellings = (spelling for end in ends for spelling in (end, end.lower(), end.upper()))
+    return [path.with_name(path.stem + end) for end in dict.fromkeys(spellings)]
 
 
 def raster_of(path: Path) -> "Raster | None":
@@ -52,7 +62,7 @@ def raster_of(path: Path) -> "Raster | None":
     from studio.media.raster import Raster
 
     raster = Raster(path)
-    return None if raster.is_plain and math.prod(raster.size) <= MAX_PLAIN_TIFF_PIXELS else raster
+    return None if raster.is_plain and math.prod(raster.size) <= LARGE_PIXELS else raster
 
 
 def read_image(path: Path) -> Pixels:

@@ -17,6 +17,11 @@ from backends.common.files import atomic_write
 from backends.detector import Pixels
 
 VIDEO_SUFFIXES = {".mp4", ".mov", ".avi", ".mkv", ".m4v", ".webm"}
+UNREADABLE_VIDEO_SUFFIXES = {".mts", ".m2ts", ".mpg", ".mpeg", ".wmv", ".flv", ".mxf"}
+MAX_FRAME_PIXELS = 40_000_000
+"""8K fits."""
+MAX_FRAME_SIDE = 16_384
+"""The most that the H.264 encoder takes."""
 TICK = Fraction(1, 90_000)
 # A playlist under a video's name would make FFmpeg open whatever it lists.
 CONTAINERS = {"format_whitelist": "mov,avi,matroska"}
@@ -32,8 +37,13 @@ class Frame(NamedTuple):
 @dataclass(frozen=True)
 class VideoInfo:
     frames: int
-    """As the container states it, so 0 if it does not."""
+    """As the container states it, so 0 if it does not. It includes frames trimmed by edit lists."""
     rate: Fraction
+
+
+def unreadable_container(name: str) -> str:
+    """Say that a file with one of `UNREADABLE_VIDEO_SUFFIXES` cannot be read."""
+    return f"{name} is in a format that Nadir does not read; save it as MP4 or MOV."
 
 
 def video_info(path: Path) -> VideoInfo:
@@ -42,13 +52,17 @@ def video_info(path: Path) -> VideoInfo:
 
 
 def read_frames(path: Path) -> Iterator[Frame]:
-    """Each frame keeps its own time, so a variable frame rate survives."""
+    """Yield the frames, each with its own time, so that a variable frame rate survives."""
     with _opened(path) as (container, stream):
-        unit, usual = stream.time_base or TICK, 1 / _rate(stream)
-        start, time, packets = None, -usual, 0
+        unit = stream.time_base or TICK
+        usual = 1 / _rate(stream)
+        start = None
+        time = -usual
+        packets = 0
         for packet in container.demux(stream):
             packets += packet.size > 0
             for frame in packet.decode():
+                _check_size(path, frame.width, frame.height)
                 start = (frame.pts or 0) if start is None else start
                 stated = ((frame.pts or 0) - start) * unit
                 # AVI has no presentation times, so its reordered frames can seem to go back.
@@ -56,20 +70,22 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 time = stated if in_order else time + usual
                 pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
                 yield Frame(np.ascontiguousarray(pixels), time, frame.duration * unit or usual)
-        if start is None or (packets < stream.frames and container.format.name != "avi"):
+        seems_short = packets < stream.frames and container.format.name != "avi"
+        if start is None or (seems_short and _stored_frames(path) < stream.frames):
             raise NadirError(f"{path.name} is cut off after {packets} frames; copy it again.")
 
 
 @contextmanager
 def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
-    """Gives a function that appends a frame. The file appears only once it is complete."""
+    """Give a function that appends a frame. The file appears only once it is complete."""
     with (
         atomic_write(path) as draft,
         av.open(draft, "w", options={"movflags": "faststart"}) as file,
     ):
         # Without B-frames, frames are stored in display order, which keeps durations exact.
         stream = file.add_stream("libx264", rate, {"crf": "21", "preset": "superfast", "bf": "0"})
-        stream.pix_fmt, stream.time_base = "yuv420p", TICK
+        stream.pix_fmt = "yuv420p"
+        stream.time_base = TICK
         stream.codec_context.time_base = TICK
         durations: dict[int | None, int] = {}
 
@@ -81,8 +97,10 @@ def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None
         def append(frame: Frame) -> None:
             picture = av.VideoFrame.from_ndarray(_even(frame.pixels), format="rgb24")
             if not stream.codec_context.is_open:
-                stream.width, stream.height = picture.width, picture.height
-            picture.pts, picture.time_base = round(frame.time / TICK), TICK
+                stream.width = picture.width
+                stream.height = picture.height
+            picture.pts = round(frame.time / TICK)
+            picture.time_base = TICK
             durations[picture.pts] = round(frame.duration / TICK)
             encode(picture)
 
@@ -91,7 +109,7 @@ def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None
 
 
 def _even(pixels: Pixels) -> Pixels:
-    """The colour format that browsers play needs even sides."""
+    """Pad to even sides, which the colour format that browsers play needs."""
     extra = [(0, side % 2) for side in pixels.shape[:2]]
     return np.pad(pixels, [*extra, (0, 0)], mode="edge") if np.any(extra) else pixels
 
@@ -100,13 +118,34 @@ def _rate(stream: VideoStream) -> Fraction:
     return stream.guessed_rate or stream.average_rate or Fraction(25)
 
 
+def _stored_frames(path: Path) -> int:
+    """Count the frames in the file, with those that an edit list hides."""
+    with _opened(path, ignore_editlist="1") as (container, stream):
+        return sum(packet.size > 0 for packet in container.demux(stream))
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
+        raise NadirError(
+            f"{path.name} is {width}×{height}, over the limit of {MAX_FRAME_PIXELS // 10**6} "
+            f"megapixels or {MAX_FRAME_SIDE:,} pixels a side for video; save it smaller."
+        )
+
+
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _opened(path: Path, **options: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
-        with av.open(path.absolute(), container_options=CONTAINERS) as container:
+        # Cameras write tags in any encoding, and none is used here.
+        with av.open(
+            path.absolute(), container_options=CONTAINERS | options, metadata_errors="ignore"
+        ) as container:
             if not container.streams.video:
                 raise NadirError(f"{path.name} has no picture track.")
-            yield container, container.streams.video[0]
+            stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise NadirError(f"{path.name} has an unknown codec; save it again as H.264.")
+            _check_size(path, stream.width, stream.height)
+            yield container, stream
     except av.FFmpegError as error:
         raise NadirError(
             f"{path.name} is damaged or is not a video; save it again as MP4 or MOV."

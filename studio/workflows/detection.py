@@ -1,153 +1,248 @@
 """From an image, a folder or a video to result files."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-
-from PIL import Image
 
 from backends.common.detections import above
 from backends.common.errors import NadirError
-from backends.common.files import atomic_write
-from studio.common.progress import Progress, quietly, tracked
+from backends.common.files import draft_folder
+from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset, Sample, file_stems
 from studio.datasets.predictions import Predictions
-from studio.formats import coco, geojson, visdrone
+from studio.formats import coco, visdrone
 from studio.formats.read_dataset import list_dataset, read_dataset
-from studio.formats.record import Record, read_record, write_record
+from studio.formats.record import Record, Settings
 from studio.formats.writers import PREDICTION_WRITERS
-from studio.inference.predict import gathered, predict_each
+from studio.inference.grid import check_scale
+from studio.inference.objects import without_classes
+from studio.inference.predict import Outcome, gathered, predict_each
 from studio.inference.tiling import SCORING_THRESHOLD
-from studio.media.drawing import draw_boxes
-from studio.media.picture import open_picture
-from studio.media.video import VIDEO_SUFFIXES
-from studio.media.window import Window
+from studio.media.images import UNREADABLE_IMAGE_SUFFIXES, unreadable_format
+from studio.media.video import UNREADABLE_VIDEO_SUFFIXES, VIDEO_SUFFIXES, unreadable_container
 from studio.tracking.video import VideoFiles, detect_video
+from studio.workflows import image_results
+from studio.workflows.image_results import FOR_PEOPLE
+from studio.workflows.output_folder import OutputFolder, files_in
 from studio.workspace.datasets import locate
 from studio.workspace.models import Model, find_model
+from studio.workspace.runs import Run, find_run
 
 FOR_SCORING = ("visdrone", "dota")
-PREVIEW_SIDE = 6000
 
 
 @dataclass
 class Detected:
     predictions: Predictions
-    """Of the images, at the confidence that was written."""
+    """Of the images, as they were written."""
     videos: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each video, how many objects of each class were tracked."""
     skipped: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)
+    """How many objects of each class the images show."""
+    threshold: float = 0.0
+    """The confidence from which objects were counted, drawn and tracked."""
+    notes: list[str] = field(default_factory=list)
 
 
 def detect(
     source: str | Path,
-    model: str | Path,
+    model: str | Path | Run | Model,
     out: str | Path,
     *,
     format: str = "csv",
     scale: float | None = None,
+    whole_image: bool = False,
     confidence: float | None = None,
+    leave_out: Collection[str] = (),
     fast: bool = False,
     runtime: str = "auto",
     previews: bool | None = None,
     ray: str | None = None,
     progress: Progress = quietly,
 ) -> Detected:
-    """A bad file is skipped and named. Running it again resumes, since predictions are saved."""
-    chosen, folder = find_model(str(model)).scaled(scale), Path(out).expanduser().absolute()
-    chosen = chosen.in_fast_mode() if fast else chosen
-    dataset, videos = _sources(locate(source), folder, format)
-    _check(format, chosen, dataset, folder, confidence)
-    samples = dataset.samples
-    if ray:
-        from studio.inference.cluster import predict_on_ray
+    """Find the objects in images and videos, and write them to the folder `out`.
 
-        outcomes = predict_on_ray(chosen, samples, runtime, ray)
-    else:
-        outcomes = predict_each(chosen, samples, runtime)
-    usual = SCORING_THRESHOLD if format in FOR_SCORING and not fast else chosen.card.threshold
-    least = usual if confidence is None else confidence
-    kept = ((s, f if isinstance(f, NadirError) else above(f, least)) for s, f in outcomes)
-    predictions = gathered(chosen, kept, len(samples), progress)
-    result = Detected(predictions, skipped=[*dataset.skipped, *predictions.failed.values()])
-    if predictions.by_image:
-        write_results(predictions, dataset, folder, format, least)
+    A bad file is skipped and named. Running it again resumes, since predictions are saved.
+    `leave_out` names classes whose boxes are not written, drawn or counted.
+    """
+    chosen = _with_settings(_model_of(model), scale, whole_image, fast)
+    dataset, videos, unread = _sources(locate(source), format)
+    _check_options(format, chosen, dataset, confidence, leave_out)
     threshold = chosen.card.threshold if confidence is None else confidence
-    if format == "csv" if previews is None else previews:
-        _write_previews(predictions, dataset, folder / "previews", threshold, progress)
+    for_scoring = format in FOR_SCORING and confidence is None and not fast
+    run = _describe(
+        chosen, format, SCORING_THRESHOLD if for_scoring else threshold, fast, leave_out
+    )
+    inputs = [*(sample.path for sample in dataset.samples), *videos.values()]
+    folder = OutputFolder(Path(out).expanduser().absolute(), run, inputs)
+    previews = format == "csv" if previews is None else previews
+    if dataset.samples:
+        planned = image_results.planned_files(
+            chosen.card.classes, dataset, format, previews, folder.path
+        )
+        folder.check_images(dataset.by_name, planned)
+    outcomes = _wanted(_outcomes(chosen, dataset.samples, runtime, ray), run)
+    predictions = gathered(chosen, outcomes, len(dataset.samples), progress)
+    skipped = [*unread, *dataset.skipped, *predictions.failed.values()]
+    result = Detected(predictions, skipped=skipped, threshold=threshold)
+    if predictions.by_image:
+        _write_images(result, dataset, folder, previews, progress)
     for (name, path), stem in zip(videos.items(), file_stems(list(videos)), strict=True):
         try:
-            files = VideoFiles.named(folder / stem)
-            result.videos[name] = detect_video(chosen, path, files, threshold, runtime, progress)
+            result.videos[name] = _write_video(
+                chosen, path, name, stem, folder, threshold, runtime, progress
+            )
         except NadirError as error:
             result.skipped.append(str(error))
     return result
 
 
-def _sources(path: Path, out: Path, format: str) -> tuple[Dataset, dict[str, Path]]:
-    """The images, whatever their labels are like, and the videos by name."""
+def _model_of(model: str | Path | Run | Model) -> Model:
+    if isinstance(model, Model):
+        return model
+    if isinstance(model, Run):
+        return model.model()
+    run = find_run(str(model))
+    return run.model() if run.id else find_model(str(model))
+
+
+def _with_settings(model: Model, scale: float | None, whole_image: bool, fast: bool) -> Model:
+    if scale is not None and (whole_image or model.whole_image):
+        raise NadirError(
+            "A whole image is fitted to the model, so it takes no scale; give only one."
+        )
+    check_scale(scale)
+    model = model.untiled() if whole_image else model.scaled(scale)
+    return model.in_fast_mode() if fast else model
+
+
+def _describe(
+    model: Model, format: str, confidence: float, fast: bool, leave_out: Collection[str]
+) -> Record:
+    settings = Settings(
+        model_key=model.key,
+        scale=model.card.scale,
+        whole_image=model.whole_image,
+        fast=fast,
+        left_out=sorted(leave_out),
+    )
+    return Record(card=model.card, settings=settings, format=format, confidence=confidence)
+
+
+def _sources(path: Path, format: str) -> tuple[Dataset, dict[str, Path], list[str]]:
+    """Find the images whatever their labels are like, the videos by name, and unreadable files."""
     if path.is_file() and path.suffix.lower() not in (".json", ".yaml", ".yml"):
-        is_video = path.suffix.lower() in VIDEO_SUFFIXES
-        samples = [] if is_video else [Sample(path.name, path)]
-        return Dataset(path.name, path.parent, "folder", [], samples), {
-            path.name: path
-        } if is_video else {}
+        if unread := _unread([path]):
+            raise NadirError(unread[0])
+        if path.suffix.lower() in VIDEO_SUFFIXES:
+            return Dataset(path.name, path.parent, "folder", [], []), {path.name: path}, []
+        return Dataset(path.name, path.parent, "folder", [], [Sample(path.name, path)]), {}, []
     listing = list_dataset(path)
-    # An earlier run's previews and videos are not new input.
-    ours = out.resolve() / "previews" if path.is_relative_to(out.resolve()) else out.resolve()
-    listing = replace(listing, files=[f for f in listing.files if not f.is_relative_to(ours)])
     videos = {listing.name(f): f for f in listing.files if f.suffix.lower() in VIDEO_SUFFIXES}
+    unread = _unread(listing.files)
     if not (listing.images or videos):
-        raise NadirError(f"{path} holds no images or videos.")
+        raise NadirError(unread[0] if unread else f"{path} holds no images or videos.")
     if (format == "coco" or path.is_file()) and coco.recognises(listing):
-        return read_dataset(path), videos
-    return Dataset(path.name, listing.root, "folder", [], listing.blank_samples()), videos
+        return read_dataset(path), videos, []
+    return Dataset(path.name, listing.root, "folder", [], listing.blank_samples()), videos, unread
 
 
-def _check(
-    format: str, model: Model, dataset: Dataset, out: Path, confidence: float | None
+def _unread(files: list[Path]) -> list[str]:
+    images = (file for file in files if file.suffix.lower() in UNREADABLE_IMAGE_SUFFIXES)
+    videos = (file for file in files if file.suffix.lower() in UNREADABLE_VIDEO_SUFFIXES)
+    return [
+        *(unreadable_format(file.name) for file in images),
+        *(unreadable_container(file.name) for file in videos),
+    ]
+
+
+def _check_options(
+    format: str,
+    model: Model,
+    dataset: Dataset,
+    confidence: float | None,
+    leave_out: Collection[str],
 ) -> None:
-    """Everything that can be refused before any work is done."""
     if format not in PREDICTION_WRITERS:
         raise NadirError(f"Nadir cannot write {format}; choose {', '.join(PREDICTION_WRITERS)}.")
     if confidence is not None and not 0 <= confidence <= 1:
         raise NadirError("The confidence must be between 0 and 1.")
-    if format == "visdrone":
-        visdrone.check(model.card.classes)
-    for sample in dataset.samples if format == "geojson" else ():
-        geojson.georeferenced(sample.path)
-    earlier = read_record(out)
-    stems = list(dataset.stems.values()) if format in ("visdrone", "yolo") else []
-    if not earlier and any((out / f"{stem}.txt").exists() for stem in stems):
+    classes = model.card.classes
+    if unknown := set(leave_out).difference(classes):
         raise NadirError(
-            f"{out} holds files that the results would replace; choose another folder."
+            f"{model.name} has no class called {min(unknown)}; choose from {', '.join(classes)}."
         )
-    # Files for single images can stand side by side; any other would be lost or misattributed.
-    extends = earlier and stems and (earlier.card, earlier.format) == (model.card, format)
-    if earlier and dataset.samples and set(earlier.images) - dataset.by_name.keys() and not extends:
-        raise NadirError(f"{out} holds another run's results; choose another folder.")
+    if format == "visdrone":
+        visdrone.check(classes)
+    if format == "geojson":
+        from studio.media.georeference import georeference_of
+
+        for sample in dataset.samples:
+            georeference_of(sample.path)
 
 
-def write_results(
-    predictions: Predictions, dataset: Dataset, folder: Path, format: str, confidence: float
+def _outcomes(
+    model: Model, samples: list[Sample], runtime: str, ray: str | None
+) -> Iterator[Outcome]:
+    if not ray:
+        return predict_each(model, samples, runtime)
+    from studio.inference.cluster import predict_on_ray
+
+    return predict_on_ray(model, samples, runtime, ray)
+
+
+def _wanted(outcomes: Iterator[Outcome], run: Record) -> Iterator[Outcome]:
+    for sample, found in outcomes:
+        if not isinstance(found, NadirError):
+            found = above(found, run.confidence)
+            found = without_classes(found, run.card.classes, run.settings.left_out)
+        yield sample, found
+
+
+def _write_images(
+    result: Detected, dataset: Dataset, folder: OutputFolder, previews: bool, progress: Progress
 ) -> None:
-    assert predictions.card
-    earlier = read_record(folder)
-    images = list(dict.fromkeys([*(earlier.images if earlier else []), *predictions.by_image]))
-    record = Record(predictions.card, format, confidence, images, predictions.failed)
-    write_record(replace(record, complete=False), folder)
-    PREDICTION_WRITERS[format].write_predictions(predictions, dataset, folder)
-    write_record(record, folder)
-
-
-def _write_previews(
-    predictions: Predictions, dataset: Dataset, folder: Path, threshold: float, progress: Progress
-) -> None:
-    for name in tracked(list(predictions.by_image), "Drawing", progress):
-        picture, found = (
-            open_picture(dataset.by_name[name].path),
-            above(predictions.by_image[name], threshold),
+    """Write the images' files, and add the counts and notes to `result`."""
+    run = folder.run
+    objects = image_results.objects_in(result.predictions, result.threshold)
+    result.counts = image_results.totals(objects)
+    if run.format in FOR_PEOPLE:
+        result.predictions = objects
+    with draft_folder(folder.path) as draft:
+        PREDICTION_WRITERS[run.format].write_predictions(result.predictions, dataset, draft)
+        written = {
+            "images": list(objects.by_image),
+            "failed": objects.failed,
+            "predictions": files_in(draft),
+        }
+        if run.format in FOR_PEOPLE:
+            image_results.write_counts(objects, run.settings.left_out, draft)
+        if previews:
+            image_results.write_previews(objects, dataset, draft, progress)
+        result.notes += folder.publish_images(
+            draft, run.model_copy(update=written), dataset.by_name
         )
-        window = Window.whole(picture.size, PREVIEW_SIDE)
-        found.xyxy = found.xyxy * window.zoom[0]
-        with atomic_write(folder / f"{dataset.stems[name]}.jpg") as draft:
-            Image.fromarray(draw_boxes(picture.read(window), found)).save(draft, quality=90)
+
+
+def _write_video(
+    model: Model,
+    path: Path,
+    name: str,
+    stem: str,
+    folder: OutputFolder,
+    threshold: float,
+    runtime: str,
+    progress: Progress,
+) -> dict[str, int]:
+    names = VideoFiles.named(Path(stem))
+    folder.check_video(name, (file.as_posix() for file in (*names, *names.partial)))
+    with draft_folder(folder.path) as draft:
+        files = VideoFiles.named(draft / stem)
+        left_out = folder.run.settings.left_out
+        try:
+            return detect_video(model, path, files, threshold, runtime, progress, left_out)
+        finally:
+            # A run that was stopped leaves a part, which is kept too.
+            if files.exist or files.partial.exist:
+                folder.publish_video(draft, name, threshold, complete=files.exist)
