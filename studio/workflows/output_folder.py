@@ -48,10 +48,13 @@ class OutputFolder:
         with self._lock():
             self.check_images(images, files)
             earlier = self._record()
-            superseded = self._superseded(earlier)
-            if self._extends(earlier):
+            if superseded := self._superseded(earlier):
+                self._remove(superseded, earlier)
+            elif self._extends(earlier):
                 done = _combined(earlier, done)
-            done = done.model_copy(update={"videos": earlier.videos})
+            # Adding other images to an interrupted run does not finish it.
+            whole = all(name in files or (self.path / name).exists() for name in done.predictions)
+            done = done.model_copy(update={"videos": earlier.videos, "complete": whole})
             during = done.model_copy(update={"complete": False})
             self._publish(draft, superseded, earlier, during, done)
         if superseded:
@@ -94,6 +97,12 @@ class OutputFolder:
             replace_path(draft / name, self.path / name)
         self._write(done, files, untouched | new)
 
+    def _remove(self, files: set[str], earlier: Record) -> None:
+        """Remove a run's files while the record still names that run."""
+        write_record(earlier.model_copy(update={"complete": False}), self.path)
+        for name in files:
+            (self.path / name).unlink(missing_ok=True)
+
     def _check(self, files: set[str], own: set[str], earlier: Record) -> None:
         for name in sorted(files):
             if not (file := self.path / name).exists():
@@ -119,11 +128,11 @@ class OutputFolder:
     def _extends(self, earlier: Record) -> bool:
         """Tell whether the new files can stand beside the earlier ones, as one result."""
         side_by_side = earlier.format == self.run.format and earlier.format in PER_IMAGE_FORMATS
-        return side_by_side and earlier.complete and self._is_same_run(earlier)
+        return side_by_side and self._is_same_run(earlier)
 
     def _superseded(self, earlier: Record) -> set[str]:
         """Return the files that must go, lest they be taken for this run's."""
-        return set() if earlier.complete and self._is_same_run(earlier) else earlier.image_files
+        return set() if self._is_same_run(earlier) else earlier.image_files
 
     def _record(self) -> Record:
         return read_record(self.path) or self.run
