@@ -112,7 +112,7 @@ export class Viewer {
       labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
       explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
       this.scene.opens === "explain" && this.focusButtons(),
-      this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side }), { "data-key": "save" }));
+      this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side, title: models[0].title }), { "data-key": "save" }));
     const counted = this.shownLayout === "both" ? [a, b] : all;
     fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"),
       this.scene.notes.map((note) => h("span.hint", {}, note)));

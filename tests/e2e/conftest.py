@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 import subprocess
+from unittest import mock
 from urllib.parse import urlencode
 
 import httpx
@@ -11,6 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from studio.workspace.datasets import add_dataset
 from tests.e2e.user import User
 from tests.helpers import NADIR, wait_for
 
@@ -21,7 +23,8 @@ class Studio:
     def __init__(self, home, *options, **environment):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             self.port = probe.getsockname()[1]
-        self.home, self.url = home, f"http://127.0.0.1:{self.port}"
+        self.home = home
+        self.url = f"http://127.0.0.1:{self.port}"
         self.command = [
             *NADIR,
             "serve",
@@ -47,6 +50,16 @@ class Studio:
     @property
     def children(self):
         return psutil.Process(self.process.pid).children(recursive=True)
+
+    def restart(self):
+        self.process.terminate()
+        self.process.wait()
+        self.start()
+
+    def add_dataset(self, folder):
+        """Put a folder in this studio's library, and return its name there."""
+        with mock.patch.dict(os.environ, NADIR_HOME=str(self.home)):
+            return add_dataset(folder)
 
     def kill(self):
         self.process.kill()

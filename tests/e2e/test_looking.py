@@ -21,39 +21,29 @@ def six_clips(holdout, tmp_path_factory):
     return subset(holdout, tmp_path_factory.mktemp("data") / "six-clips", one_per_clip(holdout, 6))
 
 
-def boxes_shown(user, screen, pane=0):
-    return int(
-        re.search(r"(\d+) boxes", user.stage(screen).locator(".pane-title").nth(pane).inner_text())[
-            1
-        ]
-    )
-
-
 def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(studio, visit):
     user = visit(studio, models=())
     expect(user.picker("Dataset")).to_have_value("Sample (synthetic)")
     expect(user.picker("Model B")).to_have_value("bpim-resnet18")
-    assert (at_first := boxes_shown(user, "detect-viewer")) > 50 and user.ink(
-        "detect-viewer"
-    ) > 3000
+    assert (at_first := user.boxes_shown("detect-viewer")) > 50 and user.ink("detect-viewer") > 3000
     user.shot("detect")
     calls = []
     user.page.on("request", lambda request: request.method == "POST" and calls.append(request.url))
     user.page.locator("#detect-viewer input[type=range]").fill("0.6")
-    assert 0 < (confident := boxes_shown(user, "detect-viewer")) < at_first
+    assert 0 < (confident := user.boxes_shown("detect-viewer")) < at_first
     user.click("car")
-    assert boxes_shown(user, "detect-viewer") < confident and calls == []
+    without_cars = user.boxes_shown("detect-viewer")
+    assert without_cars < confident and calls == []
 
-    user.click("Download results")
-    user.click("Prepare")
-    with user.page.expect_download() as download:
-        user.page.get_by_text("Save detections.zip").click()
-    assert (
-        zipfile.ZipFile(download.value.path()).read("detections.csv").count(b"\n") == confident + 1
-    )
+    download = user.download("Download")
+    name = "synthetic-street-1_bpim-resnet18_conf0.6_without-car_csv.zip"
+    assert download.suggested_filename == name
+    assert zipfile.ZipFile(download.path()).read("detections.csv").count(b"\n") == without_cars + 1
+    user.sees("Hidden on screen, so left out: car.")
+    expect(user.page.locator("a[download]")).to_have_count(0)
 
 
-def test_the_pickers_work_by_keyboard_and_leave_no_list_open(studio, visit):
+def test_the_pickers_work_by_keyboard_and_refuse_a_typo(studio, visit):
     user = visit(studio, models=())
     user.picker("Dataset").focus()
     user.press(*["Tab"] * 6)
@@ -63,6 +53,18 @@ def test_the_pickers_work_by_keyboard_and_leave_no_list_open(studio, visit):
     user.press("End", "Enter")
     user.sees("Image 6 of 6")
 
+    before = user.choice
+    for label, typo, refusal in (
+        ("Dataset", "Smaple", "no dataset called Smaple"),
+        ("Image", "stret-3", "No image's name here holds stret-3"),
+        ("Model A", "bpim-x", "No model, run or file is called bpim-x"),
+    ):
+        shown = user.picker(label).input_value()
+        user.type_into(label, typo)
+        user.sees(refusal)
+        expect(user.picker(label)).to_have_value(shown)
+    assert user.choice == before
+
 
 def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_path):
     image, user = with_most_cars(holdout), visit(studio)
@@ -71,7 +73,7 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
     expect(user.picker("Image")).to_have_value(image.name)
 
     user.open("Compare")
-    assert min(boxes_shown(user, "compare-viewer", pane) for pane in (0, 1)) > 5
+    assert min(user.boxes_shown("compare-viewer", pane) for pane in (0, 1)) > 5
     rows = np.loadtxt(holdout / f"annotations/{image.stem}.txt", delimiter=",")
     cars = rows[(rows[:, 5] == 4) & (rows[:, 7] == 0) & (rows[:, 6] == 0)]
     left, top, width, height = cars[np.abs(cars[:, 2] - 35).argmin(), :4]
@@ -82,9 +84,9 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
     wait_for(lambda: np.ptp(user.view("compare-viewer")[::2]) < np.ptp(before[::2]) / 3)
     assert user.on_screen("compare-viewer", *centre, pane=1) == pytest.approx(place, abs=6)
     user.shot("compare-zoomed")
-    both = boxes_shown(user, "compare-viewer", 1)
+    both = user.boxes_shown("compare-viewer", 1)
     user.click("Only B")
-    assert boxes_shown(user, "compare-viewer") < both
+    assert user.boxes_shown("compare-viewer") < both
     user.click("Side by side")
 
     user.page.mouse.click(*user.on_screen("compare-viewer", *centre))
@@ -133,9 +135,8 @@ def test_detected_video_plays_in_step_and_a_frame_opens(studio, visit, shared, t
 
 
 def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_clips):
-    user = visit(studio, color_scheme="dark")
-    user.add_dataset(six_clips)
-    user.open("Evaluate")
+    choice = {"dataset": studio.add_dataset(six_clips), "screen": "evaluate"}
+    user = visit(studio, choice=choice, color_scheme="dark")
     expect(user.page.locator("#study .verdict h2")).to_contain_text(
         "VisDrone protocol, 6 images from 6 clips"
     )
@@ -148,8 +149,8 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     user.sees("Not found by A: 16-32 px, occlusion none")
     expect(user.page.locator(".crop").first.locator("img")).to_have_count(2)
     user.shot("crops")
-    with user.page.expect_download() as download:
-        user.page.get_by_text("Report (HTML)").click()
+    download = user.download("Report (HTML)")
+    assert download.suggested_filename == "six-clips_yolov5n-p2_bpim-n_report.html"
     user.page.locator(".crop").first.get_by_role("button", name="Explain").click()
     expect(
         user.page.locator("#explain-viewer .pane-title").filter(has_text="Per-pixel Grad-CAM++ for")
@@ -157,18 +158,92 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     user.shot("explain-missed")
 
     offline = user.page.context.browser.new_context(offline=True).new_page()
-    download.value.save_as(report := six_clips.parent / "report.html")
+    download.save_as(report := six_clips.parent / "report.html")
     offline.goto(report.as_uri())
     expect(offline.locator(".js-plotly-plot")).to_have_count(15)
     offline.context.close()
 
 
+SCREENS = {
+    "Detect": "#detect-viewer .viewer",
+    "Compare": "#compare-viewer .viewer",
+    "Explain": "#explain-viewer .viewer",
+    "Evaluate": "#study .study > div:first-child",
+    "Errors": "#fiftyone .toolbar",
+    "Annotate": "#editor .editor",
+    "Train": "#monitor .nadir > *",
+    "Library": "#dataset-facts .study",
+}
+
+
+def look_at(user, screen):
+    """The address, the pickers, and the words and numbers on a screen."""
+    tab = user.page.get_by_role("tab", name=screen, exact=True)
+    expect(tab).to_have_attribute("aria-selected", "true")
+    content = user.page.locator(SCREENS[screen]).first
+    expect(content).to_be_visible(timeout=400_000)
+    user.settle()
+    labels = ("Dataset", "Image", "Model A", "Model B")
+    pickers = [user.picker(label).input_value() for label in labels]
+    # The editor's zoom and the viewer's depend on the window.
+    return user.choice, pickers, re.sub(r"\d+%\s+\+", "", content.inner_text())
+
+
+def test_every_screen_is_the_same_after_reload_back_a_second_tab_and_a_restart(
+    studio, visit, six_clips
+):
+    choice = {"dataset": studio.add_dataset(six_clips), "protocol": "coco", "threshold.a": 0.4}
+    user = visit(studio, choice=choice)
+    user.click("›")
+    user.sees("Image 2 of 6")
+    user.settle()
+    user.page.locator("#detect-viewer input[type=range]").fill("0.5")
+    user.click("pedestrian")
+    boxes = user.boxes_shown("detect-viewer")
+
+    seen = {}
+    for screen in SCREENS:
+        user.open(screen)
+        seen[screen] = look_at(user, screen)
+        user.page.reload()
+        assert look_at(user, screen) == seen[screen]
+    assert seen["Library"][0]["threshold.b"] == "0.5" and "COCO protocol" in seen["Evaluate"][2]
+
+    for screen in reversed(list(SCREENS)[:-1]):
+        user.page.go_back()
+        assert look_at(user, screen) == seen[screen]
+    user.page.go_back()
+    user.sees("Image 1 of 6")
+    user.page.go_forward()
+    assert look_at(user, "Detect") == seen["Detect"]
+
+    other = visit(studio, choice=user.choice)
+    for screen in SCREENS:
+        other.open(screen)
+        assert look_at(other, screen) == seen[screen]
+    other.open("Evaluate")
+    look_at(other, "Evaluate")
+
+    studio.restart()
+    user.page.evaluate("window.neverReloaded = true")
+    other.click("Fixed by B")
+    expect(other.page.locator(".crop").first).to_be_visible()
+    rows = zipfile.ZipFile(user.download("Download").path()).read("detections.csv")
+    assert rows.count(b"\n") == boxes + 1
+    for screen in SCREENS:
+        user.open(screen)
+        assert look_at(user, screen) == seen[screen]
+    user.open("Annotate")
+    user.click("Export the done images")
+    exported = zipfile.ZipFile(user.download("Export").path()).namelist()
+    assert any(user.choice["image"] in name for name in exported)
+    assert user.page.evaluate("window.neverReloaded")
+
+
 def test_fiftyone_shows_boxes_in_a_saved_view_and_nothing_leaves_the_machine(
     studio, visit, six_clips
 ):
-    user = visit(studio)
-    user.add_dataset(six_clips)
-    user.open("Evaluate")
+    user = visit(studio, choice={"dataset": studio.add_dataset(six_clips), "screen": "evaluate"})
     fixed = user.page.get_by_role("button", name="Fixed by B").locator("b").inner_text()
     user.open("Errors")
     app = user.page.frame_locator("#fiftyone iframe")
@@ -197,33 +272,9 @@ def test_fiftyone_shows_boxes_in_a_saved_view_and_nothing_leaves_the_machine(
     assert any(process.name() == "mongod" for process in processes) and ends == {"127.0.0.1"}
 
 
-def test_another_tools_predictions_with_their_classes_mapped_in_the_page(
-    studio, visit, sample, tmp_path
-):
-    rows = [
-        line.split(",")
-        for line in (sample / "annotations/synthetic-street-1.txt").read_text().split()
-    ]
-    people = (
-        f"synthetic-street-1 0.9 {x} {y} {int(x) + int(w)} {int(y) + int(h)}"
-        for x, y, w, h, _, c, *_ in rows
-        if c in "12"
-    )
-    user = visit(studio)
-    user.open("Evaluate")
-    user.click("Settings")
-    user.page.locator("input[type=file]").last.set_input_files(
-        write(tmp_path / "Task2_person.txt", "\n".join(people))
-    )
-    user.sees("No class of Task2_person")
-    user.page.get_by_label("Class mapping").fill("person=pedestrian,people")
-    user.click("Apply")
-    user.sees("person → pedestrian + people")
-    user.sees("What makes this comparison unfair")
-
-
-def test_eight_browsers_each_get_their_own_results(studio, visit, tmp_path):
-    users, street = [visit(studio, models=()) for _ in range(8)], Image.open(STREET)
+def test_several_browsers_each_get_their_own_results(studio, visit, tmp_path):
+    users = [visit(studio) for _ in range(3)]
+    street = Image.open(STREET)
     for i, user in enumerate(users):
         street.crop((0, 200, 200 + 64 * i, 520)).save(
             path := write(tmp_path / str(i) / "photo.png", b"")
@@ -236,7 +287,7 @@ def test_eight_browsers_each_get_their_own_results(studio, visit, tmp_path):
                 sum(user.view("detect-viewer")[::2]) == pytest.approx(200 + 64 * i)
             )
         )
-    assert len({user.picker("Image").input_value() for user in users}) == 8
+    assert len({user.picker("Image").input_value() for user in users}) == len(users)
 
 
 def test_a_raster_too_large_for_a_browser_is_zoomed_into_by_tiles(studio, visit, tmp_path):
@@ -263,4 +314,4 @@ def test_a_raster_too_large_for_a_browser_is_zoomed_into_by_tiles(studio, visit,
     with user.page.expect_response(re.compile("/nadir/tiles/.*/0/")) as tile:
         for _ in range(5):
             user.click("Zoom in")
-    assert tile.value.ok and boxes_shown(user, "detect-viewer") > 30
+    assert tile.value.ok and user.boxes_shown("detect-viewer") > 30

@@ -3,15 +3,20 @@
 import socket
 from pathlib import Path
 
+import gradio as gr
 import httpx
 import pytest
 from fastapi.testclient import TestClient
 
 from studio import NadirError
-from studio.ui import server
+from studio.ui import pictures, server
 from studio.ui.access import ACCESS
-from studio.ui.choice import dataset_named, spec_of
+from studio.ui.choice import Choice, dataset_named, spec_of
+from studio.ui.page import build_page
+from studio.ui.pickers import offers
+from studio.ui.pictures import file_url
 from studio.workspace.datasets import SAMPLE, add_dataset, library
+from studio.workspace.runs import Run, save_run
 from tests.helpers import STREET, blank, nadir, write
 
 
@@ -69,8 +74,8 @@ def test_a_taken_port_is_one_sentence(studio):
 
 
 @pytest.fixture
-def public(monkeypatch, tmp_path):
-    """The studio as `--host 0.0.0.0` sets it up, without listening anywhere."""
+def serve(monkeypatch, tmp_path):
+    """Sets the studio up as `serve --allow` does on a host, without listening anywhere."""
     apps = []
     for owner, name in (
         (ACCESS, "password"),
@@ -81,8 +86,79 @@ def public(monkeypatch, tmp_path):
     monkeypatch.setattr(server, "_listen", lambda *_: None)
     monkeypatch.setattr(server, "_serve", lambda app, *_: apps.append(server.Guard(app)))
     monkeypatch.delenv("NADIR_PASSWORD", raising=False)
-    said = nadir("serve", "--host", "0.0.0.0", "--allow", tmp_path / "open").out
-    return TestClient(apps[0], base_url="http://studio.example"), ("nadir", said.split()[-1])
+
+    def on(host):
+        said = nadir("serve", "--host", host, "--allow", tmp_path / "open").out
+        return apps[-1], said
+
+    return on
+
+
+@pytest.fixture
+def public(serve):
+    app, said = serve("0.0.0.0")
+    return TestClient(app, base_url="http://studio.example"), ("nadir", said.split()[-1])
+
+
+@pytest.fixture
+def restricted(monkeypatch, tmp_path):
+    monkeypatch.setattr(ACCESS, "folders", [tmp_path / "open"])
+
+
+def test_allow_holds_on_a_loopback_address_too_and_a_failed_route_is_logged(
+    serve, tmp_path, monkeypatch, caplog
+):
+    private = blank(tmp_path / "private/a.jpg")
+    name = add_dataset(private.parent)
+    offered_earlier = file_url(private)
+    app, _ = serve("127.0.0.2")
+    client = TestClient(app, base_url="http://localhost", raise_server_exceptions=False)
+    with pytest.raises(NadirError, match="outside the folders"):
+        dataset_named(name)
+    assert client.get(offered_earlier).status_code == 404
+    assert client.get(file_url(STREET)).status_code == 200
+
+    monkeypatch.setattr(pictures, "_known", lambda key: 1 / 0)
+    reply = client.get("/nadir/files/0")
+    assert reply.status_code == 500 and "ZeroDivisionError" in reply.json()["message"]
+    assert "/nadir/files/0 failed" in caplog.text and "Traceback" in caplog.text
+
+
+def test_no_list_is_checked_against_a_session_that_a_restart_loses():
+    """Gradio keeps changed choices in its session, and refuses any value that it finds not there."""
+    page = build_page()
+    read = {block for listener in page.fns.values() for block in listener.inputs}
+    lists = [block for block in read if isinstance(block, gr.Dropdown | gr.Radio)]
+    unchecked = [block for block in lists if getattr(block, "allow_custom_value", False)]
+    assert [block.label for block in lists if not block.choices and block not in unchecked] == []
+    assert not any(isinstance(block, gr.State) for block in page.blocks.values())
+
+
+def test_a_run_is_read_only_if_its_files_are_allowed(restricted, tmp_path):
+    names = write(tmp_path / "private/names.txt", "car")
+    inside = write(tmp_path / "open/results/a.txt", "").parent
+    runs = [
+        Run("", "allowed", str(inside)),
+        Run("", "outside", str(names.parent)),
+        Run("", "numbered-outside", str(inside), classes=str(names)),
+    ]
+    allowed, *refused = (Choice(a=save_run(run).id) for run in runs)
+    assert allowed.runs["a"].name == "allowed"
+    for choice in refused:
+        with pytest.raises(NadirError, match="outside the folders"):
+            choice.runs.get("a")
+    assert "outside" not in dict(offers(allowed)["a"]["choices"])
+
+
+def test_a_data_yaml_cannot_point_outside_the_allowed_folders(monkeypatch, tmp_path):
+    blank(tmp_path / "private/images/a.jpg")
+    write(tmp_path / "private/labels/a.txt", "0 .5 .5 .1 .1")
+    text = f"path: {tmp_path / 'private'}\nval: images\nnames: [car]"
+    name = add_dataset(write(tmp_path / "open/data.yaml", text))
+    assert len(dataset_named(name).samples) == 1
+    monkeypatch.setattr(ACCESS, "folders", [tmp_path / "open"])
+    with pytest.raises(NadirError, match=r"private.* leads outside the folders"):
+        dataset_named(name)
 
 
 def test_off_loopback_everything_needs_the_login(public):
@@ -121,7 +197,7 @@ def test_off_loopback_only_the_named_folders_are_read(public, tmp_path):
 @pytest.mark.parametrize(
     ("link", "target"), [("b.jpg", "a.jpg"), ("labels/a.txt", "a.txt"), ("more", ".")]
 )
-def test_off_loopback_a_folder_with_a_link_out_is_refused(public, tmp_path, link, target):
+def test_off_loopback_a_folder_with_a_link_out_is_refused(restricted, tmp_path, link, target):
     blank(tmp_path / "private/a.jpg"), write(tmp_path / "private/a.txt", "")
     folder = blank(tmp_path / "open/flight/a.jpg").parent
     coco = {"images": [{"id": 1, "file_name": "a.jpg"}], "categories": [{"id": 1, "name": "car"}]}

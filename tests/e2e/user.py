@@ -1,7 +1,9 @@
 """What a person does on the page, in their own terms."""
 
 import os
+import re
 from pathlib import Path
+from time import monotonic
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
@@ -35,8 +37,36 @@ class User:
                 or self.problems.append(r.url)
             ),
         )
+        self.pending = set()
+        self.page.on("request", self._started)
+        for ending in ("requestfinished", "requestfailed"):
+            self.page.on(ending, lambda request: self.pending.discard(request))
         self.page.goto(url + address)
         expect(self.picker("Dataset")).not_to_have_value("")
+
+    def _started(self, request):
+        if request.is_navigation_request() and request.frame == self.page.main_frame:
+            self.pending.clear()
+        elif "/gradio_api/queue/" in request.url or "/nadir/editor/" in request.url:
+            self.pending.add(request)
+
+    def settle(self):
+        """Wait until the server has answered all that the page asked, and the page asks no more."""
+        deadline = monotonic() + PATIENCE / 1000
+        quiet = 0
+        while quiet < 3:
+            assert monotonic() < deadline, f"still waiting for {self.pending}"
+            self.page.wait_for_timeout(100)
+            quiet = 0 if self.pending else quiet + 1
+
+    def type_into(self, label, text):
+        """Type into a picker, and press Enter."""
+        self.picker(label).fill(text)
+        self.press("Enter")
+
+    def boxes_shown(self, screen, pane=0):
+        title = self.stage(screen).locator(".pane-title").nth(pane)
+        return int(re.search(r"(\d+) boxes", title.inner_text())[1])
 
     def answer(self, dialog):
         if dialog.type != "beforeunload":

@@ -8,6 +8,7 @@ import gradio as gr
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, tracked
+from studio.inference.grid import check_scale
 from studio.ui.choice import VIDEOS, Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
@@ -44,7 +45,7 @@ HIDDEN_CLASS = "label "
 def build(frame: Frame) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=640):
-            viewer = Widget("viewer", "detect-viewer", ("frame", "save", "start"))
+            viewer = Widget("viewer", "detect-viewer", ("frame", "save"))
         with gr.Column(scale=0, min_width=250):
             drop = gr.File(
                 label="Images or a video", file_count="multiple", height=170, elem_id="drop"
@@ -101,6 +102,8 @@ def build(frame: Frame) -> None:
     def save(
         progress: Progress, choice: Choice, kind: str, whole: bool, event: dict[str, Any]
     ) -> Updates:
+        if run_title(choice.runs[event["side"]]) != event["title"]:
+            raise NadirError("This run has been changed in another tab; reload the page.")
         return frame.save(*detections_zip(choice, event["side"], kind, whole, progress))
 
     frame.fill(viewer, [frame.shown("detect")], show)
@@ -173,6 +176,7 @@ def _with_scale(run: Run, text: str) -> Run:
         scale = float(text.strip().rstrip("×x"))
     except ValueError:
         raise NadirError(f"{text} is no scale; choose one, or type a number.") from None
+    check_scale(scale)
     return run_with(run, scale=scale, whole_image=False)
 
 

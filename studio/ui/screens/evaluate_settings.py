@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from pydantic import BaseModel
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress
+from studio.formats.parse_numbering import parse_numbering
 from studio.ui.choice import SIDES, Choice, permitted
 from studio.ui.frame import Frame
 from studio.ui.widgets import tell
@@ -23,6 +25,21 @@ PROTOCOLS = [
     ("COCO", "coco"),
 ]
 USUAL_SPLIT = ("The dataset's own", "")
+
+
+class Stored(BaseModel):
+    """The stored settings that the form was filled with."""
+
+    owners: tuple[str, str, str]
+    """The dataset and the two runs."""
+    mapping: str
+    classes: dict[str, str]
+
+    @classmethod
+    def of(cls, choice: Choice) -> "Stored":
+        classes = {side: run.classes for side, run in _imported_runs(choice).items()}
+        owners = (choice.dataset, choice.a, choice.b)
+        return cls(owners=owners, mapping=choice.mapping, classes=classes)
 
 
 def build(frame: Frame) -> None:
@@ -57,12 +74,12 @@ def build(frame: Frame) -> None:
         upload = gr.UploadButton(
             "Add predictions: zips, JSON files or text files", file_count="multiple"
         )
-    filled_for = gr.Textbox(visible=False)
+    filled_with = gr.Textbox(visible=False)
 
     def show(progress: Progress, choice: Choice) -> Updates:
         imported = _imported_runs(choice)
         return {
-            filled_for: _subject(choice),
+            filled_with: Stored.of(choice).model_dump_json(),
             protocol: choice.protocol if choice.protocol in dict(PROTOCOLS).values() else "",
             split: gr.update(
                 choices=[USUAL_SPLIT, *((name, name) for name in _splits(choice))],
@@ -73,13 +90,14 @@ def build(frame: Frame) -> None:
             **{box: _numbers_box(imported.get(side)) for side, box in numbers.items()},
         }
 
-    def applied(progress: Progress, choice: Choice, subject: str, *form: str | None) -> Updates:
-        if subject != _subject(choice):
+    def applied(progress: Progress, choice: Choice, filled: str, *form: str | None) -> Updates:
+        before = Stored.model_validate_json(filled) if filled else None
+        if not before or before.owners != (choice.dataset, choice.a, choice.b):
             raise NadirError("The settings of this choice are still loading; apply them again.")
         chosen_protocol, chosen_split, clips, rules, *classes = ((v or "").strip() for v in form)
         if chosen_split and chosen_split not in _splits(choice):
             raise NadirError(f"{choice.dataset} has no split called {chosen_split}.")
-        store_settings(choice, rules, dict(zip(SIDES, classes, strict=True)))
+        store_settings(choice, before, rules, dict(zip(SIDES, classes, strict=True)))
         return frame.go(protocol=chosen_protocol, split=chosen_split, group_by=clips)
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
@@ -91,33 +109,34 @@ def build(frame: Frame) -> None:
         return frame.go(a=runs[0].id, b=runs[1].id)
 
     texts = [group_by, mapping, *numbers.values()]
-    fields = [filled_for, protocol, split, *texts]
+    fields = [filled_with, protocol, split, *texts]
     frame.act([frame.shown("evaluate")], show, outputs=fields, repeatable=True)
     frame.act([apply.click, *(text.submit for text in texts)], applied, fields)
     frame.act([upload.upload], uploaded, [upload])
 
 
-def store_settings(choice: Choice, mapping: str, classes: dict[str, str]) -> None:
-    """Store the dataset's mapping and each imported run's class numbers: all, or none."""
+def store_settings(choice: Choice, before: Stored, mapping: str, classes: dict[str, str]) -> None:
+    """Store the dataset's mapping and each imported run's class numbers: all, or none.
+
+    A field that still holds what it was filled with is left alone, as another tab may have set it.
+    """
     from studio.workflows.scoring import check_mapping
 
-    runs = choice.runs
     renumbered = {
         side: permitted(replace(run, classes=classes[side]))
         for side, run in _imported_runs(choice).items()
-        if classes[side] != run.classes
+        if classes[side] != before.classes.get(side, "")
     }
-    chosen = list((runs | renumbered).values())
-    check_mapping(choice.open_dataset(), chosen, mapping, remembered=choice.mapping)
+    for run in renumbered.values():
+        parse_numbering(run.classes)
+    is_remapped = mapping != before.mapping.strip()
+    if is_remapped:
+        runs = list((choice.runs | renumbered).values())
+        check_mapping(choice.open_dataset(), runs, mapping, remembered=choice.mapping)
     for run in renumbered.values():
         save_run(run)
-    if mapping != choice.mapping:
+    if is_remapped:
         remember_mapping(choice.dataset, mapping)
-
-
-def _subject(choice: Choice) -> str:
-    """Name what the stored settings belong to."""
-    return repr((choice.dataset, choice.a, choice.b))
 
 
 def _imported_runs(choice: Choice) -> dict[str, Run]:
