@@ -45,11 +45,11 @@ export function mount(root, trigger) {
 
   /** @param {Row} row */
   function editor(row) {
-    const name = h("input", { value: row.name, required: true });
+    const name = h("input", { type: "text", value: row.name, required: true });
     const scale = h("input", { type: "number", step: "any", value: row.scale ?? "", placeholder: "the card's" });
     const whole = h("input", { type: "checkbox", checked: row.whole_image });
-    const classes = h("input", { value: row.classes, placeholder: "a,b,c  or  1=a,2=b" });
-    const group = h("input", { value: row.group, placeholder: "none" });
+    const classes = h("input", { type: "text", value: row.classes, placeholder: "a,b,c  or  1=a,2=b" });
+    const group = h("input", { type: "text", value: row.group });
     whole.onchange = () => (scale.disabled = whole.checked);
     scale.disabled = whole.checked;
 
@@ -86,7 +86,7 @@ export function mount(root, trigger) {
     return h(
       ".run-panel",
       { role: "alert" },
-      h("p", {}, `Remove ${row.name}? ${row.removal}`),
+      h("p", {}, `Remove “${row.name}”? ${row.removal}`),
       button("Yes, remove it", () => send("remove", { id: row.id }), { className: "danger" }),
       button("Keep it", close),
     );

@@ -11,11 +11,18 @@ USUAL_CAPS = (100, 200, 300)
 HIGH_FLOOR = 0.02
 
 
-def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
+def differences(a: EvalResult, b: EvalResult) -> list[str]:
+    """List what is known to differ."""
     found = list(_from_boxes(a, b))
     card_a, card_b = a.predictions.card, b.predictions.card
     if card_a and card_b:
         found += _from_cards(a.name, card_a, b.name, card_b)
+    return found
+
+
+def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
+    """List what differs, and what might differ unseen."""
+    found = differences(a, b)
     for model in (a, b):
         if not model.predictions.card:
             found.append(f"The input size, tiling and training data of {model.name} are unknown.")

@@ -38,6 +38,8 @@ class Matches:
     """Each class's active detections by falling score, ties in image order."""
     excused: Flags
     """Detections that are ignored, not false, when they match nothing."""
+    out_of_range: Flags | np.bool_ = np.False_
+    """The labels of a size that is not being scored."""
 
     @cached_property
     def _assigned(self) -> tuple[Codes, Ints]:
@@ -64,7 +66,8 @@ class Matches:
     def counted(self) -> Flags:
         """The labels in the denominator of recall."""
         crowd = (self.gt_status == ABSORBING) & (self.truth.labels.role == Role.CROWD)
-        return (self.gt_status == WANTED) | (crowd & self.protocol.counts_crowds)
+        counted_crowd = crowd & ~self.out_of_range & self.protocol.counts_crowds
+        return (self.gt_status == WANTED) | counted_crowd
 
     @cached_property
     def gt_counts(self) -> Ints:
@@ -82,7 +85,12 @@ class Matches:
             for size in (label_area, xyxy_area(self.boxes.xyxy))
         )
         gt_status = np.where(label_out & (self.gt_status == WANTED), OPTIONAL, self.gt_status)
-        return replace(self, gt_status=gt_status.astype(np.int8), excused=self.excused | box_out)
+        return replace(
+            self,
+            gt_status=gt_status.astype(np.int8),
+            excused=self.excused | box_out,
+            out_of_range=label_out,
+        )
 
 
 def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol) -> Matches:

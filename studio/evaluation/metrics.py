@@ -58,16 +58,23 @@ def named(by_threshold: Floats) -> dict[str, Floats]:
     return {"AP": by_threshold.mean(-1), "AP50": by_threshold[..., 0], **strict}
 
 
+def ap_by_size(matches: Matches) -> dict[str, float]:
+    """AP in COCO's size ranges, under any protocol's own rules."""
+    metrics = {}
+    for name, limits in SIZE_RANGES.items():
+        sized = matches.within(*limits)
+        weights = class_weights(sized.gt_counts, matches.protocol)
+        metrics[f"AP_{name}"] = float(class_mean(ap_per_class_iou(sized), weights).mean())
+    return metrics
+
+
 def headline(matches: Matches, table: Floats) -> dict[str, float]:
     """The numbers that the protocol's own tool prints, given the `ap_per_class_iou`."""
     protocol = matches.protocol
     weights = class_weights(matches.gt_counts, protocol)
     metrics = {name: float(value) for name, value in named(class_mean(table, weights)).items()}
     if protocol.size_ranges:
-        for name, limits in SIZE_RANGES.items():
-            sized = matches.within(*limits)
-            mean = class_mean(ap_per_class_iou(sized), class_weights(sized.gt_counts, protocol))
-            metrics[f"AP_{name}"] = float(mean.mean())
+        metrics |= ap_by_size(matches)
     if protocol.cap:
         share_hit = (matches.outcome == HIT).sum(0, dtype=np.int8) / len(protocol.thresholds)
         worth = share_hit * (weights / matches.gt_counts.sum(0).clip(1))[matches.boxes.class_id]

@@ -29,10 +29,13 @@ def leave_one_out(matches: Matches, clip: Ints) -> Floats:
     return total.T
 
 
-def permutation_p(a: Matches, b: Matches, clip: Ints, weights: Floats, seed: int = 0) -> float:
-    """How often swapping the models' detections clip by clip gives as large a difference in AP."""
+def swapped_gaps(a: Matches, b: Matches, clip: Ints, weights: Floats) -> Floats:
+    """Give A's AP minus B's as it is, and then after each random swap of their clips.
+
+    The swaps are the same in every call.
+    """
     clips = int(clip.max()) + 1
-    swapped = np.random.default_rng(seed).integers(2, size=(clips, 1 + PERMUTATIONS))
+    swapped = np.random.default_rng(0).integers(2, size=(clips, 1 + PERMUTATIONS))
     swapped[:, 0] = 0
     # A unit is one model's detections in one clip. The left half of the columns are the new As.
     members = np.block([[1 - swapped, swapped], [swapped, 1 - swapped]]).astype(np.float32)
@@ -45,8 +48,7 @@ def permutation_p(a: Matches, b: Matches, clip: Ints, weights: Floats, seed: int
         outcome = np.vstack([a.outcome.T[rows_a], b.outcome.T[rows_b]])[order]
         counts = np.full(len(total), positives[i])
         total += weights[i] * _precision(outcome, unit, members, counts, a.protocol).mean(0)
-    gap = np.abs(np.subtract(*np.split(total, 2)))
-    return float(np.mean(gap >= gap[0] - 1e-7))
+    return np.asarray(np.subtract(*np.split(total, 2)))
 
 
 def _sum_by(clip: Ints, values: NDArray[np.generic]) -> Singles:

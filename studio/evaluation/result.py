@@ -13,6 +13,7 @@ from studio.evaluation.error_types import FALSE_KINDS, Diagnosis, diagnose
 from studio.evaluation.matching import Matches
 from studio.evaluation.metrics import (
     Sweep,
+    ap_by_size,
     ap_per_class_iou,
     class_mean,
     class_weights,
@@ -75,6 +76,23 @@ class EvalResult:
         return {name: percent(value) for name, value in found.items()}
 
     @cached_property
+    def ap_by_size(self) -> dict[str, float | None]:
+        """In percent, also where the protocol's own tool has no sizes."""
+        if self.matches.protocol.size_ranges:
+            return {name: value for name, value in self.metrics.items() if name.startswith("AP_")}
+        return {name: percent(value) for name, value in ap_by_size(self.matches).items()}
+
+    @cached_property
+    def ap_by_class(self) -> dict[str, dict[str, float | None]]:
+        """In percent, for each class that has objects."""
+        return {
+            self.matches.truth.classes[i]: {
+                name: percent(value) for name, value in named(self.ap_per_class_iou[i]).items()
+            }
+            for i in np.flatnonzero(self.matches.gt_counts.sum(0))
+        }
+
+    @cached_property
     def sweep(self) -> Sweep:
         return sweep(self.matches)
 
@@ -118,12 +136,14 @@ class EvalResult:
     @cached_property
     def summary(self) -> dict[str, Any]:
         point = sweep(self.matches, np.array([self.threshold]))
-        positives, per_class = self.matches.gt_counts.sum(0), {}
-        for row, i in enumerate(point.classes):
-            values = named(self.ap_per_class_iou[i])
-            values |= {"precision": point.precision[row, 0], "recall": point.recall[row, 0]}
-            scores = {name: percent(value) for name, value in values.items()}
-            per_class[self.matches.truth.classes[i]] = {**scores, "objects": int(positives[i])}
+        positives = self.matches.gt_counts.sum(0)
+        per_class = {}
+        for row, (name, scores) in enumerate(self.ap_by_class.items()):
+            per_class[name] = scores | {
+                "precision": percent(point.precision[row, 0]),
+                "recall": percent(point.recall[row, 0]),
+                "objects": int(positives[point.classes[row]]),
+            }
         return {
             "model": self.name,
             "metrics": self.metrics,

@@ -59,6 +59,12 @@ class Study:
         splits = {sample.split for sample in self.truth.samples}
         return (splits.pop() or None) if len(splits) == 1 else None
 
+    @property
+    def input_notes(self) -> list[str]:
+        """Those of the notes that came from reading the labels and the predictions."""
+        runs = (note for model in self.models for note in model.predictions.notes)
+        return [*self.dataset.notes, *runs]
+
     def pair(self, a: str, b: str) -> "Study":
         """Set two of the runs, by name, against each other. Nothing is matched again."""
         by_name = {model.name: model for model in self.models}

@@ -9,10 +9,12 @@ from plotly.offline import get_plotlyjs
 
 from backends.common.files import write_text
 from studio.common.spreadsheet import writing_csv
+from studio.evaluation.leaderboard import Leaderboard
 from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
 from studio.reports.charts import all_charts
 from studio.reports.figures import chart_json
+from studio.reports.leaderboard import leaderboard_charts, leaderboard_html, leaderboard_tables
 from studio.reports.templates import TEMPLATES
 from studio.workspace.home import ASSETS
 
@@ -27,17 +29,41 @@ def chart_data(study: Study) -> list[dict[str, Any]]:
     return [chart_json(*chart) for chart in all_charts(study)]
 
 
-def write_report(study: Study, path: str | Path) -> None:
+def write_report(result: Study | Leaderboard, path: str | Path) -> None:
+    """Write a study or a table of many runs as one HTML file."""
     page = TEMPLATES.get_template("report.html").render(
-        study=study,
-        headline=headline_html(study),
-        tables=score_tables(study),
-        charts=chart_data(study),
+        **(_study_parts(result) if isinstance(result, Study) else _leaderboard_parts(result)),
         plotly=get_plotlyjs(),
         style=(ASSETS / "css" / "study.css").read_text(encoding="utf-8"),
         script=(ASSETS / "js" / "charts.js").read_text(encoding="utf-8"),
     )
     write_text(Path(path), page)
+
+
+def _study_parts(study: Study) -> dict[str, Any]:
+    titles = {
+        "per-class": "By class",
+        "slices": f"By scale and {study.occlusion_title}",
+        "costs": "AP50 that repairing each kind of error would gain",
+    }
+    tables = score_tables(study)
+    return {
+        "study": study,
+        "names": [model.name for model in study.models],
+        "headline": headline_html(study),
+        "charts": chart_data(study),
+        "tables": {title: tables[name].to_dict("records") for name, title in titles.items()},
+    }
+
+
+def _leaderboard_parts(board: Leaderboard) -> dict[str, Any]:
+    return {
+        "study": board.study,
+        "names": [row.name for row in board.rows],
+        "headline": leaderboard_html(board),
+        "charts": leaderboard_charts(board),
+        "tables": leaderboard_tables(board),
+    }
 
 
 def write_tables(study: Study, out: str | Path) -> list[Path]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from backends.common.errors import NadirError
-from studio.common.progress import Progress, quietly
+from studio.common.progress import Progress, quietly, tracked
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
@@ -19,6 +19,7 @@ from studio.evaluation.study import Study, assess
 from studio.evaluation.tables import SIDES
 from studio.formats.read_predictions import read_predictions, record_of
 from studio.inference.predict import is_saved, predict
+from studio.workspace.archive import unpacked
 from studio.workspace.datasets import open_dataset
 from studio.workspace.models import Model
 from studio.workspace.runs import Run, find_run, named_apart
@@ -76,7 +77,7 @@ def score(
     samples = _unseen(candidates, sources)
 
     # Classes are checked before any inference, since a mismatch would waste it.
-    models = [_saved(run, dataset, candidates) for run in runs]
+    models = [_saved(run, dataset, candidates) for run in tracked(runs, "Reading runs", progress)]
     ignored_rules: list[str] = []
     if options.lenient_mapping:
         rules, ignored_rules = _applicable(rules, dataset, models)
@@ -195,7 +196,7 @@ def _scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample],
 
 
 def _source_of(run: Run) -> Model | Path:
-    return run.model() if run.is_model else Path(run.source)
+    return run.model() if run.is_model else unpacked(Path(run.source))
 
 
 def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
@@ -215,7 +216,7 @@ def _saved(run: Run, dataset: Dataset, samples: list[Sample]) -> Predictions:
     """Read another tool's predictions. For a model, give only its name and classes so far."""
     if run.is_model:
         return Predictions(run.name, run.model().card.classes, {})
-    path = Path(run.source)
+    path = unpacked(Path(run.source))
     found = read_predictions(path, dataset, samples, run.classes or None)
     # The reader knows the predictions only by their file, which many runs call the same.
     notes = [re.sub(rf"^{re.escape(path.name)}(?= )", lambda _: run.name, n) for n in found.notes]

@@ -9,13 +9,15 @@ from filelock import FileLock
 
 from backends.common.errors import NadirError
 from studio.formats import record
-from studio.formats.read_predictions import record_of
+from studio.formats.read_predictions import check_predictions, record_of
 from studio.media.files import visible_files
 from studio.workspace.archive import unpack
 from studio.workspace.home import free_name, home
 from studio.workspace.names import GENERIC
 
-SUFFIXES = (".zip", ".json", ".txt", ".csv")
+WHOLE_SETS = (".zip", ".json", ".geojson", ".csv")
+"""One such file holds all of a run's predictions."""
+SUFFIXES = (*WHOLE_SETS, ".txt")
 
 
 def uploads_folder() -> Path:
@@ -69,7 +71,7 @@ def _sets_of(files: list[Path]) -> list[list[Path]]:
         if file.suffix.lower() not in SUFFIXES:
             raise NadirError(f"{file.name} holds no predictions; choose zips, JSON or text files.")
     has_record = any(file.name == record.FILE for file in files)
-    whole = (".zip",) if has_record else (".zip", ".json", ".csv")
+    whole = (".zip",) if has_record else WHOLE_SETS
     sets = [[file] for file in files if file.suffix.lower() in whole]
     loose = [file for file in files if file.suffix.lower() not in whole]
     if len({file.name for file in loose}) < len(loose):
@@ -85,18 +87,8 @@ def _draft(files: list[Path], parent: Path) -> Path:
         draft.mkdir(parents=True)
         for file in files:
             shutil.copyfile(file, draft / file.name)
-    try:
-        check_predictions(draft)
-    except NadirError as error:
-        # The user knows the upload, and not the place where it was being checked.
-        uploaded = files[0].name if len(files) == 1 else "The upload"
-        raise NadirError(str(error).replace(str(draft), uploaded)) from None
+    check_predictions(draft)
     return draft
-
-
-def check_predictions(folder: Path) -> None:
-    if not any(file.suffix.lower() in SUFFIXES[1:] for file in visible_files(folder)):
-        raise NadirError(f"{folder} holds no predictions; give a tool's JSON or text results.")
 
 
 def _name_of(draft: Path) -> str:

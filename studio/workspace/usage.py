@@ -7,12 +7,18 @@ from studio.media.files import visible_files
 from studio.workspace.home import home
 
 PARTS = {
-    "labels": "Label revisions", "models": "Models", "runs": "Training runs",
-    "unpacked": "Downloaded and unpacked datasets", "uploads": "Uploaded images",
-    "videos": "Uploaded videos", "frames": "Frames sampled from videos",
-    "predictions": "Uploaded predictions", "mongodb": "FiftyOne and its database",
+    "labels": "Label revisions",
+    "index": "Index of the datasets",
+    "models": "Models",
+    "runs": "Training runs",
+    "unpacked": "Downloaded and unpacked datasets",
+    "uploads": "Uploaded images",
+    "videos": "Uploaded videos",
+    "frames": "Frames sampled from videos",
+    "predictions": "Uploaded predictions",
+    "mongodb": "FiftyOne and its database",
     "cache": "Cache of predictions, previews and compiled models",
-}  # fmt: skip
+}
 
 
 def megabytes(folder: Path) -> float:
@@ -25,6 +31,6 @@ def disk_use() -> dict[str, float]:
 
 
 def clear_cache() -> None:
-    """Everything there is made again when it is needed. Loaded models still read their graphs."""
-    for name in ("predictions", "films", "downloads"):
+    """Delete what is made again when needed, but not the graphs that loaded models still read."""
+    for name in ("predictions", "films", "downloads", "datasets", "unzipped"):
         shutil.rmtree(home() / "cache" / name, ignore_errors=True)

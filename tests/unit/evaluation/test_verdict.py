@@ -5,44 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from studio.datasets.labels import Role
 from studio.evaluation.resampling import leave_one_out
-from tests.helpers import dataset_of, study_of
-
-HOLDOUT_CLIPS = [1, 1, 1, 1, 2, 2, 3, 4, 4, 6, 8, 8, 11, 18, 27, 35]
-"""Images in each. They are worth 6.7 equal clips."""
-
-
-def scenes(clip_sizes, objects=12):
-    clips = np.repeat(np.arange(len(clip_sizes)), clip_sizes).tolist()
-    rows = [([40 * i, 0, 40 * i + 20, 20], i % 2) for i in range(objects)]
-    return dataset_of(
-        [[*rows, ([0, 300, 200, 400], -1, Role.REGION)]] * len(clips), clips=clips
-    ), clips
-
-
-def detector(dataset, clips, skill, random, clip_spread=0.5):
-    """Each clip suits a detector by chance, which is what makes frames of one clip correlated."""
-    luck, images = random.normal(skill, clip_spread, max(clips) + 1), []
-    for sample, clip in zip(dataset.samples, clips, strict=True):
-        objects = sample.labels.objects
-        count = len(objects)
-        real = np.column_stack(
-            [
-                objects.xyxy + random.normal(0, 1.2, (count, 4)),
-                random.normal(luck[clip], 1, count),
-                objects.class_id,
-            ]
-        )
-        false = np.column_stack(
-            [
-                objects.xyxy + np.array([0, 310, 0, 310]),
-                random.normal(0, 1, count),
-                objects.class_id,
-            ]
-        )
-        images.append(np.vstack([real[random.random(count) < 0.85], false]))
-    return images
+from tests.helpers import study_of
+from tests.simulation import HOLDOUT_CLIPS, detector, scenes
 
 
 def verdicts(gain, trials, **options):

@@ -132,7 +132,7 @@ def test_uploads_are_divided_and_named(tmp_path):
 @pytest.mark.parametrize("as_zip", [False, True])
 def test_a_pdf_is_refused_with_whatever_came_with_it(tmp_path, as_zip):
     bad = zipped(tmp_path, "paper", "a.pdf") if as_zip else write(tmp_path / "paper.pdf", "%PDF")
-    with pytest.raises(NadirError, match=rf"^{bad.name} holds no predictions"):
+    with pytest.raises(NadirError, match=r"^paper(.pdf)? holds no predictions"):
         import_predictions([zipped(tmp_path, "good"), bad])
     assert added() == []
 

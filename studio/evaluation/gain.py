@@ -1,0 +1,131 @@
+"""How much one set of seeds gains over another, given the doubt from clips and from seeds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import cycle, islice
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from studio.evaluation.columns import Floats, Ints
+from studio.evaluation.matching import Matches
+from studio.evaluation.metrics import class_mean, class_weights, named
+from studio.evaluation.resampling import leave_one_out, swapped_gaps
+from studio.evaluation.result import EvalResult
+
+ALPHA = 0.05
+MIN_CLIPS = 6
+MAX_GROUPS = 200
+
+
+class Interval(NamedTuple):
+    """B minus A in points, with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+class Gain(NamedTuple):
+    interval: Interval
+    p_value: float
+    """Two-sided, from the same t distribution as the interval."""
+
+
+@dataclass(frozen=True)
+class Clips:
+    """The units of evidence, since frames of one clip are alike."""
+
+    count: int
+    group: Ints
+    """Each image's clip. Very many clips are pooled at random, which bounds the work."""
+    effective: float
+    """How many clips of equal size these are worth."""
+
+    @classmethod
+    def of(cls, matches: Matches) -> "Clips":
+        clips = [sample.clip for sample in matches.truth.samples]
+        names, group = np.unique(clips, return_inverse=True)
+        if len(names) > MAX_GROUPS:
+            group = (np.random.default_rng(0).permutation(len(names)) % MAX_GROUPS)[group]
+        sizes = np.bincount(group, matches.gt_counts.sum(1))
+        return cls(len(names), group, float(sizes.sum() ** 2 / (sizes**2).sum()))
+
+
+@dataclass(frozen=True)
+class Seeds:
+    """The scores of runs that differ only in their seed, in points, by metric."""
+
+    by_seed: dict[str, Floats]
+    without_clip: dict[str, Floats]
+    """The mean over the seeds, with each clip left out in turn."""
+
+    @classmethod
+    def of(cls, runs: Sequence[EvalResult], clips: Clips) -> "Seeds":
+        weights = class_weights(runs[0].matches.gt_counts, runs[0].matches.protocol)
+        scores = np.array([class_mean(run.ap_per_class_iou, weights) for run in runs])
+        without = np.mean([leave_one_out(run.matches, clips.group) for run in runs], axis=0)
+        return cls(named(100 * scores), named(100 * without))
+
+
+def gains(a: Seeds, b: Seeds, clips: Clips) -> dict[str, Gain]:
+    """Estimate B's gain in each metric, by a leave-one-clip-out jackknife and the seeds' spread."""
+    found = {}
+    for name in a.by_seed:
+        without = b.without_clip[name] - a.without_clip[name]
+        jackknife = (len(without) - 1) * without.var() if len(without) > 1 else np.inf
+        doubts = [(jackknife, max(clips.effective - 1, 0.1))]
+        for scores in (a.by_seed[name], b.by_seed[name]):
+            if len(scores) > 1:
+                doubts.append((scores.var(ddof=1) / len(scores), len(scores) - 1))
+        found[name] = welch(b.by_seed[name].mean() - a.by_seed[name].mean(), doubts)
+    return found
+
+
+def welch(value: float, doubts: Sequence[tuple[float, float]]) -> Gain:
+    """Test a value whose variance is a sum of parts, each with its degrees of freedom."""
+    variances, freedoms = np.array(doubts).T
+    total = variances.sum()
+    if total == 0:
+        reach = 0.0
+        p_value = float(value == 0)
+    elif total == np.inf:
+        reach = np.inf
+        p_value = 1.0
+    else:
+        # Satterthwaite's approximation.
+        freedom = 1 / ((variances / total) ** 2 / freedoms).sum()
+        reach = stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(total)
+        p_value = float(2 * stdtr(freedom, -abs(value) / np.sqrt(total)))
+    ends = np.clip([value, value - reach, value + reach], -100, 100).round(4)
+    return Gain(Interval(*ends.tolist()), p_value)
+
+
+def permutation_p(a: Sequence[EvalResult], b: Sequence[EvalResult], clips: Clips) -> float:
+    """Find how often swapping A's and B's detections clip by clip gives as large a gap in AP.
+
+    Seeds are paired in order, and every pair is swapped in the same clips.
+    """
+    weights = class_weights(a[0].matches.gt_counts, a[0].matches.protocol)
+    pairs = islice(zip(cycle(a), cycle(b)), max(len(a), len(b)))
+    each = [swapped_gaps(old.matches, new.matches, clips.group, weights) for old, new in pairs]
+    gaps = np.abs(np.mean(each, axis=0))
+    return float(np.mean(gaps >= gaps[0] - 1e-7))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Adjust p-values so that the chance of any false finding among them is at most their level."""
+    order = np.argsort(p_values, kind="stable")
+    stepped = np.array(p_values)[order] * np.arange(len(order), 0, -1)
+    adjusted = np.maximum.accumulate(stepped).clip(max=1)
+    return list(adjusted[np.argsort(order)].tolist())
+
+
+def outcome_of(gain: float, p_values: Sequence[float | None], clips: Clips) -> str:
+    """Call a gain real only if every test of it agrees."""
+    if clips.count < MIN_CLIPS:
+        return "too few clips"
+    if any(p is None or p > ALPHA for p in p_values):
+        return "cannot tell"
+    return "better" if gain > 0 else "worse"

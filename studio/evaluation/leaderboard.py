@@ -1,0 +1,218 @@
+"""Many runs as one table: a row for each set of seeds, each judged against the first."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean, stdev
+from typing import Any, NamedTuple
+
+from studio.common.words import counted
+from studio.evaluation.fairness import differences
+from studio.evaluation.gain import (
+    ALPHA,
+    MIN_CLIPS,
+    Clips,
+    Gain,
+    Interval,
+    Seeds,
+    gains,
+    holm,
+    outcome_of,
+    permutation_p,
+)
+from studio.evaluation.result import EvalResult
+from studio.evaluation.study import Study
+from studio.evaluation.summary import scope_of
+
+BASELINE = "baseline"
+COSTS = ("parameters", "GFLOPs", "latency_ms")
+
+
+class Spread(NamedTuple):
+    """A score over seeds, in percent. One seed has no deviation."""
+
+    mean: float | None
+    sd: float | None
+
+    @classmethod
+    def of(cls, scores: Sequence[float | None]) -> "Spread":
+        known = [score for score in scores if score is not None]
+        if not known:
+            return cls(None, None)
+        return cls(round(fmean(known), 4), round(stdev(known), 4) if len(known) > 1 else None)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    runs: list[EvalResult]
+    delta: dict[str, Interval]
+    """The gain over the baseline."""
+    verdict: str = BASELINE
+    """Or `better`, `worse`, `cannot tell` or `too few clips`."""
+    verdict_about: str | None = None
+    """`method`, or `weights` if this row or the baseline has one seed."""
+    p_value: float | None = None
+    p_holm: float | None = None
+    p_permutation: float | None = None
+    """Found only where the verdict depends on it."""
+    costs: Mapping[str, float | None] = field(default_factory=dict)
+
+    @cached_property
+    def metrics(self) -> dict[str, Spread]:
+        return _spreads([run.metrics | run.ap_by_size for run in self.runs])
+
+    @cached_property
+    def per_class(self) -> dict[str, dict[str, Spread]]:
+        seeds = [run.ap_by_class for run in self.runs]
+        return {name: _spreads([seed[name] for seed in seeds]) for name in seeds[0]}
+
+    @property
+    def settings(self) -> list[str]:
+        """In words. Seeds should share one entry."""
+        return list(dict.fromkeys(run.settings_in_words for run in self.runs))
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "seeds": len(self.runs),
+            "metrics": _as_dicts(self.metrics),
+            "delta": _as_dicts(self.delta),
+            "verdict": self.verdict,
+            "verdict_about": self.verdict_about,
+            "p_value": self.p_value,
+            "p_holm": self.p_holm,
+            "p_permutation": self.p_permutation,
+            **{name: self.costs.get(name) for name in COSTS},
+            "per_class": {name: _as_dicts(scores) for name, scores in self.per_class.items()},
+            "runs": [
+                {"name": run.name, "metrics": run.metrics | run.ap_by_size, **run.settings}
+                for run in self.runs
+            ],
+        }
+
+
+@dataclass(frozen=True)
+class Leaderboard:
+    study: Study
+    """Every run. Its `pair` looks into any two."""
+    rows: list[Row]
+    clips: Clips
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `nadir table --json` prints."""
+        scope = scope_of(self.study)
+        return scope | {
+            "notes": [*self.caveats, *scope["notes"]],
+            "clips": self.clips.count,
+            "effective_clips": round(self.clips.effective, 2),
+            "unfair": self.unfair,
+            "pairing": self.pairing,
+            "rows": [row.summary for row in self.rows],
+        }
+
+    @property
+    def sentence(self) -> str:
+        """The table's finding."""
+        baseline = self.rows[0].name
+        if len(self.rows) == 1:
+            return f"{baseline} has no other row to be compared with."
+        if self.clips.count < MIN_CLIPS:
+            return f"Too few clips to tell any row from {baseline}: a verdict needs {MIN_CLIPS}."
+        findings = []
+        for verdict in ("better", "worse"):
+            if names := [row.name for row in self.rows if row.verdict == verdict]:
+                findings.append(f"{verdict.capitalize()} than {baseline}: {', '.join(names)}.")
+        return " ".join(findings) or f"No row can be told from {baseline}."
+
+    @property
+    def method(self) -> str:
+        """How the intervals and verdicts were found, for a caption."""
+        seeds = " and of seeds" if any(len(row.runs) > 1 for row in self.rows) else ""
+        return (
+            f"Each 95% interval covers the choice of images "
+            f"({counted(self.clips.count, 'clip')}){seeds}. Verdicts are corrected for "
+            f"{counted(len(self.rows) - 1, 'comparison')} with the baseline (Holm, 5%)."
+        )
+
+    @property
+    def caveats(self) -> list[str]:
+        """What limits the verdicts."""
+        found = []
+        if names := [row.name for row in self.rows if row.verdict_about == "weights"]:
+            found.append(
+                "With one seed on a side, a verdict is about those weights and not about the "
+                f"method: {', '.join(names)}."
+            )
+        for row in self.rows:
+            if len(row.settings) > 1:
+                found.append(f"The seeds of {row.name} differ: {'; '.join(row.settings)}.")
+        return found
+
+    @cached_property
+    def unfair(self) -> list[str]:
+        """What else differs between a row and the baseline, in any of their seeds."""
+        baseline = replace(self.rows[0].runs[0], name=self.rows[0].name)
+        others = (replace(run, name=row.name) for row in self.rows[1:] for run in row.runs)
+        return list(dict.fromkeys(fact for run in others for fact in differences(baseline, run)))
+
+    @property
+    def pairing(self) -> list[str]:
+        """How classes were paired, said once for all the runs that agree."""
+        alike = defaultdict(list)
+        for run in self.study.models:
+            alike[run.pairing.removeprefix(f"{run.predictions.name}: ")].append(run.name)
+        return [
+            f"{'Every run' if len(alike) == 1 else ', '.join(names)}: {words}"
+            for words, names in alike.items()
+        ]
+
+
+def rank_rows(study: Study, row_names: Sequence[str]) -> Leaderboard:
+    """Group a study's runs into the rows named for each, and judge each against the first."""
+    groups = defaultdict(list)
+    for name, run in zip(row_names, study.models, strict=True):
+        groups[name].append(run)
+    clips = Clips.of(study.models[0].matches)
+    first, *others = groups
+    baseline = Seeds.of(groups[first], clips)
+    found = [gains(baseline, Seeds.of(groups[name], clips), clips) for name in others]
+    adjusted = holm([gain["AP"].p_value for gain in found])
+    rows = [Row(first, groups[first], dict.fromkeys(baseline.by_seed, Interval(0.0, 0.0, 0.0)))]
+    for name, gain, p_holm in zip(others, found, adjusted, strict=True):
+        rows.append(_judged(name, groups[name], groups[first], gain, p_holm, clips))
+    return Leaderboard(study, rows, clips)
+
+
+def _judged(
+    name: str,
+    runs: list[EvalResult],
+    baseline: list[EvalResult],
+    gain: dict[str, Gain],
+    p_holm: float,
+    clips: Clips,
+) -> Row:
+    # Intervals alone are overconfident on few, unequal clips, so a permutation test must agree.
+    is_decisive = p_holm <= ALPHA and clips.count >= MIN_CLIPS
+    p_permutation = permutation_p(baseline, runs, clips) if is_decisive else None
+    return Row(
+        name,
+        runs,
+        {metric: each.interval for metric, each in gain.items()},
+        outcome_of(gain["AP"].interval.value, [p_holm, p_permutation], clips),
+        "method" if min(len(runs), len(baseline)) > 1 else "weights",
+        gain["AP"].p_value,
+        p_holm,
+        p_permutation,
+    )
+
+
+def _spreads(seeds: list[dict[str, float | None]]) -> dict[str, Spread]:
+    return {name: Spread.of([seed[name] for seed in seeds]) for name in seeds[0]}
+
+
+def _as_dicts(values: Mapping[str, Spread | Interval]) -> dict[str, dict[str, float | None]]:
+    return {name: value._asdict() for name, value in values.items()}
