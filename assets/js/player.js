@@ -1,11 +1,16 @@
 // Detected video: one model's, or two in step, with their counts over time.
 
+import { navigate, parameter, remember } from "./address.js";
 import { drawCharts } from "./charts.js";
-import { button, h, swatch } from "./dom.js";
+import { button, h, notice, swatch } from "./dom.js";
 
 const DRIFT = 0.08;
+const RETRY = "Detect the whole video";
 
-export function player({ films, palette, address }, send) {
+export function player({ videos: films, palette, address, stopped }, send) {
+  const retry = () => navigate({ "option.stopped": null });
+  if (stopped === parameter("image")) remember({ "option.stopped": stopped });
+  if (!films.length) return notice({ message: "Detection was cancelled before the first frame.", action: RETRY }, retry);
   const videos = films.map((film, i) => h("video", { src: film.url, controls: i === 0, muted: true, playsInline: true }));
   const [leader, follower] = videos;
   if (follower) follow(leader, follower);
@@ -17,7 +22,8 @@ export function player({ films, palette, address }, send) {
   requestAnimationFrame(() => drawCharts(counts, films.map((film) => countChart(film, palette)), (point) => (leader.currentTime = point.x)));
   return h(".player", {},
     h(".toolbar", {}, h(".group", {}, "Open this frame in",
-      button("Detect", open("detect")), button("Compare", open("compare")), button("Explain", open("explain")))),
+      button("Detect", open("detect")), button("Compare", open("compare")), button("Explain", open("explain"))),
+      stopped && h(".group", {}, "Detection was cancelled.", button(RETRY, retry, { className: "primary" }))),
     h(".films", {}, films.map((film, i) => figure(film, videos[i], palette))), counts);
 }
 
@@ -35,9 +41,11 @@ function follow(leader, follower) {
 function figure(film, video, palette) {
   const colour = (name) => palette[film.classes.indexOf(name) % palette.length];
   const objects = Object.entries(film.objects).map(([name, count]) => h("span.entry", {}, swatch(colour(name)), name, h("b", {}, count)));
-  const files = Object.entries(film.files).map(([title, url]) => h("a.download", { href: `${url}?download=1`, download: "" }, title));
+  const files = film.files.map(({ title, url, name }) => h("a.download", { href: url, download: name }, title));
+  const [done, total] = film.part?.map((count) => count.toLocaleString("en")) ?? [];
+  const scope = `from confidence ${film.threshold.toFixed(2)}${film.part ? `, in the first ${done} of ${total} frames` : ""}`;
   return h("figure", {}, video,
-    h(".legend", {}, h(`b.side.side-${film.side}`, {}, film.side.toUpperCase()), `${film.name} tracked`, objects.length ? objects : "nothing"),
+    h(".legend", {}, h(`b.side.side-${film.side}`, {}, film.side.toUpperCase()), `${film.title} tracked`, objects.length ? objects : "nothing", h("span.hint", {}, scope)),
     h(".group", {}, files));
 }
 
@@ -52,5 +60,5 @@ function countChart(film, palette) {
     height: 190, margin: { l: 10, r: 10, t: 6, b: 10 }, paper_bgcolor: "#0000", plot_bgcolor: "#0000", dragmode: false,
     showlegend: true, xaxis: { ...axis, title: { text: "seconds" } }, yaxis: axis,
   };
-  return { title: `Objects in view: ${film.name}`, data: lines.filter((line) => line.y.some(Boolean)), layout };
+  return { title: `Objects in view: ${film.title}`, data: lines.filter((line) => line.y.some(Boolean)), layout };
 }

@@ -20,7 +20,7 @@ export function mount(root, trigger, Kind = Viewer) {
     show(value) {
       shows(value.address);
       if (value.message) fill(root, notice(value));
-      else if (value.films) fill(root, player(value, viewer.send));
+      else if (value.videos) fill(root, player(value, viewer.send));
       else viewer.show(value, root);
     },
   };

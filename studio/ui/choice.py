@@ -12,7 +12,7 @@ from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.ui.access import ACCESS
-from studio.workspace.datasets import SAMPLE, library, open_dataset
+from studio.workspace.datasets import SAMPLE, browse_dataset, library, locate, open_dataset
 from studio.workspace.home import home
 from studio.workspace.models import HUB_NAME, model_names
 from studio.workspace.runs import Run, find_run
@@ -75,15 +75,16 @@ class Choice:
         return "?" + urlencode(self.parameters)
 
     def open_dataset(self) -> Dataset:
-        if self.dataset == VIDEOS:
-            raise NadirError(
-                "This needs images; open a frame of the video in Detect, or sample frames."
-            )
+        """Open the dataset as its files are now, to score, export or train on it."""
         return dataset_named(self.dataset)
+
+    def browse_dataset(self) -> Dataset:
+        """Open the dataset to show the chosen image, without checking a large one's other files."""
+        return browse_dataset(_source_of(self.dataset), self.image)
 
     @property
     def sample(self) -> Sample:
-        return self.open_dataset().sample(self.image)
+        return self.browse_dataset().sample(self.image)
 
     @property
     def video(self) -> Path | None:
@@ -118,9 +119,18 @@ def dataset_names() -> list[str]:
 
 
 def dataset_named(name: str) -> Dataset:
-    if name not in library():
-        raise NadirError(f"The library has no dataset called {name}.")
-    return open_dataset(ACCESS.readable_dataset(Path(library()[name].path)))
+    return open_dataset(_source_of(name))
+
+
+def _source_of(dataset: str) -> Path:
+    """Find where a dataset of the library is, if the page may read it."""
+    if dataset == VIDEOS:
+        raise NadirError(
+            "This needs images; open a frame of the video in Detect, or sample frames."
+        )
+    if not (entry := library().get(dataset)):
+        raise NadirError(f"The library has no dataset called {dataset}.")
+    return ACCESS.readable_dataset(locate(Path(entry.path)))
 
 
 def run_of(run_id: str) -> Run:

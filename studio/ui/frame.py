@@ -237,7 +237,7 @@ def _leave(left: Choice) -> None:
     """Take back what was edited in FiftyOne, before another screen reads the labels."""
     if left.screen == "errors":
         with suppress(NadirError):
-            EXPLORER.pull(left.open_dataset())
+            EXPLORER.pull(left.browse_dataset())
 
 
 def _nonce() -> str:

@@ -12,7 +12,6 @@ from studio.ui.choice import (
     SIDES,
     VIDEOS,
     Choice,
-    dataset_named,
     dataset_names,
     permitted,
 )
@@ -78,7 +77,9 @@ def _existing(wanted: Choice, asks_for_image: bool) -> tuple[Choice, list[str]]:
 def images_of(dataset: str) -> list[str]:
     """List a dataset's images. One that cannot be read has none, and its screen says why."""
     try:
-        return video_names() if dataset == VIDEOS else list(dataset_named(dataset).by_name)
+        return (
+            video_names() if dataset == VIDEOS else list(Choice(dataset).browse_dataset().by_name)
+        )
     except NadirError:
         return []
 

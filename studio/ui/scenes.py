@@ -1,7 +1,5 @@
-"""What the viewer and the player are given to show."""
+"""What the viewer is given to show."""
 
-import csv
-import json
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -13,7 +11,6 @@ import supervision as sv
 
 from backends.common.detections import CORNERS, above, detections_of
 from backends.common.errors import NadirError
-from backends.common.files import content_hash, write_text
 from studio.common.palette import CLASS_COLOURS
 from studio.common.progress import Progress
 from studio.datasets.dataset import Sample
@@ -25,12 +22,11 @@ from studio.evaluation.kernels import IGNORED, WANTED
 from studio.evaluation.pairing import parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
+from studio.inference.objects import one_per_object
 from studio.inference.predict import predict
-from studio.tracking.video import VideoFiles, detect_video
 from studio.ui.choice import Choice, run_title, usual_threshold
 from studio.ui.imported import imported_predictions
-from studio.ui.pictures import file_url, picture_of
-from studio.workspace.home import home
+from studio.ui.pictures import picture_of
 from studio.workspace.models import Model
 from studio.workspace.runs import Run
 
@@ -49,7 +45,7 @@ def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress)
     if run.is_model:
         found = predict(run.model(), [sample], progress=progress)
     else:
-        found = imported_predictions(Path(run.source), choice.open_dataset(), run.classes)
+        found = imported_predictions(Path(run.source), choice.browse_dataset(), run.classes)
     if sample.name in found.failed:
         raise NadirError(found.failed[sample.name])
     own = found.by_image.get(sample.name) or detections_of([])
@@ -71,6 +67,8 @@ def image_scene(choice: Choice, sides: Iterable[str], progress: Progress, judged
         least = min(LEAST_SHOWN, usual, choice.thresholds.get(side, usual))
         shown = above(found.by_image[sample.name], least)
         models.append(replace(found, by_image={sample.name: shown}))
+        # A model may offer one object under two classes. Only scoring needs both.
+        objects = one_per_object(shown, found.classes) if run.is_model else shown
         layers.append(
             {
                 **_title(side, run),
@@ -78,7 +76,7 @@ def image_scene(choice: Choice, sides: Iterable[str], progress: Progress, judged
                 "usual": usual,
                 "least": least,
                 "classes": found.classes,
-                "boxes": box_rows(shown),
+                "boxes": box_rows(objects),
             }
         )
     scene: Json = {
@@ -149,7 +147,7 @@ def _without_gaps(table: Floats) -> Rows:
 
 def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions]) -> None:
     """Give each box its outcome. Matching goes by falling score, so it holds at any threshold."""
-    dataset = choice.open_dataset()
+    dataset = choice.browse_dataset()
     rules = []
     for rule in parse_rules(choice.mapping):
         if problem := rule_problem(rule, dataset, models):
@@ -166,36 +164,3 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
     labels = judged[0].truth.labels
     scene["labels"] = label_rows(labels, judged[0].gt_status == WANTED)
     scene["regions"] = labels.regions.tolist()
-
-
-def video_scene(choice: Choice, sides: Iterable[str], progress: Progress) -> Json:
-    assert choice.video
-    films = [_film(side, choice.runs[side].model(), choice.video, progress) for side in sides]
-    return {"address": choice.address, "films": films, "palette": CLASS_COLOURS}
-
-
-def _film(side: str, model: Model, video: Path, progress: Progress) -> Json:
-    folder = (
-        home() / "cache" / "films" / f"{model.key}-{model.card.threshold}-{content_hash(video)}"
-    )
-    film, summary = VideoFiles.named(folder / "detected"), folder / "objects.json"
-    if not summary.exists():
-        objects = detect_video(model, video, film, model.card.threshold, "auto", progress)
-        write_text(summary, json.dumps(objects))
-    with film.counts.open(encoding="utf-8-sig", newline="") as file:
-        counts = np.array(list(csv.reader(file))[1:], dtype=float)
-    files = {
-        "Video": film.video,
-        "Boxes (CSV)": film.boxes,
-        "Tracks (MOT)": film.tracks,
-        "Counts (CSV)": film.counts,
-    }
-    return {
-        "side": side,
-        "name": model.name,
-        "classes": model.card.classes,
-        "url": file_url(film.video),
-        "files": {title: file_url(path) for title, path in files.items()},
-        "objects": json.loads(summary.read_bytes()),
-        "counts": counts[:: len(counts) // 1500 + 1, 1:].tolist(),
-    }

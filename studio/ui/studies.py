@@ -29,7 +29,7 @@ def study_of(choice: Choice, progress: Progress) -> "Study":
     """Score the chosen runs, and count their errors at the thresholds that the viewer shows."""
     from studio.workflows.scoring import Options, score
 
-    EXPLORER.pull(choice.open_dataset())
+    EXPLORER.pull(choice.browse_dataset())
     options = Options(
         protocol=choice.protocol or None,
         mapping=choice.mapping,
@@ -49,7 +49,7 @@ def long_wait(choice: Choice) -> str | None:
     """Say so, if scoring would first run the models on many images."""
     from studio.workflows.scoring import undetected
 
-    count = undetected(choice.open_dataset(), list(choice.runs.values()), choice.split or None)
+    count = undetected(choice.browse_dataset(), list(choice.runs.values()), choice.split or None)
     if count <= UNASKED_IMAGES:
         return None
     return f"{count:,} images of {choice.dataset} must be detected first."

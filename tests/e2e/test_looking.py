@@ -13,7 +13,16 @@ from PIL import Image
 from playwright.sync_api import expect
 
 from studio.media.video import read_frames
-from tests.helpers import STREET, film, one_per_clip, subset, wait_for, with_most_cars, write
+from tests.helpers import (
+    STREET,
+    film,
+    one_per_clip,
+    read_csv,
+    subset,
+    wait_for,
+    with_most_cars,
+    write,
+)
 
 
 @pytest.fixture(scope="module")
@@ -109,10 +118,25 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
     expect(user.picker("Heatmap for")).to_have_value("The clicked object")
 
 
-def test_detected_video_plays_in_step_and_a_frame_opens(studio, visit, shared, tmp_path):
-    frames = [frame.pixels for frame in islice(read_frames(shared / "data/video/junction.mp4"), 30)]
+def test_a_video_is_cancelled_retried_played_in_step_and_opened_at_a_frame(
+    studio, visit, shared, tmp_path
+):
+    frames = [frame.pixels for frame in islice(read_frames(shared / "data/video/junction.mp4"), 60)]
     user = visit(studio)
     user.upload(film(tmp_path / "junction.mp4", frames))
+    user.sees(re.compile(rf"Detecting with bpim-n: \d+ of {len(frames)}"))
+    user.click("Cancel")
+    user.sees(f"of {len(frames)} frames")
+    user.page.reload()
+    with user.page.expect_download() as part:
+        user.page.get_by_text("Counts (CSV)").click()
+    done = re.fullmatch(
+        r"junction_bpim-n_first-(\d+)-frames.counts.csv", part.value.suggested_filename
+    )
+    assert len(read_csv(part.value.path())) == int(done[1]) < len(frames)
+    user.shot("video-part")
+    user.click("Detect the whole video")
+    expect(user.page.get_by_text("Detection was cancelled")).to_have_count(0)
     video = user.page.locator("#detect-viewer video")
     video.evaluate("video => video.play()")
     wait_for(lambda: video.evaluate("video => video.ended && video.videoWidth == 640"))

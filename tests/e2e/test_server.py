@@ -125,7 +125,7 @@ def test_allow_holds_on_a_loopback_address_too_and_a_failed_route_is_logged(
 
 
 def test_no_list_is_checked_against_a_session_that_a_restart_loses():
-    """Gradio keeps changed choices in its session, and refuses any value that it finds not there."""
+    """Gradio keeps changed choices in its session, and refuses a value that is not there."""
     page = build_page()
     read = {block for listener in page.fns.values() for block in listener.inputs}
     lists = [block for block in read if isinstance(block, gr.Dropdown | gr.Radio)]

@@ -12,7 +12,8 @@ def build(frame: Frame) -> None:
     viewer = Widget("viewer", "compare-viewer", ("frame", "open"))
 
     def show(progress: Progress, choice: Choice) -> Updates:
-        from studio.ui.scenes import image_scene, video_scene
+        from studio.ui.scenes import image_scene
+        from studio.ui.videos import video_scene
 
         if choice.video:
             return viewer.showing(**video_scene(choice, choice.runs, progress))

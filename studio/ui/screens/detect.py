@@ -62,7 +62,8 @@ def build(frame: Frame) -> None:
             every = gr.Checkbox(label="Download every image of the dataset")
 
     def show(progress: Progress, choice: Choice) -> Updates:
-        from studio.ui.scenes import image_scene, video_scene
+        from studio.ui.scenes import image_scene
+        from studio.ui.videos import video_scene
 
         sides = [_side(choice)]
         if choice.video:
@@ -122,6 +123,7 @@ def detections_zip(
 ) -> tuple[Path, list[str]]:
     """Write what the viewer shows of one run. Returns the zip, and notes on what it holds."""
     from studio.workflows.detection import FOR_SCORING, detect
+    from studio.workflows.image_results import FOR_PEOPLE
 
     run = choice.runs[side]
     model = run.model()
@@ -132,6 +134,8 @@ def detections_zip(
     if format in FOR_SCORING:
         confidence = None
         notes.append("A file for scoring also holds the boxes below the confidence on screen.")
+    elif format not in FOR_PEOPLE:
+        notes.append("This format also holds an object's other classes that reach the confidence.")
     name = file_name(
         choice.dataset if every_image else Path(choice.image).stem,
         run_title(run),
@@ -142,7 +146,7 @@ def detections_zip(
     folder = download_folder() / name
     result = detect(
         choice.open_dataset().source if every_image else choice.sample.path,
-        model,
+        run,
         folder,
         format=format,
         confidence=confidence,
@@ -151,7 +155,7 @@ def detections_zip(
     )
     if not result.predictions.by_image and result.skipped:
         raise NadirError(result.skipped[0])
-    return zipped(folder), [*notes, *result.skipped[:5]]
+    return zipped(folder), [*notes, *result.notes, *result.skipped[:5]]
 
 
 def _entries(titles: dict[str, str]) -> list[tuple[str, str]]:

@@ -147,7 +147,7 @@ def _imported_runs(choice: Choice) -> dict[str, Run]:
 
 def _splits(choice: Choice) -> list[str]:
     with suppress(NadirError):
-        named = sorted({sample.split for sample in choice.open_dataset().samples} - {""})
+        named = sorted({sample.split for sample in choice.browse_dataset().samples} - {""})
         return [*named, "all"] if named else []
     return []
 
