@@ -12,7 +12,7 @@ Result = TypeVar("Result")
 def prefetch_map(
     work: Callable[[Item], Result], items: Iterable[Item], workers: int = 2
 ) -> Iterator[Result]:
-    """Like `map`, with the next few results being made while one is used."""
+    """Map in threads, making the next few results while one is used."""
     pending: deque[Future[Result]] = deque()
     pool = ThreadPoolExecutor(workers)
     try:

@@ -2,6 +2,7 @@
 
 import supervision as sv
 
+from backends.common.detections import CORNERS
 from backends.detector import Pixels
 from studio.common.palette import CLASS_COLOURS
 
@@ -11,4 +12,5 @@ PALETTE = sv.ColorPalette([sv.Color(*sv.Color.from_hex(each).as_bgr()) for each 
 
 def draw_boxes(pixels: Pixels, found: sv.Detections) -> Pixels:
     thickness = max(1, round(max(pixels.shape) / 1400))
-    return sv.BoxAnnotator(PALETTE, thickness).annotate(pixels.copy(), found)
+    annotator = sv.OrientedBoxAnnotator if CORNERS in found.data else sv.BoxAnnotator
+    return annotator(PALETTE, thickness).annotate(pixels.copy(), found)

@@ -8,8 +8,9 @@ LITTER = {"__macosx", "thumbs.db", "desktop.ini"}
 
 
 def visible_files(folder: Path) -> list[Path]:
-    """Files at any depth, in name order. Linked folders count, but each only once."""
-    files, seen = [], set()
+    """List files at any depth, in name order. Linked folders count, but each only once."""
+    files = []
+    seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         if (real := os.path.realpath(parent)) in seen:
             folders.clear()
@@ -21,8 +22,9 @@ def visible_files(folder: Path) -> list[Path]:
 
 
 def links_in(folder: Path) -> Iterator[Path]:
-    """The links that `visible_files` would follow. This is far quicker than asking each file."""
-    waiting, seen = [folder], set()
+    """Yield the links that `visible_files` would follow, far quicker than asking each file."""
+    waiting = [folder]
+    seen = set()
     while waiting:
         if (real := waiting.pop().resolve()) in seen:
             continue

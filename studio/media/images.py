@@ -1,13 +1,14 @@
 """Every image becomes upright RGB uint8 here, once."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image, ImageFile, ImageOps
 
 from backends.common.errors import NadirError
 from backends.detector import GREY, Pixels
@@ -16,7 +17,10 @@ from studio.media.window import Window
 if TYPE_CHECKING:
     from studio.media.raster import Raster
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".mpo"}
+RASTER_SUFFIXES = {".tif", ".tiff", ".png", ".jp2", ".j2k"}
+RASTER_SIGNATURES = (b"II", b"MM", b"\x00\x00\x00\x0cjP", b"\xff\x4f\xff\x51")
+"""TIFF in both byte orders, and JPEG 2000 with and without its container."""
+IMAGE_SUFFIXES = {".jpg", ".jpeg", ".bmp", ".webp", ".mpo", *RASTER_SUFFIXES}
 UNREADABLE_IMAGE_SUFFIXES = {
     *(".heic", ".heif", ".avif", ".jxl", ".gif", ".psd", ".exr", ".tga", ".ppm", ".pgm"),
     *(".dng", ".arw", ".cr2", ".cr3", ".nef", ".orf", ".raf", ".rw2", ".iiq"),
@@ -49,15 +53,14 @@ def sidecars(path: Path) -> list[Path]:
 
 
 def raster_of(path: Path) -> "Raster | None":
-    """The file as a raster, unless it is an ordinary picture that Pillow reads rightly."""
-    suffix = path.suffix.lower()
-    if suffix not in (".tif", ".tiff", ".png") or not path.is_file():
+    """Open a file as a raster, unless it is an ordinary picture that Pillow reads rightly."""
+    if path.suffix.lower() not in RASTER_SUFFIXES or not path.is_file():
         return None
     with path.open("rb") as file:
         start = file.read(25)
     # Pillow keeps only the high byte of a 16-bit colour PNG, which leaves 12-bit data black.
-    deep_png = start.startswith(b"\x89PNG") and start[24:] == b"\x10"
-    if not (deep_png if suffix == ".png" else start.startswith((b"II", b"MM"))):
+    is_deep_png = start.startswith(b"\x89PNG") and start[24:] == b"\x10"
+    if not (is_deep_png or start.startswith(RASTER_SIGNATURES)):
         return None
     from studio.media.raster import Raster
 
@@ -70,16 +73,20 @@ def read_image(path: Path) -> Pixels:
         _check_size(path, raster.size)
         return raster.read(Window.scaled(0, 0, *raster.size, 1))
     with _opened(path) as image:
+        if _reads_by_strips(image):
+            from studio.media.large_photo import read_by_strips
+
+            return read_by_strips(path, _orientation(image))
         ImageOps.exif_transpose(image, in_place=True)
         if not image.has_transparency_data:
-            return np.array(image.convert("RGB"))
+            return np.array(image if image.mode == "RGB" else image.convert("RGB"))
         # What lies under a clear pixel is arbitrary, and no viewer shows it.
         backdrop = Image.new("RGBA", image.size, (GREY, GREY, GREY))
         return np.array(Image.alpha_composite(backdrop, image.convert("RGBA")).convert("RGB"))
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """The upright width and height, without decoding the pixels."""
+    """Return the upright width and height, without decoding the pixels."""
     if raster := raster_of(path):
         return raster.size
     with _opened(path) as image:
@@ -89,7 +96,7 @@ def image_size(path: Path) -> tuple[int, int]:
 
 
 def orientation(path: Path) -> int:
-    """The EXIF orientation: 1 for an image that is stored upright."""
+    """Return the EXIF orientation: 1 for an image that is stored upright."""
     if raster_of(path):
         return 1
     with _opened(path) as image:
@@ -97,7 +104,7 @@ def orientation(path: Path) -> int:
 
 
 def browser_ready(path: Path, max_side: int) -> bool:
-    """Whether a browser would show this very file as `read_image` reads it."""
+    """Tell whether a browser would show this very file as `read_image` reads it."""
     if path.suffix.lower() not in (".jpg", ".jpeg", ".png") or raster_of(path):
         return False
     with _opened(path) as image:
@@ -106,7 +113,7 @@ def browser_ready(path: Path, max_side: int) -> bool:
 
 
 def brightness(path: Path) -> float:
-    """The mean grey level, from 0 to 255."""
+    """Return the mean grey level, from 0 to 255."""
     if raster := raster_of(path):
         return float(raster.read(Window.whole(raster.size, 256)).mean())
     with _opened(path) as image:
@@ -114,12 +121,33 @@ def brightness(path: Path) -> float:
         return float(np.asarray(image.convert("L")).mean())
 
 
-def _orientation(image: Image.Image) -> int:
-    return int(image.getexif().get(ExifTags.Base.Orientation) or 1)
+def _reads_by_strips(image: Image.Image) -> bool:
+    is_opaque = image.mode in ("RGB", "L") and not image.has_transparency_data
+    is_sequential = image.format in ("JPEG", "MPO") and not image.info.get("progressive")
+    return math.prod(image.size) > LARGE_PIXELS and is_opaque and is_sequential
+
+
+def _orientation(image: ImageFile.ImageFile) -> int:
+    # Pillow decodes a whole PNG just in case its tags come last.
+    skips_decoding = image.format == "PNG" and _ends_with_pixels(Path(str(image.filename)))
+    exif = Image.Image.getexif(image) if skips_decoding else image.getexif()
+    stated = exif.get(ExifTags.Base.Orientation)
+    return int(stated) if stated in range(1, 9) else 1
+
+
+def _ends_with_pixels(png: Path) -> bool:
+    """Tell whether a PNG is whole and has nothing between its pixels and its end."""
+    with png.open("rb") as file:
+        file.seek(8)
+        kinds: list[bytes] = []
+        while kinds[-1:] != [b"IEND"] and (header := file.read(8))[4:].isalpha():
+            kinds.append(header[4:])
+            file.seek(int.from_bytes(header[:4]) + 4, os.SEEK_CUR)
+    return kinds[-2:] == [b"IDAT", b"IEND"]
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     try:
         with Image.open(path, formats=FORMATS) as image:
             _check_size(path, image.size)

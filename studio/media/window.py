@@ -24,5 +24,5 @@ class Window(NamedTuple):
 
     @classmethod
     def whole(cls, size: tuple[int, int], longest: int) -> "Window":
-        """All of an image, shrunk until its longer side fits."""
+        """Cover all of an image, shrunk until its longer side fits."""
         return cls.scaled(0, 0, *size, min(1.0, longest / max(size)))

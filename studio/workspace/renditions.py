@@ -16,7 +16,7 @@ OVERVIEW_SIDE = 4096
 
 
 def rendition(path: Path) -> Path:
-    """The file itself where a browser shows what the models see, and otherwise a JPEG of that."""
+    """Return the file if a browser shows what the models see, and otherwise a JPEG of that."""
     if browser_ready(path, MAX_SIDE):
         return path
     file = home() / "cache" / "renditions" / f"{stamp(path)}.jpg"
