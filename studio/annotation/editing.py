@@ -3,6 +3,7 @@
 from dataclasses import asdict, replace
 
 from backends.common.errors import NadirError
+from studio.datasets.basis import change_since
 from studio.datasets.class_keys import free_key
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.labels import MAX_BOXES, Labels, Role, checked_box
@@ -109,11 +110,15 @@ def _present_basis(dataset: Dataset, name: str) -> Basis:
 
 def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
     """Give what an edit rests on. Editing on does not settle a change to the files."""
-    latest = revisions_of(dataset).latest(dataset.sample(name).id)
-    if latest and latest.content != FOLLOW_FILES and name in dataset.outdated:
-        return latest.basis
+    sample = dataset.sample(name)
     present = _present_basis(dataset, name)
-    if not seen or (latest and latest.content != FOLLOW_FILES):
+    latest = revisions_of(dataset).latest(sample.id)
+    if latest and latest.content != FOLLOW_FILES:
+        unedited = _unedited(dataset, name)
+        keys = dataset.class_keys
+        hides = change_since(latest.basis, unedited, sample.labels, keys, present.readers)
+        return latest.basis if hides else present
+    if not seen:
         return present
     image, _, labels = seen.partition(":")
     label_file = present.label_file if labels == present.labels else "changed"

@@ -17,10 +17,8 @@ def sample_frames(video: Path, seconds: float, dataset: str, progress: Progress 
     """Add a frame every so many seconds to the named set. Gives its name in the library."""
     if not seconds > 0:
         raise NadirError("The time between frames must be above zero.")
-    folder, total = (
-        (home() / "frames" / free_name(dataset, set())).resolve(),
-        video_info(video).frames,
-    )
+    folder = (home() / "frames" / free_name(dataset, set())).resolve()
+    total = video_info(video).frames
     due = Fraction(0)
     for number, frame in enumerate(read_frames(video), start=1):
         if frame.time >= due:

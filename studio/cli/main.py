@@ -6,7 +6,7 @@ import sys
 import typer
 
 from backends.common.errors import NadirError, file_sentence
-from studio.cli import bench, convert, detect, doctor, explain, library, score, serve, train
+from studio.cli import bench, convert, detect, doctor, edits, explain, library, score, serve, train
 
 app = typer.Typer(
     help="A studio for small-object detection in drone and satellite images.",
@@ -23,6 +23,7 @@ COMMANDS = (
     score.compare,
     score.browse,
     convert.convert,
+    edits.edits,
     train.train,
     train.ablate,
     library.models,

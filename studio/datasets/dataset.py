@@ -48,6 +48,10 @@ class Sample:
         return self.stated_size or self.facts.size(self.path)
 
     @property
+    def box_count(self) -> int:
+        return len(self.labels)
+
+    @property
     def content_hash(self) -> str:
         return self.facts.content_hash(self.path)
 

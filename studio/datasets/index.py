@@ -20,7 +20,7 @@ class IndexedImage(NamedTuple):
     path: str
     """From the dataset's folder."""
     document: str = ""
-    """The COCO file that lists it. Two such files can give one image different labels."""
+    """The COCO or other file that lists it. Two such files can give one image different labels."""
     stamp: Stamp = MISSING
     hash: str = ""
     """Empty until someone has needed it."""
@@ -62,8 +62,14 @@ def relative(path: Path, folder: Path) -> str:
     return rest.replace(os.sep, "/")
 
 
+def document_of(sample: Sample) -> Path | None:
+    """Give the sample's label file if it is one for many images, and so not named after it."""
+    file = sample.label_file
+    return file if file and file.stem not in (sample.path.stem, sample.path.name) else None
+
+
 def as_indexed(sample: Sample, folder: Path) -> IndexedImage:
-    document = sample.label_file if sample.source_id is not None else None
+    document = document_of(sample)
     return IndexedImage(
         relative(sample.path, folder),
         relative(document, folder) if document else "",

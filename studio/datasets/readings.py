@@ -57,6 +57,13 @@ class StoredSample(Sample):
         start, end = self._table.header["offsets"][self._row : self._row + 2]
         return self._table.labels[np.arange(start, end)]
 
+    @property
+    def box_count(self) -> int:
+        if "labels" in vars(self):
+            return len(self.labels)
+        offsets: list[int] = self._table.header["offsets"]
+        return offsets[self._row + 1] - offsets[self._row]
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Send a worker this sample alone, without the table."""
         return Sample, tuple(getattr(self, field.name) for field in fields(Sample))

@@ -1,5 +1,6 @@
 """What the label editor calls. These routes need no session, so they outlast a restart."""
 
+from collections import Counter
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,22 +9,26 @@ from fastapi import APIRouter, Body
 
 from backends.common.errors import NadirError
 from studio.annotation import editing
+from studio.common.words import counted
 from studio.datasets.dataset import Dataset
 from studio.datasets.revisions import Edit, Json
-from studio.ui.choice import dataset_named, spec_of
+from studio.ui.access import ACCESS
+from studio.ui.choice import run_of
 from studio.ui.pictures import picture_of
-from studio.workspace.datasets import library
-from studio.workspace.models import find_model
+from studio.workspace.datasets import browse_dataset, library
+from studio.workspace.places import last_seen
 
 router = APIRouter(prefix="/nadir/editor")
+STATUSES = ("done", "in progress", "unlabelled")
 
 
-def _dataset(source: str) -> Dataset:
-    """By its path, which stays the same when it is renamed."""
-    name = next((entry.name for entry in library().values() if entry.path == source), None)
-    if name is None:
+def _dataset(source: str, image: str = "") -> Dataset:
+    """Open a library dataset by its path. A tab may still hold one from before a move."""
+    paths = {Path(entry.path) for entry in library().values()}
+    path = Path(source) if Path(source) in paths else last_seen(Path(source))
+    if path is None or path not in paths:
         raise NadirError(f"{Path(source).name} is no longer in the library; add it again.")
-    return dataset_named(name)
+    return browse_dataset(ACCESS.readable_dataset(path), image)
 
 
 def _classes(dataset: Dataset) -> list[Json]:
@@ -32,32 +37,57 @@ def _classes(dataset: Dataset) -> list[Json]:
     ]
 
 
-def _tally(dataset: Dataset) -> dict[str, int]:
-    statuses = [editing.status_of(sample) for sample in dataset.samples]
-    return {status: statuses.count(status) for status in ("done", "in progress", "unlabelled")}
+def _summary(dataset: Dataset, name: str) -> Json:
+    """Give what the editor says about the whole dataset, which any save may change."""
+    statuses = Counter(map(editing.status_of, dataset.samples))
+    others = sorted(dataset.outdated.keys() - {name})
+    text = f"The files of {counted(len(others), 'edited image')} were changed outside Nadir."
+    return {
+        "tally": {status: statuses[status] for status in STATUSES},
+        "outdated": {
+            "change": dataset.outdated.get(name),
+            "others": {"text": text, "first": others[0]} if others else None,
+        },
+    }
 
 
 @router.get("/image")
 def image(source: str, name: str) -> Json:
-    dataset = _dataset(source)
-    (edit, base), names = editing.load(dataset, name), list(dataset.by_name)
+    dataset = _dataset(source, name)
+    sample = dataset.sample(name)
+    edit, base = editing.load(dataset, name)
+    names = list(dataset.by_name)
     position = names.index(name)
     return {
-        "picture": picture_of(dataset.by_name[name].path),
+        "picture": picture_of(sample.path),
         "edit": asdict(edit),
         "base": base,
-        "status": editing.status_of(dataset.by_name[name]),
+        "seen": editing.files_version(dataset, name),
+        "status": editing.status_of(sample),
         "classes": _classes(dataset),
-        "tally": _tally(dataset),
         "previous": names[position - 1],
         "next": names[(position + 1) % len(names)],
+        **_summary(dataset, name),
     }
 
 
 @router.post("/save")
-def save(source: str, name: str, base: int, edit: Edit, origin: str = "editor") -> Json:
-    number = editing.save(_dataset(source), name, edit, base, origin[:80])
-    return {"number": number, "tally": _tally(_dataset(source))}
+def save(
+    source: str, name: str, base: int, edit: Edit, origin: str = "editor", seen: str = ""
+) -> Json:
+    number = editing.save(_dataset(source, name), name, edit, base, origin[:80], seen[:80])
+    return {"number": number, "summary": _summary(_dataset(source), name)}
+
+
+@router.post("/settle")
+def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)]) -> Json:
+    """Choose between an image's edit and its files, which were changed after it."""
+    dataset = _dataset(source, name)
+    if name in dataset.outdated and keep:
+        editing.keep_edit(dataset, name)
+    elif name in dataset.outdated:
+        editing.use_files(dataset, dataset.sample(name).id)
+    return {}
 
 
 @router.get("/history")
@@ -67,8 +97,8 @@ def history(source: str, name: str) -> list[Json]:
 
 @router.get("/revision")
 def revision(source: str, name: str, number: int) -> Json:
-    """An image as it was at a revision. At 0, as the user's own files have it."""
-    return asdict(editing.load_revision(_dataset(source), name, number))
+    """Give an image as it was at a revision. At 0, as the user's own files have it."""
+    return asdict(editing.load_revision(_dataset(source, name), name, number))
 
 
 @router.post("/class")
@@ -78,9 +108,9 @@ def name_class(source: str, name: Annotated[str, Body(embed=True)], key: str | N
 
 
 @router.get("/proposals")
-def propose(source: str, name: str, model: str, scale: float | None = None) -> dict[str, Any]:
+def propose(source: str, name: str, run: str) -> dict[str, Any]:
     from studio.annotation.proposals import proposals
 
-    chosen = find_model(spec_of(model)).scaled(scale)
-    boxes = proposals(chosen, _dataset(source).sample(name).path)
-    return {"model": chosen.name, "threshold": chosen.card.threshold, "boxes": boxes}
+    model = run_of(run).model()
+    boxes = proposals(model, _dataset(source, name).sample(name).path)
+    return {"model": model.name, "threshold": model.card.threshold, "boxes": boxes}

@@ -89,7 +89,7 @@ def add_dataset(path: Path, name: str = "", progress: Progress = quietly) -> str
 
 
 def rename_dataset(name: str, new_name: str) -> None:
-    _change(name, replace(_own_entry(name), name=checked_name(new_name)))
+    _change(name, replace(own_entry(name), name=checked_name(new_name)))
 
 
 def remember_mapping(name: str, mapping: str) -> None:
@@ -98,7 +98,7 @@ def remember_mapping(name: str, mapping: str) -> None:
 
 def remove_dataset(name: str) -> None:
     """Take a dataset out of the library. Its edits stay, and return with the same images."""
-    entry = _own_entry(name)
+    entry = own_entry(name)
     _change(name, None)
     if is_own_copy(entry):
         shutil.rmtree(entry.path, ignore_errors=True)
@@ -109,7 +109,7 @@ def is_own_copy(entry: Entry) -> bool:
     return Path(entry.path).parent == (home() / "unpacked").resolve()
 
 
-def _own_entry(name: str) -> Entry:
+def own_entry(name: str) -> Entry:
     if name == SAMPLE:
         raise NadirError("The sample is part of Nadir, and cannot be renamed or removed.")
     if name not in library():

@@ -95,10 +95,30 @@ class Arrival:
         ]
         if edited := [place for place in related if place.revisions.file.exists()]:
             return edited[0]
-        others = [self.folder, self.reading.root]
-        others += [file for file in self.files if file.name.lower().endswith(SOURCE_SUFFIXES)]
-        unrecorded = filter(None, map(self._unrecorded, others if inside else []))
+        unrecorded = filter(None, map(self._unrecorded, self._other_sources() if inside else []))
         return next(unrecorded, None) or next(iter(related), None)
+
+    def _other_sources(self) -> list[Path]:
+        """List the paths by which version 1 could have opened these images too."""
+        if self.path.is_file():
+            return [self.folder]
+        roots = (self.folder, self.reading.root)
+        files = (file for file in self.files if file.name.lower().endswith(SOURCE_SUFFIXES))
+        return [self.reading.root, *(file for file in files if folder_around(file) in roots)]
+
+    def notes(self, place: Place) -> list[str]:
+        """Name other sources of these images whose edits version 1 kept apart.
+
+        They stay apart, since joining them would change what each revision number means.
+        """
+        moved_away = {p.id for p in self.places if p.folder != self.folder}
+        return [
+            f"{path} has edits of its own from an older Nadir, which do not apply here; open that "
+            "path to use them."
+            for path in self._other_sources()
+            if key_of(path) not in {place.id, *moved_away}
+            if revisions_with_id(key_of(path)).file.exists()
+        ]
 
     def _shares_folder(self, place: Place) -> bool:
         if place.folder != self.folder or not place.images:

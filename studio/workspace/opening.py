@@ -16,7 +16,7 @@ from backends.common.errors import NadirError
 from studio.datasets.class_keys import keyed_classes
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.file_facts import MISSING, Stamp
-from studio.datasets.index import Matcher, read_index, relative, write_index
+from studio.datasets.index import Matcher, document_of, read_index, relative, write_index
 from studio.datasets.overlay import Overlay
 from studio.datasets.readings import load_reading, store_reading
 from studio.formats.read_dataset import list_dataset, read_dataset
@@ -163,18 +163,25 @@ def _indexed(path: Path, files: list[Path], library: list[Path]) -> tuple[Place,
     """Read the files, and give the dataset, its classes and its images their lasting ids."""
     reading = read_dataset(path)
     with FileLock(index_folder() / "places.lock"):
-        place = Arrival(path, reading, files, library).place()
+        arrival = Arrival(path, reading, files, library)
+        place = arrival.place()
         keys = _class_keys(place, reading)
         place.save()
     migrate_revisions(place.revisions, relative(place.sources[0].path, place.folder))
     source = place.source_at(path)
     assert source
-    samples = _with_ids(reading.samples, place)
-    return place, replace(reading, id=source.id, source=path, first_names=keys, samples=samples)
+    return place, replace(
+        reading,
+        id=source.id,
+        source=path,
+        first_names=keys,
+        samples=_with_ids(reading.samples, place),
+        notes=[*reading.notes, *arrival.notes(place)],
+    )
 
 
 def _class_keys(place: Place, reading: Dataset) -> list[str]:
-    documents = {s.label_file for s in reading.samples if s.source_id is not None and s.label_file}
+    documents = set(filter(None, map(document_of, reading.samples)))
     names = sorted(relative(document, place.folder) for document in documents)
     scope = " ".join([reading.format.partition("-")[0], *names[:8]])
     before = place.classes.pop(scope, [])

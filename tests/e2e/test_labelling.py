@@ -3,11 +3,14 @@
 import json
 import re
 import zipfile
+from urllib.parse import urlencode
 
 import pytest
 from playwright.sync_api import expect
 
 from studio import open_dataset
+from tests.e2e.user import User
+from tests.edits import lefts, yolo_folder
 from tests.helpers import BUNDLED, blank, one_per_clip, subset, wait_for, write
 
 
@@ -83,21 +86,82 @@ def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
     assert [path.name for path in folder.iterdir()] == ["a.png"]
 
 
-def test_two_tabs_cannot_silently_overwrite_each_other(studio, visit, labels, tmp_path):
-    folder = blank(tmp_path / "two-tabs/images/a.png").parents[1]
+def alert(user, text):
+    return user.page.get_by_role("alert").filter(has_text=text)
+
+
+def lefts_by_revision(folder):
+    numbers = range(1, open_dataset(folder).revision + 1)
+    return [lefts(folder, number)["a.png"] for number in numbers]
+
+
+@pytest.mark.parametrize("server", ["up", "down"])
+def test_two_tabs_on_one_image_lose_no_box(studio, visit, labels, tmp_path, server):
+    folder = blank(tmp_path / f"two-tabs-{server}/images/a.png").parents[1]
     write(folder / "annotations/a.txt", "")
-    first, second = (editor_on(visit(studio), folder) for _ in range(2))
-    first.drag((10, 10), (30, 30))
+    first = editor_on(visit(studio), folder)
+    second = User(first.page.context, studio.url, f"/?{urlencode(first.choice)}")
+    second.stage("editor")
+    if server == "down":
+        for user in (first, second):
+            user.page.route("**/editor/save?*", lambda route: route.abort())
+    for user, left in ((first, 10), (second, 50), (first, 100)):
+        user.page.bring_to_front()
+        user.drag((left, 10), (left + 20, 30))
+        if server == "down":
+            expect(alert(user, "not saved")).to_contain_text("does not answer")
+        elif user is first:
+            user.saved()
+        else:
+            expect(alert(user, "not saved")).to_contain_text("changed elsewhere")
+    first.page.unroute_all()
     first.saved()
-    second.drag((50, 50), (70, 70))
-    expect(second.page.get_by_role("alert").filter(has_text="not saved")).to_contain_text(
-        "changed elsewhere"
-    )
+    second.page.goto("about:blank")
+    second.page.unroute_all()
+    second.page.go_back()
+    expect(alert(second, "not saved")).to_contain_text("changed elsewhere")
     second.shot("conflict")
-    assert [label.xyxy[0] for label in labels(folder)] == [10]
+    assert [label.xyxy[0] for label in labels(folder)] == [10, 100]
     second.click("Take theirs")
-    wait_for(lambda: (newest := open_dataset(folder).revision) == 3 and newest)
-    assert [open_dataset(folder, n).samples[0].labels.xyxy[0, 0] for n in (1, 2, 3)] == [10, 50, 10]
+    wait_for(lambda: open_dataset(folder).revision == 4)
+    assert lefts_by_revision(folder) == [[10], [10, 100], [50], [10, 100]]
+    assert second.problems == []
+
+
+def test_a_refused_save_and_a_changed_label_file_wait_for_the_user(studio, visit, labels, tmp_path):
+    folder = yolo_folder(tmp_path / "changing", "ab")
+    user = editor_on(visit(studio), folder)
+    refused = []
+
+    def refuse(route):
+        refused.append(route)
+        route.fulfill(status=422, json={"message": "These labels cannot be saved."})
+
+    user.page.route("**/editor/save?*", refuse)
+    user.drag((10, 10), (30, 30))
+    expect(alert(user, "cannot be saved")).to_be_visible()
+    user.shot("refused")
+    user.page.wait_for_timeout(2000)
+    assert len(refused) == 1
+    user.page.unroute_all()
+    user.click("Discard them")
+    user.sees("No edits")
+    user.drag((20, 10), (40, 30))
+    user.saved()
+    assert lefts_by_revision(folder) == [[90, 20]]
+
+    write(folder / "labels/a.txt", "0 0.3 0.5 0.1 0.1\n")
+    user.click("›")
+    user.sees("The files of 1 edited image were changed")
+    user.click("Show", exact=True)
+    expect(alert(user, "in a.txt were changed outside Nadir")).to_be_visible()
+    user.shot("changed-outside", full_page=True)
+    user.click("Use the files")
+    expect(alert(user, "outside Nadir")).to_have_count(0)
+    download = user.download("Export")
+    assert download.suggested_filename == "changing_revision-2_coco.zip"
+    exported = json.loads(zipfile.ZipFile(download.path()).read("annotations.json"))
+    assert [round(row["bbox"][0]) for row in exported["annotations"]] == [50, 90]
 
 
 def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visit, labels, sample):
@@ -177,11 +241,7 @@ def test_the_whole_loop(studios, home, visit, holdout, tmp_path):
     user.sees("yolov5n-p2 trained for")
 
     user.open("Annotate")
-    user.click("Export the done images")
-    user.click("Export", exact=True)
-    with user.page.expect_download() as download:
-        user.page.get_by_text(re.compile("Save 3 images")).click()
-    exported = json.loads(zipfile.ZipFile(download.value.path()).read("annotations.json"))
+    exported = json.loads(zipfile.ZipFile(user.download("Export").path()).read("annotations.json"))
     assert [21, 20, 30, 20] in [row["bbox"] for row in exported["annotations"]]
     own.kill()
 

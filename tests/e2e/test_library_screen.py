@@ -38,6 +38,7 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     user.click("Rename dataset")
     dataset.to_have_value("Flight 1")
     user.click("Remove dataset")
+    assert "Remove Flight 1 from the library?" in user.confirm("Remove")
     dataset.to_have_value("Sample (synthetic)")
     own.kill()
 

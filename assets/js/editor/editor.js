@@ -27,7 +27,13 @@ class Editor {
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
     this.changed = (sheet) => {
-      if (sheet.tally && sheet.place.source === this.source && this.image) this.image.tally = sheet.tally;
+      const shown = sheet.key === this.sheet?.key;
+      // A recovered draft of the open image has been saved.
+      if (shown && sheet.isSaved && this.sheet.isSaved && sheet.base > this.sheet.base) this.sheet = sheet;
+      if (sheet.summary && sheet.place.source === this.source && this.image) {
+        Object.assign(this.image, shown ? sheet.summary : { tally: sheet.summary.tally });
+        sheet.summary = null;
+      }
       this.refresh();
     };
     for (const kind of ["keydown", "keyup"]) addEventListener(kind, (event) => this.key(event));
@@ -50,7 +56,7 @@ class Editor {
     if (value.message) return fill(this.root, notice(value));
     if (value.queue) return this.attempt(() => this.review.start(value.queue));
     if (value.source !== this.source) Object.assign(this, { currentClass: undefined, echoes: [] }).review.queue = [];
-    Object.assign(this, { source: value.source, model: value.model, scale: value.scale, palette: value.palette });
+    Object.assign(this, { source: value.source, run: value.run, model: value.model, palette: value.palette });
     // The page confirms each move that was made here, by which time the editor may be further on.
     const echo = this.echoes.indexOf(value.image);
     if (echo >= 0) return this.echoes.splice(0, echo + 1);
@@ -65,9 +71,10 @@ class Editor {
   async open(name) {
     const place = (this.wanted = { source: this.source, name }), image = await request("editor/image", place);
     if (this.wanted !== place) return;
-    const fresh = Sheet.open(place, image.edit, image.base, this.changed);
+    const fresh = Sheet.open(place, image, this.changed);
     // Coming back to an unchanged image keeps its undo history.
-    if (this.sheet?.key !== fresh.key || this.sheet.base < fresh.base) this.sheet = fresh;
+    const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen;
+    if (!unchanged) this.sheet = fresh;
     Object.assign(this, { image, classes: image.classes, complaint: null });
     this.currentClass ??= image.classes[0]?.key;
     if (!this.element.isConnected) fill(this.root, this.element);
@@ -148,7 +155,7 @@ class Editor {
     const present = new Set([...this.labels, ...this.proposals.shown]);
     this.selected = new Set([...this.selected].filter((thing) => present.has(thing)));
     this.refreshToolbar();
-    fill(this.banners, Sheet.troubled.map((sheet) => this.trouble(sheet)),
+    fill(this.banners, Sheet.troubled.map((sheet) => this.trouble(sheet)), this.outdated(),
       this.complaint && h(".banner", { role: "status" }, this.complaint, button("Close", () => this.complain(null))), this.review.banner());
     this.sidebar.refresh();
     this.stage.redraw();
@@ -170,9 +177,33 @@ class Editor {
 
   trouble(sheet) {
     const settle = (keepOwn) => () => this.attempt(() => sheet.settle(keepOwn));
-    const advice = sheet.inConflict ? "Both versions will be kept in the history." : "Your edits are kept in this browser, and will be sent again.";
+    const advice = sheet.inConflict ? "Both versions will be kept in the history."
+      : `Your edits are kept in this browser${sheet.isRefused ? "" : ", and will be sent again"}.`;
     return h(".banner.danger", { role: "alert" },
       h("span", {}, h("b", {}, `${sheet.place.name} is not saved. `), `${sheet.problem.message} ${advice}`),
-      sheet.inConflict && h(".group", {}, button("Keep mine", settle(true)), button("Take theirs", settle(false))));
+      sheet.inConflict && h(".group", {}, button("Keep mine", settle(true)), button("Take theirs", settle(false))),
+      sheet.isRefused && h(".group", {}, button("Try again", () => sheet.flush()), button("Discard them", () => this.attempt(() => this.discard(sheet)))));
+  }
+
+  async discard(sheet) {
+    sheet.discard();
+    // Its undo history leads to what was refused, so it is never shown again.
+    Object.assign(sheet, { base: -1, seen: null });
+    await this.open(this.sheet.place.name);
+  }
+
+  /** The choice between an edit and files that were changed after it, or the way to the next such image. */
+  outdated() {
+    const { sheet, image } = this, { change, others } = image.outdated;
+    const choose = (text, keep) => button(text, () => this.attempt(async () => {
+      await request("editor/settle", sheet.place, { keep });
+      await this.open(sheet.place.name);
+    }), { disabled: !sheet.isSaved });
+    if (change) {
+      return h(".banner.danger", { role: "alert" },
+        h("span", {}, h("b", {}, `${change} `), "Your edit is shown and used, and stays in the history either way."),
+        h(".group", {}, choose("Keep my edit", true), choose("Use the files", false)));
+    }
+    return others && h(".banner", { role: "status" }, others.text, button("Show", () => this.attempt(() => this.visit(others.first))));
   }
 }

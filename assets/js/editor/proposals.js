@@ -11,7 +11,7 @@ export class Proposals {
 
   /** Until the user decides, they are on for images that are not done. */
   get wanted() {
-    return this.on ?? !this.editor.sheet.edit.done;
+    return Boolean(this.editor.run) && (this.on ?? !this.editor.sheet.edit.done);
   }
 
   toggle() {
@@ -21,7 +21,7 @@ export class Proposals {
 
   /** Those that no label covers and nobody has rejected. */
   refresh() {
-    const { sheet, labels, model, scale, review } = this.editor, asked = JSON.stringify([sheet.place, model, scale]);
+    const { sheet, labels, run, model, review } = this.editor, asked = JSON.stringify([sheet.place, run, model]);
     const active = this.wanted && !review.item;
     if (active && asked !== this.asked) this.load((this.asked = asked));
     if (!active || asked !== this.asked) return (this.shown = []);
@@ -30,9 +30,9 @@ export class Proposals {
   }
 
   async load(asked) {
-    const { sheet, model, scale } = this.editor;
+    const { sheet, run, model } = this.editor;
     Object.assign(this, { boxes: [], status: `Running ${model}…` });
-    const answer = await request("editor/proposals", { ...sheet.place, model, scale }).catch((error) => ({ error }));
+    const answer = await request("editor/proposals", { ...sheet.place, run }).catch((error) => ({ error }));
     if (asked !== this.asked) return;
     if (answer.model !== this.model) this.threshold = answer.threshold;
     Object.assign(this, { boxes: answer.boxes ?? [], model: answer.model, status: answer.error?.message });

@@ -4,36 +4,37 @@
 // confirmed one, a copy stays in the browser's storage, so a reload or a dead server loses nothing.
 
 import { request } from "../dom.js";
+import { adoptDrafts, Draft } from "./drafts.js";
 
-const DRAFT = "nadir-draft ";
 const RETRY = 1500;
 const CONFLICT = 409;
+// No answer, or a proxy's for a server that is down. Any other failure would only happen again.
+const UNANSWERED = [undefined, 502, 503, 504];
 // A held key makes edits faster than they can be saved, so past this many the newest are merged.
 const LONGEST_QUEUE = 10;
 const unsaved = new Set();
+const recovered = [];
 
 addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault());
 
 export class Sheet {
   /** `changed` is called whenever the edit or the state of its saving changes. */
-  constructor(place, edit, base, changed) {
-    Object.assign(this, { place, edit, base, changed, queue: [], undone: [], redone: [], problem: null });
-    this.key = DRAFT + JSON.stringify(place);
+  constructor(place, { edit, base, seen }, changed, draft = new Draft(place, localStorage)) {
+    Object.assign(this, { place, edit, base, seen, changed, draft, queue: [], undone: [], redone: [], problem: null });
+    this.key = JSON.stringify(place);
   }
 
-  /** The sheet that is still trying to save this image, one from a draft, or a clean one. */
-  static open(place, edit, base, changed) {
-    const sheet = new Sheet(place, edit, base, changed);
-    const waiting = [...unsaved].find((other) => other.key === sheet.key);
-    const draft = !waiting && JSON.parse(localStorage.getItem(sheet.key));
-    if (draft) Object.assign(sheet, { base: draft.base }).set(draft.edit);
-    return waiting ?? sheet;
+  /** The sheet that is still trying to save this image, one that just has, or a clean one. */
+  static open(place, image, changed) {
+    const sheet = new Sheet(place, image, changed), same = (other) => other.key === sheet.key;
+    return [...unsaved].find(same) ?? recovered.find((other) => same(other) && other.base > sheet.base) ?? sheet;
   }
 
   /** Send what an earlier visit could not. */
   static recover(changed) {
-    for (const key of Object.keys(localStorage).filter((each) => each.startsWith(DRAFT))) {
-      Sheet.open(JSON.parse(key.slice(DRAFT.length)), null, 0, changed);
+    for (const { place, content, draft } of adoptDrafts(localStorage)) {
+      recovered.push(new Sheet(place, content, changed, draft));
+      recovered.at(-1).set(content.edit);
     }
   }
 
@@ -69,33 +70,45 @@ export class Sheet {
   }
 
   keepDraft() {
-    try {
-      localStorage.setItem(this.key, (this.draft = JSON.stringify({ base: this.base, edit: this.edit })));
-    } catch {
-      // The storage is full. The save itself still goes ahead, and leaving the page still warns.
-    }
+    this.draft.keep({ base: this.base, edit: this.edit, seen: this.seen });
   }
 
   async flush() {
-    if (this.sending || this.problem?.status === CONFLICT) return;
+    if (this.sending || this.inConflict) return;
     this.sending = true;
     clearTimeout(this.retry);
     try {
-      while (!this.isSaved) {
-        const [{ edit, origin }] = this.queue;
-        const { number, tally } = await request("editor/save", { ...this.place, base: this.base, origin }, edit);
-        Object.assign(this, { base: number, tally, problem: null });
-        this.queue.shift();
-        if (!this.isSaved) this.keepDraft();
-      }
-      unsaved.delete(this);
-      if (localStorage.getItem(this.key) === this.draft) localStorage.removeItem(this.key);
+      while (!this.isSaved) await this.sendOldest();
+      this.discard();
     } catch (error) {
       this.problem = error;
-      if (error.status !== CONFLICT) this.retry = setTimeout(() => this.flush(), RETRY);
+      if (UNANSWERED.includes(error.status)) this.retry = setTimeout(() => this.flush(), RETRY);
     }
     this.sending = false;
     this.changed(this);
+  }
+
+  async sendOldest() {
+    const [{ edit, origin }] = this.queue;
+    try {
+      const { number, summary } = await request("editor/save", { ...this.place, base: this.base, seen: this.seen, origin }, edit);
+      Object.assign(this, { base: number, summary, problem: null });
+    } catch (error) {
+      // Each edit is the image's whole state, so a later one may have mended a refused one.
+      if (!isRefusal(error) || this.queue.length === 1) throw error;
+    }
+    this.queue.shift();
+    if (!this.isSaved) this.keepDraft();
+  }
+
+  discard() {
+    Object.assign(this, { queue: [], problem: null });
+    unsaved.delete(this);
+    this.draft.drop();
+  }
+
+  get isRefused() {
+    return Boolean(this.problem) && isRefusal(this.problem);
   }
 
   get inConflict() {
@@ -109,4 +122,8 @@ export class Sheet {
     await this.flush();
     if (!keepOwn) this.change(theirs.edit, "conflict");
   }
+}
+
+function isRefusal({ status }) {
+  return status !== CONFLICT && !UNANSWERED.includes(status);
 }

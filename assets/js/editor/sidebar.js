@@ -75,7 +75,8 @@ export class Sidebar {
   refreshProposals() {
     const { editor } = this, { proposals, selectedProposals } = editor, ready = proposals.wanted && !proposals.status;
     const check = (text, checked, onchange, key) => h("label", {}, h("input", { type: "checkbox", checked, onchange, "data-key": key }), text);
-    fill(this.offer, check(`Proposals from ${editor.model}`, proposals.wanted, () => proposals.toggle(), "proposals"),
+    fill(this.offer, editor.run ? check(`Proposals from ${editor.model}`, proposals.wanted, () => proposals.toggle(), "proposals")
+      : h("p.hint", {}, "Choose a model at the top of the page for proposals."),
       proposals.wanted && proposals.status && h("p.hint", {}, proposals.status));
     this.threshold.hidden = !ready;
     this.slider.value = proposals.threshold;

@@ -1,69 +1,79 @@
 """Annotate: the label editor, its review queue, and export."""
 
 import secrets
+from contextlib import suppress
 
 import gradio as gr
 
+from backends.common.errors import NadirError
 from studio.common.palette import CLASS_COLOURS
 from studio.common.progress import Progress
-from studio.common.words import counted
 from studio.formats.export import export_dataset
 from studio.formats.writers import LABEL_WRITERS
-from studio.ui.choice import NO_MODEL, Choice
-from studio.ui.downloads import download_folder, zipped
+from studio.ui.choice import Choice, run_title
+from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
-from studio.ui.pictures import file_url
 from studio.ui.studies import study_of
-from studio.ui.widgets import Widget, download_link, panel, paragraph
+from studio.ui.widgets import Widget
 from studio.ui.work import Updates
-from studio.workspace.home import free_name
 
 TITLES = {
     "visdrone": "VisDrone",
-    "coco": "COCO",
-    "yolo": "YOLO",
     "voc": "Pascal VOC",
-    "dota": "DOTA",
+    "labelme": "LabelMe",
+    "geojson": "GeoJSON",
 }
+"""Of the formats that are not written in capitals."""
+MOST_NOTES = 8
 
 
 def build(frame: Frame) -> None:
     editor = Widget("editor/editor", "editor", ("open", "review"))
-    with gr.Accordion("Export the done images", open=False), gr.Row(equal_height=True):
-        format = gr.Dropdown(
-            [(TITLES[name], name) for name in LABEL_WRITERS], value="coco", label="Format"
-        )
+    with gr.Row(equal_height=True):
+        formats = [(TITLES.get(name, name.upper()), name) for name in LABEL_WRITERS]
+        format = gr.Dropdown(formats, value="coco", label="Export the done images as")
         share = gr.Slider(0, 0.5, 0, step=0.05, label="Share of the clips for validation")
-        prepare, link = gr.Button("Export"), panel("export-download")
+        export_button = gr.Button("Export")
 
     def show(progress: Progress, choice: Choice) -> Updates:
+        dataset = choice.open_dataset()
         return editor.showing(
-            source=str(choice.open_dataset().source),
-            image=choice.sample.name,
+            source=str(dataset.source),
+            image=dataset.sample(choice.image).name,
             focus=choice.focus,
-            model=choice.a if choice.b == NO_MODEL else choice.b,
-            scale=choice.scale,
             palette=CLASS_COLOURS,
+            # The image's files may have changed, although the choice has not.
+            nonce=secrets.token_hex(4),
+            **_proposer(choice),
         )
 
     def review(progress: Progress, choice: Choice) -> Updates:
         from studio.annotation.review import review_queue
 
-        return editor.showing(
-            queue=review_queue(study_of(choice, progress)), nonce=secrets.token_hex(4)
-        )
+        queue = review_queue(study_of(choice, progress))
+        return editor.showing(queue=queue, nonce=secrets.token_hex(4))
 
     def export(progress: Progress, choice: Choice, name: str, validation: float) -> Updates:
         dataset = choice.open_dataset()
         progress("Exporting", 0, 0)
-        folder = download_folder() / free_name(f"{dataset.name}-{name}", set())
+        revision = f"revision {dataset.revision}" if dataset.revision else ""
+        folder = download_folder() / file_name(dataset.name, revision, name)
         result = export_dataset(dataset, name, folder, validation)
-        anchor = download_link(
-            file_url(zipped(folder)), f"Save {counted(result.images, 'image')} as a zip"
-        )
-        return {link: anchor + "".join(map(paragraph, [*result.losses, *result.skipped]))}
+        notes = [*result.losses, *result.skipped]
+        if (more := len(notes) - MOST_NOTES) > 0:
+            notes[MOST_NOTES:] = [f"And {more:,} more; the Library lists unreadable files."]
+        return frame.save(zipped(folder), notes)
 
     frame.fill(editor, [frame.shown("annotate")], show)
     frame.act([editor.component.review], review, outputs=[editor.component])
-    frame.act([prepare.click], export, [format, share], [link])
+    frame.act([export_button.click], export, [format, share])
     frame.opens(editor)
+
+
+def _proposer(choice: Choice) -> dict[str, str]:
+    """Name the run that proposes labels: B, or A if B is no model. Labelling needs neither."""
+    with suppress(NadirError):
+        for run in reversed(choice.runs.values()):
+            if run.is_model:
+                return {"run": run.id, "model": run_title(run)}
+    return {}

@@ -11,7 +11,16 @@ from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget, render, tell
 from studio.ui.work import Updates
-from studio.workspace.datasets import add_dataset, library, remove_dataset, rename_dataset
+from studio.workspace.datasets import (
+    SAMPLE,
+    add_dataset,
+    is_own_copy,
+    library,
+    locate,
+    own_entry,
+    remove_dataset,
+    rename_dataset,
+)
 from studio.workspace.download import SPLITS, download_visdrone
 from studio.workspace.home import home
 from studio.workspace.uploads import keep_media
@@ -39,29 +48,31 @@ def build(frame: Frame) -> None:
         video = gr.UploadButton("Choose a video", elem_id="sample-video")
     with gr.Accordion("Rename or remove the chosen dataset", open=False), gr.Row(equal_height=True):
         new_name = gr.Textbox(label="New name of the dataset", scale=3)
-        rename, remove = gr.Button("Rename dataset"), gr.Button("Remove dataset", variant="stop")
+        rename = gr.Button("Rename dataset")
+        remove = gr.Button("Remove dataset", variant="stop")
     with gr.Accordion("Disk use", open=False) as disk:
-        usage, clear = Widget("sheet", "disk-use"), gr.Button("Clear saved predictions and videos")
+        usage = Widget("sheet", "disk-use")
+        clear = gr.Button("Clear saved predictions and videos")
 
     def show(progress: Progress, choice: Choice) -> Updates:
         entries = [entry for entry in library().values() if ACCESS.may_read(Path(entry.path))]
         try:
-            dataset, problem = choice.open_dataset(), ""
+            about = {"dataset": choice.open_dataset(), "problem": ""}
         except NadirError as error:
-            dataset, problem = None, str(error)
+            about = {"dataset": None, "problem": str(error)}
+        missing = [entry.name for entry in entries if not Path(entry.path).exists()]
         return facts.showing(
-            html=render("datasets.html", entries=entries, dataset=dataset, problem=problem)
+            html=render("datasets.html", entries=entries, missing=missing, **about)
         )
 
     def added(progress: Progress, choice: Choice, source: str) -> Updates:
         # Windows puts quotes around a copied path.
         if not (source := (source or "").strip().strip('"')):
             raise NadirError("Type the path of a dataset's folder first.")
-        name = add_dataset(ACCESS.readable_dataset(Path(source)), progress=progress)
-        return frame.go(dataset=name) | {path: ""}
+        return frame.go(dataset=_add(ACCESS.readable(Path(source)), progress)) | {path: ""}
 
     def unpacked(progress: Progress, choice: Choice, file: str) -> Updates:
-        return frame.go(dataset=add_dataset(Path(file), progress=progress))
+        return frame.go(dataset=_add(Path(file), progress))
 
     def downloaded(progress: Progress, choice: Choice, name: str) -> Updates:
         return frame.go(dataset=download_visdrone(name, progress))
@@ -79,8 +90,8 @@ def build(frame: Frame) -> None:
 
     def removed(progress: Progress, choice: Choice) -> Updates:
         remove_dataset(choice.dataset)
-        tell(f"{choice.dataset} has left the library. Your files and your edits are untouched.")
-        return frame.go()
+        tell(f"{choice.dataset} has left the library.")
+        return frame.go(dataset=SAMPLE)
 
     def measured(progress: Progress, choice: Choice) -> Updates:
         rows = [{"part": part, "MB": size} for part, size in disk_use().items()]
@@ -96,6 +107,23 @@ def build(frame: Frame) -> None:
     frame.act([fetch.click], downloaded, [split])
     frame.act([video.upload], sampled, [video, seconds, target])
     frame.act([rename.click], renamed, [new_name])
-    frame.act([remove.click], removed)
+    frame.confirm([remove.click], _removal_question, "Remove", removed)
     frame.fill(usage, [disk.expand], measured)
     frame.fill(usage, [clear.click], cleared)
+
+
+def _add(path: Path, progress: Progress) -> str:
+    # A data.yaml can name any folder, also from inside a zip.
+    ACCESS.readable_dataset(locate(path, progress))
+    return add_dataset(path, progress=progress)
+
+
+def _removal_question(choice: Choice) -> str:
+    if is_own_copy(own_entry(choice.dataset)):
+        effect = "The copy that Nadir unpacked or downloaded is deleted."
+    else:
+        effect = "Its files stay where they are."
+    return (
+        f"Remove {choice.dataset} from the library? {effect} "
+        "Your edits are kept, and return if you add it again."
+    )

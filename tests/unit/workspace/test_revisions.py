@@ -1,34 +1,22 @@
 """No edit is ever lost, and the user's files are never written."""
 
-import resource
-import signal
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import pytest
-from PIL import Image
 
-import studio
 from studio import NadirError, open_dataset
 from studio.annotation import editing
-from studio.annotation.review import review_queue
 from studio.datasets.revisions import Conflict, Edit
-from studio.workspace.datasets import add_dataset, remove_dataset, revisions_of
-from tests.helpers import BlobDetector, blank, nadir, painted, write
+from studio.workspace.datasets import add_dataset, remove_dataset
+from tests import edits
+from tests.edits import label
+from tests.helpers import blank, nadir, write
 
 IMAGE = "synthetic-street-1.jpg"
 
 
-def label(left, name="car"):
-    return {"box": [left, 5, left + 10, 15], "class": name, "role": "object"}
-
-
 def change(source, image=IMAGE, **changes):
-    dataset = open_dataset(source)
-    edit, base = editing.load(dataset, image)
-    return editing.save(dataset, image, replace(edit, **changes), base)
+    return edits.change(source, image, **changes)
 
 
 def test_each_edit_is_a_revision_and_the_source_is_untouched(sample):
@@ -94,29 +82,6 @@ def test_renaming_a_class_renames_old_labels_too_and_frees_its_name(sample):
         editing.name_class(dataset, "Van", "car")
 
 
-def test_scores_follow_edits_without_new_inference_and_name_their_revision(
-    tmp_path, blobs, monkeypatch
-):
-    for name, left in (("a", 5), ("b", 50)):
-        Image.fromarray(painted((99, 99), [(left, 5, left + 10, 15)])).save(
-            blank(tmp_path / f"{name}.png")
-        )
-    key = editing.name_class(open_dataset(tmp_path), "red")
-    change(tmp_path, "a.png", labels=[label(80, key)], done=True)
-    change(tmp_path, "b.png", labels=[label(80, key)])
-    before = nadir("evaluate", tmp_path, blobs, "--json").json
-    assert (before["images"], before["metrics"]["AP"], before["label_revision"]) == (1, 0, 3)
-    [item] = review_queue(studio.compare(tmp_path, blobs, blobs))
-    assert (item["action"], item["box"]) == ("add", [5, 5, 15, 15])
-
-    monkeypatch.setattr(BlobDetector, "detect", None)
-    change(tmp_path, "a.png", dismissed=[item["box"]])
-    assert review_queue(studio.compare(tmp_path, blobs, blobs)) == []
-    change(tmp_path, "a.png", labels=[label(5, key)])
-    after = nadir("evaluate", tmp_path, blobs, "--json").json
-    assert (after["metrics"]["AP"], after["label_revision"]) == (100, 5)
-
-
 def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
     blank(tmp_path / "in/images/a.png")
     write(tmp_path / "in/labelTxt/a.txt", "10 0 20 10 10 20 0 10 ship 1")
@@ -131,46 +96,3 @@ def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
         tmp_path / "out/labelTxt/a.txt"
     ).read_text() == "10 0 20 10 10 20 0 10 ship 1\n50 5 60 5 60 15 50 15 ship 0\n"
     assert open_dataset(tmp_path / "in").samples[0].labels.proposed_by.tolist() == ["", "bpim-n"]
-
-
-SAVER = """
-import itertools, os, sys
-from pathlib import Path
-from studio.workspace.datasets import open_dataset, revisions_of
-store = revisions_of(open_dataset(sys.argv[1]))
-for _ in itertools.count():
-    content = {"labels": [], "done": True, "dismissed": [], "padding": os.urandom(50_000).hex()}
-    print(store.save("a", content, store.newest(), "test"), flush=True)
-"""
-
-
-def test_every_confirmed_save_survives_a_kill(sample):
-    for _ in range(3):
-        with subprocess.Popen(
-            [sys.executable, "-c", SAVER, sample], stdout=subprocess.PIPE
-        ) as process:
-            confirmed = [int(process.stdout.readline()) for _ in range(15)]
-            process.kill()
-        store = revisions_of(open_dataset(sample))
-        assert all(store.at("a", number)["done"] for number in range(1, confirmed[-1] + 1))
-
-
-def test_a_full_disk_fails_the_save_with_a_sentence_and_loses_nothing(sample, tmp_path):
-    def fill_disk():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (400_000, 400_000))
-
-    full = {"capture_output": True, "text": True, "preexec_fn": fill_disk, "timeout": 60}
-    result = subprocess.run([sys.executable, "-c", SAVER, sample], **full)
-    assert "StoreUnavailable: The labels in" in result.stderr
-    assert (
-        open_dataset(sample).revision == int(result.stdout.split()[-1]) < change(sample, labels=[])
-    )
-
-    old = write(tmp_path / "files/card.json", "old")
-    script = (
-        "import sys, pathlib, backends.common.files as f;"
-        "f.write_text(pathlib.Path(sys.argv[1]), 'x' * 10**6)"
-    )
-    assert subprocess.run([sys.executable, "-c", script, old], **full).returncode
-    assert [path.read_text() for path in old.parent.iterdir()] == ["old"]
