@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from backends.common.detections import detections_of
+from backends.common.errors import NadirError
 from studio.annotation.frames import frame_at, sample_frames
 from studio.media.images import read_image
-from studio.media.video import read_frames
+from studio.media.video import read_frames, video_info
 from studio.tracking.tracker import Tracker
 from studio.workspace.datasets import open_dataset
 from tests.helpers import film, nadir, painted, read_csv
@@ -131,3 +132,25 @@ def test_identities_hold_while_the_camera_pans_and_turns(holdout, compensated, l
         for box, track in zip(tracked.xyxy, tracked.tracker_id, strict=True):
             owners.setdefault(int(np.abs(rows[:, :4] - box).sum(1).argmin()), set()).add(track)
     assert len(owners) > 20 and least <= sum(len(tracks) - 1 for tracks in owners.values()) <= most
+
+
+def test_a_video_past_the_limit_is_refused_before_a_frame_is_read(tmp_path, monkeypatch):
+    source = film(tmp_path / "a.mp4", moving()[:1])
+    monkeypatch.setattr("studio.media.video.MAX_FRAME_PIXELS", 160 * 96 - 1)
+    with pytest.raises(NadirError, match="is 160×96, over the limit"):
+        video_info(source)
+
+
+def test_trimmed_frames_stay_hidden_and_tags_may_be_in_any_encoding(tmp_path):
+    source = film(tmp_path / "whole.mp4", moving() * 3, codec="mpeg4")
+    with av.open(source) as whole, av.open(trimmed := tmp_path / "trimmed.mp4", "w") as file:
+        file.metadata["title"] = "Z-rich"
+        stream = file.add_stream_from_template(whole.streams.video[0])
+        for packet in (packet for packet in whole.demux() if packet.size):
+            # The muxer hides frames from before time 0 with an edit list.
+            packet.pts -= 26 * packet.duration
+            packet.dts -= 26 * packet.duration
+            packet.stream = stream
+            file.mux(packet)
+    trimmed.write_bytes(trimmed.read_bytes().replace(b"Z-rich", "Zürich".encode("latin-1")))
+    assert len(list(read_frames(trimmed))) == 10
