@@ -50,10 +50,6 @@ class Readable(nn.Module, ABC):
     def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
         """The layers that Grad-CAM++ hooks, finest first. Each gives one (B, C, H, W) map."""
 
-    def heatmap_layers_of(self, raw: Any, candidate: int) -> list[nn.Module]:
-        """Those of `heatmap_layers` that produced one candidate."""
-        return self.heatmap_layers()
-
     def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
         """How the neck mixes its levels, by name: a number, or the first image's (H, W) map."""
         return {}
@@ -111,6 +107,17 @@ class Network(Readable):
             name: t for name, t in theirs.items() if name in own and own[name].shape == t.shape
         }
         self.load_state_dict(own | fitting)
+
+
+def with_packed_gradient(normalised: Tensor) -> Tensor:
+    """Make the gradient that reaches a BatchNorm's output contiguous.
+
+    With a batch of one on a CPU, PyTorch's BatchNorm misreads a gradient that is a slice of
+    transposed tokens, and silently scatters it over the map.
+    """
+    if normalised.requires_grad and len(normalised) == 1:
+        normalised.register_hook(Tensor.contiguous)  # type: ignore[no-untyped-call]
+    return normalised
 
 
 def _other_rows(tensor: Tensor, class_rows: Tensor) -> Tensor:

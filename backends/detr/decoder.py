@@ -11,7 +11,8 @@ from backends.detr.blocks import mlp
 from backends.detr.config import Size
 from backends.detr.deformable import DeformableAttention, Memory
 
-ANCHOR_SIDE, BORDER = 0.05, 0.01
+ANCHOR_SIDE = 0.05
+BORDER = 0.01
 FAR = 1e4
 """A logit whose sigmoid is exactly 1."""
 

@@ -7,7 +7,14 @@ from torch import Tensor, nn
 from torchvision.ops import box_convert
 
 from backends.common.layers import AIFI, imagenet_normalise
-from backends.common.network import Candidates, Depth, Network, Target, TrainingSettings
+from backends.common.network import (
+    Candidates,
+    Depth,
+    Network,
+    Target,
+    TrainingSettings,
+    with_packed_gradient,
+)
 from backends.detr.backbone import Backbone
 from backends.detr.blocks import ConvNorm
 from backends.detr.ccff import CCFF
@@ -34,11 +41,16 @@ class Detr(Network):
     def __init__(self, config: DetrConfig, classes: int):
         super().__init__()
         size = SIZES[config.size]
-        self.config, self.size, self.classes, hidden = config, size, classes, size.hidden
+        hidden = size.hidden
+        self.config = config
+        self.size = size
+        self.classes = classes
         self.backbone = Backbone(size.widths, config)
         self.project = nn.ModuleList(ConvNorm(width, hidden) for width in size.widths[1:])
         self.aifi = AIFI(hidden, size.heads, size.feedforward)
         self.neck = SAFPN(hidden, config.compensation == "prose") if config.safpn else CCFF(hidden)
+        # These only give a heatmap the neck's outputs to hook.
+        self.fused = nn.ModuleList(nn.Identity() for _ in range(LEVELS))
         self.memory = nn.ModuleList(ConvNorm(hidden, hidden) for _ in range(LEVELS))
         self.selection = Selection(size, classes)
         self.decoder = Decoder(size, classes)
@@ -60,7 +72,9 @@ class Detr(Network):
         images = imagenet_normalise(images) if self.config.normalise else images
         maps = [project(x) for project, x in zip(self.project, self.backbone(images), strict=True)]
         fused = self.neck(maps, self.aifi(maps[-1]))
+        fused = [tap(x) for tap, x in zip(self.fused, fused, strict=True)]
         maps = [project(x) for project, x in zip(self.memory, fused, strict=True)]
+        maps = list(map(with_packed_gradient, maps)) if self.training else maps
         tokens = torch.cat([x.flatten(2).transpose(1, 2) for x in maps], dim=1)
         return Memory(tokens, [(int(x.shape[2]), int(x.shape[3])) for x in maps])
 
@@ -77,7 +91,8 @@ class Detr(Network):
 
     def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
         """Summed over the chosen pixels, every decoder layer, and the denoising queries."""
-        pixels, memory = _pixels(images), self.encode(images)
+        pixels = _pixels(images)
+        memory = self.encode(images)
         objects = [
             Objects(box_convert(t.xyxy / pixels, "xyxy", "cxcywh"), t.class_id) for t in targets
         ]
@@ -105,7 +120,8 @@ class Detr(Network):
             return self.decoder(queries, memory, drop=self.config.dropout), []
         copies = Queries(self.denoising(noised.class_id), noised.cxcywh)
         joined = Queries(*(torch.cat(pair, dim=1) for pair in zip(copies, queries, strict=True)))
-        count, allowed = len(noised.group), attention_mask(noised.group, queries.content.shape[1])
+        count = len(noised.group)
+        allowed = attention_mask(noised.group, queries.content.shape[1])
         guesses = self.decoder(joined, memory, allowed, self.config.dropout)
         ordinary = [Guess(*(part[:, count:] for part in guess)) for guess in guesses]
         return ordinary, [(Guess(*(part[:, :count] for part in g)), noised.pairs) for g in guesses]
@@ -133,8 +149,8 @@ class Detr(Network):
         return dict.fromkeys([*names, "denoising.weight"], torch.arange(self.classes)[:, None])
 
     def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
-        """Every level counts alike in the map, so the one at stride 32 would only blur it."""
-        return list(self.memory[:2])
+        layers = {"backbone": self.backbone.stages[1:], "neck": self.fused, "head": self.memory}
+        return list(layers[depth])
 
     def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
         if not isinstance(self.neck, SAFPN):

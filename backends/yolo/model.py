@@ -1,7 +1,5 @@
 """YOLOv5-P2 and BPIM as one network."""
 
-from bisect import bisect_right
-from itertools import accumulate
 from typing import cast
 
 import torch
@@ -27,7 +25,8 @@ class Yolo(Network):
     def __init__(self, config: YoloConfig, classes: int):
         super().__init__()
         size = SIZES[config.size]
-        self.config, self.classes = config, classes
+        self.config = config
+        self.classes = classes
         self.backbone = _backbone(config)
         self.neck = Neck(size, config)
         self.head = Head(size.widths, classes)
@@ -80,16 +79,20 @@ class Yolo(Network):
         return dict.fromkeys(names, rows[:, OBJECTNESS + 1 :].T)
 
     def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
-        return list(self.neck.merges)
-
-    def heatmap_layers_of(self, raw: list[Tensor], candidate: int) -> list[nn.Module]:
-        ends = list(accumulate(level.shape[1:4].numel() for level in raw))
-        return [self.neck.merges[bisect_right(ends, candidate)]]
+        if depth == "head":
+            return list(self.neck.awf or self.neck.blocks)
+        if depth == "neck":
+            return list(self.neck.merges)
+        if self.config.backbone:
+            projections = self.backbone.get_submodule("project").children()
+            return [*projections, self.backbone.get_submodule("last")]
+        return list(self.backbone.get_submodule("stages").children())
 
     def fusion_weights(self, images: Tensor) -> dict[str, Tensor]:
         if not self.neck.awf:
             return {}
-        pyramid, maps = self.neck.pyramid(self.backbone(images)), {}
+        pyramid = self.neck.pyramid(self.backbone(images))
+        maps = {}
         for level, awf in enumerate(cast(list[AWF], self.neck.awf)):
             for source, weight in zip(awf.sources, awf.weigh(pyramid)[1], strict=True):
                 maps[f"AWF: share of P{source + 2} in P{level + 2}"] = weight[0, 0]

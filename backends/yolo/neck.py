@@ -54,7 +54,8 @@ class TopDown(nn.Module):
 
 
 def _merges(widths: tuple[int, ...], pig: bool) -> list[Merge | TFF]:
-    finer, own = (0, *widths[:3]), (2 * widths[0], *widths[:3])
+    finer = (0, *widths[:3])
+    own = (2 * widths[0], *widths[:3])
     if pig:
         return [TFF(*parts) for parts in zip(finer, own, (*guide_widths(widths), 0), strict=True)]
     return [Merge(*parts) for parts in zip(finer, own, strict=True)]
@@ -83,7 +84,8 @@ class Neck(nn.Module):
 
     def pyramid(self, maps: list[Tensor]) -> list[Tensor]:
         guides = [*self.pig(maps[3]), None] if self.pig else [None] * 4
-        pyramid, x = [], None
+        pyramid = []
+        x = None
         for i, own in enumerate(self.top_down(maps)):
             x = self.blocks[i](self.merges[i](x, own, guides[i]))
             if i == 0 and self.csf:

@@ -5,7 +5,7 @@ import platform
 import tempfile
 from importlib import import_module
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -13,18 +13,29 @@ from backends.common.errors import NadirError
 from studio.cli.terminal import AsJson, print_json, print_table, working
 
 BENCHMARKS = {
-    "runtimes": "detection", "latency": "latency", "int8": "latency", "start": "page",
-    "video": "video", "scoring": "scoring", "raster": "memory", "growth": "memory",
+    "runtimes": "detection",
+    "latency": "latency",
+    "int8": "latency",
+    "start": "page",
+    "video": "video",
+    "scoring": "scoring",
+    "raster": "memory",
+    "growth": "memory",
     "editor": "page",
-}  # fmt: skip
+    "heatmaps": "heatmaps",
+}
 """The module that holds the function of each name."""
 USUAL = ["runtimes", "latency"]
+USUAL_MODEL = "bpim-n"
 
 
 def bench(
     names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(BENCHMARKS)}.")] = None,
-    dataset: Annotated[str, Option(help="Labelled images, for `runtimes`.")] = "sample",
-    model: str = "bpim-n",
+    dataset: Annotated[str, Option(help="Images, for `runtimes` and `heatmaps`.")] = "sample",
+    model: Annotated[
+        str | None, Option(help=f"By default {USUAL_MODEL}, and all bundled ones for `heatmaps`.")
+    ] = None,
+    images: Annotated[int, Option(min=1, help="How many `heatmaps` takes of the dataset.")] = 12,
     video: Annotated[Path | None, Option(help="A short video, for `video`.")] = None,
     repeats: Annotated[int, Option(min=1, max=5)] = 5,
     as_json: AsJson = False,
@@ -36,13 +47,17 @@ def bench(
 
     if unknown := set(names or []) - set(BENCHMARKS):
         raise NadirError(f"No benchmark is called {min(unknown)}; choose {', '.join(BENCHMARKS)}.")
-    source, weights, results = str(locate(dataset)), find_model(model).source, {}
+    source = str(locate(dataset))
+    weights = find_model(model or USUAL_MODEL).source
+    options: dict[str, Any] = {"heatmaps": {"every_model": model is None, "images": images}}
+    results = {}
     with tempfile.TemporaryDirectory() as scratch, working() as progress:
         # Saved predictions would make it meaningless, and its files do not belong in the workspace.
         os.environ["NADIR_HOME"] = str(Path(scratch, "home"))
         setup = Setup(source, weights, video, repeats, Path(scratch), progress)
-        for name in names or USUAL + ["video"] * bool(video):
-            results[name] = getattr(import_module(f"studio.bench.{BENCHMARKS[name]}"), name)(setup)
+        for name in names or ([*USUAL, "video"] if video else USUAL):
+            measure = getattr(import_module(f"studio.bench.{BENCHMARKS[name]}"), name)
+            results[name] = measure(setup, **options.get(name, {}))
     machine = f"{platform.system()} on {platform.machine()}, {os.cpu_count()} cores"
     if as_json:
         return print_json({"machine": machine, **results})

@@ -1,19 +1,41 @@
 """Heat as colours over an image."""
 
+import io
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from backends.detector import Pixels
 
-
-def heat_colours(heat: NDArray[np.float32]) -> Pixels:
-    """RGBA, clear where there is no heat so that the image shows through."""
-    colours = cv2.applyColorMap((heat * 255).astype(np.uint8), cv2.COLORMAP_TURBO)[..., ::-1]
-    return np.dstack([colours, (np.minimum(heat * 2.5, 1) * 185).astype(np.uint8)])
+OPACITY = 0.75
 
 
-def draw_heat(pixels: Pixels, heat: NDArray[np.float32]) -> Pixels:
-    colours = heat_colours(heat)
-    alpha = colours[..., 3:] / np.float32(255)
-    return (pixels * (1 - alpha) + colours[..., :3] * alpha).astype(np.uint8)
+def _palette() -> Pixels:
+    levels = np.arange(256, dtype=np.uint8)
+    colours = cv2.applyColorMap(levels[None], cv2.COLORMAP_TURBO)[0, :, ::-1]
+    return np.column_stack([colours, np.minimum(levels * 4.0, 255)]).astype(np.uint8)
+
+
+PALETTE = _palette()
+"""RGBA for each of 256 levels, clear where there is no heat so that the image shows through."""
+
+
+def _levels(heat: NDArray[np.float32]) -> NDArray[np.uint8]:
+    return (heat.clip(0, 1) * 255).astype(np.uint8)
+
+
+def heat_png(heat: NDArray[np.float32]) -> bytes:
+    """Encode heat as a transparent picture, to be laid over the image."""
+    image = Image.fromarray(_levels(heat))
+    image.putpalette(PALETTE.tobytes(), "RGBA")
+    image.save(file := io.BytesIO(), "PNG", compress_level=2)
+    return file.getvalue()
+
+
+def draw_heat(pixels: Pixels, heat: NDArray[np.float32], opacity: float = OPACITY) -> Pixels:
+    colours = PALETTE[_levels(heat)]
+    alpha = (colours[..., 3] * np.float32(opacity / 255)).astype(np.float32)
+    solid = np.ascontiguousarray(colours[..., :3])
+    return np.asarray(cv2.blendLinear(solid, pixels, alpha, 1 - alpha), dtype=np.uint8)

@@ -1,88 +1,125 @@
-"""Grad-CAM++ on one tile, for many detections at once or for a single one."""
+"""One pass of a tile through a network, and the maps that its gradients give."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from pytorch_grad_cam import GradCAMPlusPlus
 from torch import Tensor, nn
-from torchvision.ops import box_iou
 
-from backends.common.network import Readable
+from backends.common.errors import NadirError
+from backends.common.network import Depth, with_packed_gradient
 from backends.common.tiles import padded
 from backends.detector import Explainable, Pixels
 from backends.runtimes.eager import as_input
-
-Heat = NDArray[np.float32]
-
-
-class Evidence(nn.Module):
-    """A network as the library wants it: one item for each image."""
-
-    def __init__(self, network: Readable):
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> list[tuple[Tensor, Tensor]]:
-        raw = self.network(images)
-        return [(self.network.logits(raw)[0], self.network.decode(raw).scores[0].detach())]
+from studio.explain.candidates import Match, TileCandidates
+from studio.explain.canvas import Heat
 
 
-class PerPixel(GradCAMPlusPlus):  # type: ignore[misc]
-    """Grad-CAM++ without its last sum over positions.
+def per_pixel(activations: Tensor, gradients: Tensor) -> Tensor:
+    """Compute Grad-CAM++ with each position taken as a map of its own, from (C, H, W) inputs.
 
-    With one weight for each channel, every car of one size would get the same map.
+    Its weight g³ / (2g² + Ag³), times A, is then Ag / (2 + Ag). No sum over the tile is left, so
+    the maps of all tiles and levels are on one scale. A negative activation counts as a positive
+    one of the opposite channel.
     """
-
-    def get_cam_image(
-        self, image: Any, layer: Any, targets: Any, activations: Heat, grads: Heat, *_: Any
-    ) -> Heat:
-        # Given each position as a map of its own that holds its channel's sum, the library's
-        # formula yields that position's weight.
-        sums = np.broadcast_to(activations.sum((2, 3), keepdims=True), grads.shape)
-        flat = (array.reshape(1, -1, 1, 1) for array in (sums, grads))
-        weights = self.get_cam_weights(image, layer, targets, *flat).reshape(grads.shape)
-        return np.asarray((weights * activations).sum(1))
+    evidence = (activations * gradients).relu_()
+    return evidence.div_(evidence + 2).sum(0)
 
 
-def class_heat(detector: Explainable, tile: Pixels, classes: list[int], threshold: float) -> Heat:
-    """For every candidate of these classes that reaches the threshold."""
+def layercam(activations: Tensor, gradients: Tensor) -> Tensor:
+    from pytorch_grad_cam import LayerCAM
 
-    def target(output: tuple[Tensor, Tensor]) -> Tensor:
-        logits, scores = (part[:, classes] for part in output)
-        return logits[scores >= min(threshold, float(scores.max()))].mean()
-
-    with detector.lock:
-        return _heat(GradCAMPlusPlus, detector, detector.network.heatmap_layers(), tile, target)
+    return _from_library(LayerCAM, activations, gradients)
 
 
-def object_heat(
-    detector: Explainable, tile: Pixels, xyxy: list[float], classes: list[int]
-) -> tuple[Heat, int, float]:
-    """For the candidate that best answers for a box, however faint; with its class and score."""
-    network = detector.network
-    with detector.lock:
-        with torch.no_grad():
-            raw = network(as_input(padded([tile], detector.card), network))
-            boxes, scores = (part[0] for part in network.decode(raw))
-        overlap = box_iou(boxes, boxes.new_tensor([xyxy])).nan_to_num()
-        merit = scores[:, classes] * overlap * (overlap >= min(0.5, float(overlap.max())))
-        candidate, column = divmod(int(merit.argmax()), len(classes))
-        layers, chosen = network.heatmap_layers_of(raw, candidate), (candidate, classes[column])
-        heat = _heat(PerPixel, detector, layers, tile, lambda output: output[0][chosen])
-    return heat, chosen[1], float(scores[chosen])
+def pooled(activations: Tensor, gradients: Tensor) -> Tensor:
+    """Compute textbook Grad-CAM++, which has one weight for each channel."""
+    from pytorch_grad_cam import GradCAMPlusPlus
 
-
-def _heat(
-    method: Any, detector: Explainable, layers: list[nn.Module], tile: Pixels, target: Any
-) -> Heat:
-    images = as_input(padded([tile], detector.card), detector.network).requires_grad_()
     # The method is derived for activations that are never negative, and diverges on others.
-    cam = method(Evidence(detector.network), layers, reshape_transform=torch.relu)
-    try:
-        with torch.enable_grad():
-            [heat] = cam(images, [target])
-    finally:
-        cam.activations_and_grads.release()
-    return np.asarray(heat[: tile.shape[0], : tile.shape[1]], dtype=np.float32)
+    return _from_library(GradCAMPlusPlus, activations.relu(), gradients.relu())
+
+
+def _from_library(method: Any, activations: Tensor, gradients: Tensor) -> Tensor:
+    """Use only the library's formula: its own pass would scale each level and tile alone."""
+    formula = method(nn.Linear(1, 1), target_layers=[])
+    arrays = (tensor[None].cpu().numpy() for tensor in (activations, gradients))
+    [level] = formula.get_cam_image(None, None, None, *arrays, False)
+    return torch.from_numpy(level).relu()
+
+
+FORMULAS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
+    "per-pixel": per_pixel,
+    "layercam": layercam,
+    "pooled": pooled,
+}
+
+
+class TilePass:
+    """A tile's candidates and feature maps, with the graph between the two."""
+
+    def __init__(self, detector: Explainable, tile: Pixels, depth: Depth):
+        network = detector.network
+        images = as_input(padded([tile], detector.card), network)
+        self.tile_shape = tile.shape[:2]
+        self.input_size = (images.shape[3], images.shape[2])
+        self.features: list[Tensor] = []
+        with ExitStack() as hooks:
+            layers = network.heatmap_layers(depth)
+            for norm in (each for each in network.modules() if isinstance(each, nn.BatchNorm2d)):
+                hooks.enter_context(norm.register_forward_hook(_pack))
+            for layer in layers:
+                hooks.enter_context(layer.register_forward_hook(self._cut))
+            raw = network(images)
+        if not self.features:
+            raise NadirError(f"{detector.card.name} has no maps at its {depth}; choose another.")
+        self.logits = network.logits(raw)[0]
+        with torch.no_grad():
+            xyxy, scores = network.decode(raw)
+        self.candidates = TileCandidates(_array(xyxy[0]), _array(scores[0]))
+
+    def _cut(self, layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+        """Start the graph here, so that what one level passes to the next is counted once."""
+        self.features.append(output.detach().requires_grad_())
+        # The next layer may work in place.
+        return self.features[-1].clone()
+
+    def heat(self, matches: Sequence[Match], method: str) -> Heat:
+        """Map the evidence for these candidates, unscaled, at the tile's size."""
+        rows = [match.candidate for match in matches]
+        columns = [match.class_id for match in matches]
+        target = self.logits[rows, columns].sum()
+        gradients = torch.autograd.grad(target, self.features, allow_unused=True)
+        return self.joined(
+            [
+                FORMULAS[method](activations[0].detach(), gradient[0])
+                for activations, gradient in zip(self.features, gradients, strict=True)
+                if gradient is not None and gradient.any()
+            ]
+        )
+
+    def joined(self, levels: Sequence[Tensor]) -> Heat:
+        """Add up (H, W) maps of any strides, at the tile's size."""
+        total = np.zeros(self.input_size[::-1], dtype=np.float32)
+        for level in levels:
+            total += cv2.resize(_array(level.nan_to_num()), self.input_size)
+        height, width = self.tile_shape
+        return total[:height, :width]
+
+
+@contextmanager
+def tile_pass(detector: Explainable, tile: Pixels, depth: Depth) -> Iterator[TilePass]:
+    """Run a tile, and keep other callers off the network until the block ends."""
+    with detector.lock, torch.enable_grad():
+        yield TilePass(detector, tile, depth)
+
+
+def _pack(layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
+    return with_packed_gradient(output)
+
+
+def _array(tensor: Tensor) -> Heat:
+    return tensor.detach().float().cpu().numpy()

@@ -1,95 +1,156 @@
-"""Explain: each model's Grad-CAM++ for the image, a class or one clicked object."""
+"""Explain: each model's heatmap for the image, a class or one clicked object."""
 
 import base64
-import io
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
-import gradio as gr
-from PIL import Image
+import numpy as np
+from cachetools import LRUCache, cached
 
 from backends.common.errors import NadirError
+from backends.common.files import stamp
 from studio.common.progress import Progress
 from studio.datasets.dataset import normalise_class_name
+from studio.datasets.revisions import Json
+from studio.explain.settings import DEFAULTS, DEPTHS, METHODS, Settings
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
+from studio.workspace.models import Model
 
 if TYPE_CHECKING:
-    from studio.explain.heatmaps import Heatmap
+    from backends.common.network import Depth
+    from studio.explain.canvas import Heat, Heatmap
 
-EVERYTHING, CLICKED, FUSION = "Every detection", "The clicked object", "Learned fusion weights"
-CLASS = "Class: "
+EVERYTHING = "all"
+OBJECT = "object"
+FUSION = "fusion"
+CLASS = "class:"
+KEPT_MAPS = 16
+
+
+class Subject(NamedTuple):
+    """Every detection, those of a class, or the object in a box."""
+
+    names: tuple[str, ...] = ()
+    box: tuple[float, ...] = ()
 
 
 def build(frame: Frame) -> None:
-    with gr.Row(equal_height=True):
-        subject = gr.Dropdown(
-            [EVERYTHING], label="Heatmap for", scale=0, min_width=280, elem_id="subject"
-        )
-        gr.Markdown(
-            "Click a box, also a missed one, to see what that one decision rests on. "
-            "By keyboard, step to it with `,` and `.` on the image and press Enter.",
-            elem_classes="hint",
-        )
-    viewer = Widget("viewer", "explain-viewer", ("open",))
+    viewer = Widget("heat_viewer", "explain-viewer", ("open",))
 
-    def show(progress: Progress, choice: Choice, chosen: str) -> Updates:
-        from studio.ui.scenes import image_scene
+    def show(progress: Progress, choice: Choice) -> Updates:
+        return viewer.showing(**_scene(choice, progress))
 
-        scene = image_scene(choice, choice.sides, progress, judged=True)
-        seen = (
-            m["classes"][int(b[5])]
-            for m in scene["models"]
-            for b in m["boxes"]
-            if b[4] >= m["threshold"]
-        )
-        subjects = [
-            EVERYTHING,
-            *[CLICKED] * bool(choice.focus),
-            *sorted({CLASS + name for name in seen}),
-            FUSION,
-        ]
-        chosen = chosen if chosen in subjects else EVERYTHING
-        for layer in scene["models"]:
-            try:
-                layer |= _explained(choice, choice.sides[layer["side"]], chosen, progress)
-            except NadirError as error:
-                layer["caption"] = str(error)
-        return viewer.showing(**scene, opens="explain", explains=True) | {
-            subject: gr.update(choices=subjects, value=chosen)
-        }
-
-    def arrive(progress: Progress, choice: Choice, chosen: str) -> Updates:
-        return show(progress, choice, CLICKED if choice.focus else chosen)
-
-    frame.fill(viewer, [frame.shown("explain")], arrive, [subject], [subject])
-    frame.fill(viewer, [subject.input], show, [subject], [subject])
+    frame.fill(viewer, [frame.shown("explain")], show)
     frame.opens(viewer)
 
 
-def _explained(choice: Choice, spec: str, subject: str, progress: Progress) -> dict[str, Any]:
-    from studio.explain.heatmaps import explain_image, explain_object, fusion_weights
-    from studio.ui.scenes import model_of
+def _scene(choice: Choice, progress: Progress) -> Json:
+    from studio.explain.colours import OPACITY
+    from studio.ui.scenes import image_scene
 
-    model, path = model_of(choice, spec), choice.sample.path
+    scene = image_scene(choice, choice.runs, progress, judged=True)
+    settings = _settings(choice)
+    subject = OBJECT if "label" in choice.focus else choice.options.get("subject", EVERYTHING)
+    subjects = _subjects(scene, subject, has_object="label" in choice.focus)
+    subject = subject if subject in subjects else EVERYTHING
+    for layer in scene["models"]:
+        at_threshold = replace(settings, confidence=layer["threshold"])
+        try:
+            layer |= _explained(choice, layer["side"], subject, at_threshold, progress)
+        except NadirError as error:
+            layer |= {"maps": [], "sentences": [str(error)]}
+    heat = {
+        "subject": subject,
+        "subjects": subjects,
+        "method": settings.method,
+        "methods": METHODS,
+        "depth": settings.depth,
+        "depths": {depth: depth.capitalize() for depth in DEPTHS},
+        "opacity": OPACITY,
+        "bar": _picture_url(np.linspace(0, 1, 256, dtype=np.float32)[None]),
+    }
+    return scene | {"opens": "explain", "explains": True, "heat": heat}
+
+
+def _settings(choice: Choice) -> Settings:
+    """Read the address, in which an unknown method or depth means the usual one."""
+    method = choice.options.get("method", "")
+    depth = choice.options.get("depth", "")
+    return Settings(
+        method if method in METHODS else DEFAULTS.method,
+        cast("Depth", depth) if depth in DEPTHS else DEFAULTS.depth,
+    )
+
+
+def _subjects(scene: Json, chosen: str, has_object: bool) -> dict[str, str]:
+    """List the classes on screen, and the chosen one even where this image has none of it."""
+    names = {
+        name for layer in scene["models"] for name in layer["classes"] if CLASS + name == chosen
+    }
+    for layer in scene["models"]:
+        shown = (box for box in layer["boxes"] if box[4] >= layer["threshold"])
+        names.update(layer["classes"][int(box[5])] for box in shown)
+    return {
+        EVERYTHING: "Every detection",
+        **({OBJECT: "The clicked object"} if has_object else {}),
+        **{CLASS + name: f"Class: {name}" for name in sorted(names)},
+        FUSION: "Learned fusion weights",
+    }
+
+
+def _explained(
+    choice: Choice, side: str, subject: str, settings: Settings, progress: Progress
+) -> Json:
+    model = choice.runs[side].model()
+    path = choice.sample.path
     progress(f"Explaining {model.name}", 0, 0)
     if subject == FUSION:
-        numbers, maps = fusion_weights(model, path)
-        listed = "; ".join(f"{name}: {value:.2f}" for name, value in numbers.items())
-        return {
-            "heats": list(map(_encoded, maps.values())),
-            "caption": listed or "It learns no fusion weights.",
-        }
-    if subject == CLICKED:
-        names = _aliases(choice, str(choice.focus.get("label", "")))
-        return {"heats": [_encoded(explain_object(model, path, choice.focus["box"], names))]}
-    names = [] if subject == EVERYTHING else _aliases(choice, subject.removeprefix(CLASS))
-    return {"heats": [_encoded(explain_image(model, path, names, progress))]}
+        return _fusion(model, path, progress)
+    if subject == OBJECT:
+        asked = Subject(_aliases(choice, str(choice.focus["label"])), tuple(choice.focus["box"]))
+    elif subject == EVERYTHING:
+        asked = Subject()
+    else:
+        asked = Subject(_aliases(choice, subject.removeprefix(CLASS)))
+    return _heat(model, path, asked, settings, progress)
 
 
-def _aliases(choice: Choice, name: str) -> list[str]:
-    """A class under each name that the mapping gives it."""
+def _heat_key(model: Model, path: Path, asked: Subject, settings: Settings, _: Progress) -> Any:
+    return model.key, tuple(model.card.classes), stamp(path), asked, settings
+
+
+@cached(LRUCache(KEPT_MAPS), _heat_key, Lock())
+def _heat(model: Model, path: Path, asked: Subject, settings: Settings, progress: Progress) -> Json:
+    """Make one model's map. It is kept, so that Back and the other model's slider cost nothing."""
+    from studio.explain.heatmaps import explain_image, explain_object
+    from studio.explain.trust import measure_trust
+
+    if asked.box:
+        heatmap = explain_object(model, path, asked.box, asked.names, progress, settings)
+    else:
+        heatmap = explain_image(model, path, asked.names, progress, settings)
+    trust = measure_trust(model, path, heatmap, progress)
+    sentences = [heatmap.diagnosis, trust.sentence if trust else ""]
+    return {"maps": [_encoded(heatmap)], "sentences": list(filter(None, sentences))}
+
+
+def _fusion(model: Model, path: Path, progress: Progress) -> Json:
+    from studio.explain.fusion import fusion_weights
+
+    numbers, maps = fusion_weights(model, path, progress)
+    sentences = [f"{name}: {value:.2f}" for name, value in numbers.items()]
+    if not (numbers or maps):
+        sentences = ["It learns no fusion weights that Nadir can read."]
+    return {"maps": list(map(_encoded, maps.values())), "sentences": sentences}
+
+
+def _aliases(choice: Choice, name: str) -> tuple[str, ...]:
+    """List a class under each name that the mapping gives it."""
     from studio.evaluation.pairing import parse_rules
 
     rules = (
@@ -97,12 +158,15 @@ def _aliases(choice: Choice, name: str) -> list[str]:
         for rule in parse_rules(choice.mapping)
         if normalise_class_name(name) in map(normalise_class_name, rule)
     )
-    return [name, *(alias for rule in rules for alias in rule)]
+    return (name, *(alias for rule in rules for alias in rule))
 
 
-def _encoded(heatmap: "Heatmap") -> dict[str, Any]:
-    from studio.explain.colours import heat_colours
-
-    Image.fromarray(heat_colours(heatmap.heat)).save(file := io.BytesIO(), "PNG", compress_level=2)
-    url = "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+def _encoded(heatmap: "Heatmap") -> Json:
+    url = _picture_url(heatmap.heat)
     return {"url": url, "frame": list(heatmap.frame), "caption": heatmap.caption}
+
+
+def _picture_url(heat: "Heat") -> str:
+    from studio.explain.colours import heat_png
+
+    return "data:image/png;base64," + base64.b64encode(heat_png(heat)).decode()

@@ -1,94 +1,293 @@
-"""Grad-CAM++ on the bundled models."""
+"""Heatmaps of the bundled models, an ONNX file and a plug-in, and the command that writes them."""
 
+import json
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from backends.common.checkpoint import save_checkpoint
 from backends.common.detections import above
+from backends.common.errors import NadirError
 from backends.registry import build_network
-from studio.explain.heatmaps import explain_image, explain_object, fusion_weights
-from studio.inference.predict import predict_file
+from studio.explain import sources
+from studio.explain.canvas import to_window
+from studio.explain.fusion import fusion_weights
+from studio.explain.gradcam import per_pixel, pooled, tile_pass
+from studio.explain.heatmaps import explain_image, explain_object
+from studio.explain.settings import DEPTHS, METHODS, Settings
+from studio.explain.trust import measure_trust
+from studio.inference.predict import detector_of, predict_file
 from studio.media.images import read_image
+from studio.media.picture import Photo
 from studio.workspace.models import find_model
 from tests.helpers import STREET, nadir
 
 SIZE = (512, 384)
+MODELS = ["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n"]
 
 
-@pytest.fixture(params=["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n"])
+@pytest.fixture(params=MODELS)
 def model(request):
-    return find_model(request.param)
+    return find_model(request.param).scaled(1)
+
+
+@pytest.fixture
+def yolo():
+    return find_model("yolov5n-p2").scaled(1)
 
 
 @pytest.fixture
 def tile(tmp_path):
-    """A piece of the sample that fits in one tile, with many cars of one size."""
-    Image.fromarray(read_image(STREET)[200:584, :512]).save(tmp_path / "tile.png")
-    return tmp_path / "tile.png"
+    """A piece of the sample with many cars of one size, which is one tile for a YOLO."""
+    return saved(read_image(STREET)[200:584, :512], tmp_path / "tile.png")
+
+
+@pytest.fixture
+def square(holdout, tmp_path):
+    """A few pedestrians among parked cars."""
+    pixels = read_image(holdout / "images/0000312_00601_d_0000417.jpg")
+    return saved(pixels[:384, 128:576], tmp_path / "square.png")
+
+
+def saved(pixels, path):
+    path.parent.mkdir(exist_ok=True)
+    Image.fromarray(np.ascontiguousarray(pixels)).save(path)
+    return path
+
+
+def detections(model, path, name="car", threshold=None):
+    found = above(predict_file(model, path), threshold or model.card.threshold)
+    return found[found.class_id == model.card.classes.index(name)]
 
 
 def cars(model, path):
-    found = above(predict_file(model, path), model.card.threshold)
-    return found.xyxy[found.class_id == model.card.classes.index("car")].round().astype(int)
+    return detections(model, path).xyxy.round().astype(int)
 
 
-def share_in(heat, box, margin=0):
-    left, top, right, bottom = np.add(box, [-margin, -margin, margin, margin]).clip(0)
-    return heat[top:bottom, left:right].sum() / heat.sum()
+def near(boxes, shape, margin=8):
+    mask = np.zeros(shape, dtype=bool)
+    for left, top, right, bottom in np.add(boxes, [-margin, -margin, margin, margin]).clip(0):
+        mask[int(top) : int(bottom), int(left) : int(right)] = True
+    return mask
+
+
+def share_in(heat, boxes, margin=0):
+    return heat[near(boxes, heat.shape, margin)].sum() / heat.sum()
+
+
+def hottest_on(heat, boxes):
+    """The share of the hottest pixels, a quarter as many as the boxes cover, on or beside them."""
+    count = near(boxes, heat.shape, 0).sum() // 4
+    return near(boxes, heat.shape).ravel()[np.argsort(-heat.ravel())[:count]].mean()
+
+
+def test_per_pixel_is_the_librarys_grad_cam_plus_plus_on_maps_of_one_position():
+    activations = torch.rand(6, 3, 2, generator=torch.Generator().manual_seed(0)) * 3
+    gradients = torch.randn(6, 3, 2, generator=torch.Generator().manual_seed(1))
+    ours = per_pixel(activations, gradients)
+    for y, x in np.ndindex(3, 2):
+        place = np.s_[:, y : y + 1, x : x + 1]
+        theirs = pooled(activations[place], gradients[place])
+        assert ours[y, x].item() == pytest.approx(theirs.item(), abs=1e-3)
+
+
+def test_a_detr_trained_on_one_image_at_a_time_gets_the_gradients_of_a_pair():
+    card = find_model("cbw-detr-n").card
+    network = build_network(card.architecture, 2).eval()
+    network.training = True
+    features = torch.rand(1, network.size.hidden, 8, 8)
+    gradients = []
+    for batch in (1, 2):
+        fused = features.repeat(batch, 1, 1, 1).requires_grad_()
+        with network.fused[0].register_forward_hook(lambda *_, fused=fused: fused):
+            tokens = network.encode(torch.zeros(batch, 3, 64, 64)).tokens
+        weights = torch.rand(tokens.shape[1:], generator=torch.Generator().manual_seed(0))
+        gradients.append(torch.autograd.grad((tokens * weights).sum(), fused)[0][0])
+    assert torch.allclose(*gradients, atol=1e-5)
 
 
 def test_an_objects_map_is_on_that_object_and_not_on_a_second_car(model, tile):
     first, *others = cars(model, tile)
     second = next(box for box in others if np.abs(box - first)[:2].max() > 120)
     for own, other in ((first, second), (second, first)):
-        heat = explain_object(model, tile, own.tolist(), ["car"]).at_image_size(SIZE)
-        assert share_in(heat, own, margin=16) > 0.6 and share_in(heat, other) < 0.02
+        heatmap = explain_object(model, tile, own.tolist(), ["car"])
+        heat = heatmap.at_image_size(SIZE)
+        assert share_in(heat, [own], margin=16) > 0.6 and share_in(heat, [other]) < 0.02
+        assert heatmap.diagnosis.startswith("It reported car at")
 
 
-def test_a_class_map_is_on_that_class(model, tile):
-    heat, on_cars = (
-        explain_image(model, tile, ["car"]).at_image_size(SIZE),
-        np.zeros(SIZE[::-1], dtype=bool),
-    )
-    for left, top, right, bottom in cars(model, tile):
-        on_cars[top:bottom, left:right] = True
-    assert heat[on_cars].mean() > 2 * heat[~on_cars].mean()
+@pytest.mark.parametrize("name", [*MODELS, "exported.onnx"])
+def test_a_pedestrian_map_is_on_pedestrians_and_not_on_cars(name, square, tmp_path):
+    if name.endswith(".onnx"):
+        nadir("export", "yolov5n-p2", "--out", name := str(tmp_path / name))
+    model = find_model(name).scaled(1)
+    pedestrians = detections(model, square, "pedestrian").xyxy
+    heat = explain_image(model, square, ["pedestrian"]).heat
+    assert len(pedestrians) and len(cars(model, square)) > 3
+    assert hottest_on(heat, pedestrians) >= 0.8
 
 
 def test_the_maps_change_when_the_weights_are_randomised(model, tile, tmp_path):
+    torch.manual_seed(0)
     network = build_network(model.card.architecture, len(model.card.classes))
-    save_checkpoint(network, replace(model.card, threshold=0.001), tmp_path / "random.safetensors")
+    save_checkpoint(network, model.card, tmp_path / "random.safetensors")
     box = cars(model, tile)[0].tolist()
-    for explain in (lambda m: explain_image(m, tile), lambda m: explain_object(m, tile, box)):
-        trained, random = (
-            explain(m).heat for m in (model, find_model(str(tmp_path / "random.safetensors")))
-        )
-        assert np.abs(trained / trained.sum() - random / max(random.sum(), 1e-9)).sum() > 0.4
+    heatmap = explain_object(model, tile, box)
+    trained = heatmap.heat
+    # The same input and box, so that only the weights differ.
+    [window] = heatmap.targets
+    detector = detector_of(find_model(str(tmp_path / "random.safetensors")), "torch")
+    with tile_pass(detector, Photo(read_image(tile)).read(window), "neck") as seen:
+        match = seen.candidates.best_for(to_window(np.array(box), window), [3])
+        random = seen.heat([match], "per-pixel")
+    assert random.any()
+    assert np.abs(trained / trained.sum() - random / random.sum()).sum() > 0.4
 
 
-def test_a_place_where_nothing_was_reported_can_be_explained(model, tile):
-    heatmap = explain_object(model, tile, [60, 330, 70, 345], ["pedestrian"])
-    assert (
-        "pedestrian" in heatmap.caption
-        and "under its threshold" in heatmap.caption
-        and heatmap.heat.max() > 0.99
-    )
+def test_a_tile_is_not_scaled_alone(yolo, tile):
+    """With each tile scaled to its own peak, every tile would reach 1."""
+    model = replace(yolo, card=replace(yolo.card, tile=256))
+    heatmap = explain_image(model, tile, ["car"])
+    peaks = [heatmap.heat[near(rows[:, :4], SIZE[::-1])].max() for rows in heatmap.targets.values()]
+    assert len(peaks) > 2 and min(peaks) < 0.98
+    assert sum(map(len, heatmap.targets.values())) == len(cars(model, tile))
 
 
-def test_awfs_weights_sum_to_one_over_the_image(tile):
-    _, maps = fusion_weights(find_model("bpim-n"), tile)
-    assert sum(each.heat for name, each in maps.items() if name.endswith("in P3")) == pytest.approx(
-        np.ones(SIZE[::-1]), abs=1e-4
-    )
-    assert fusion_weights(find_model("yolov5n-p2"), tile) == ({}, {})
+def test_the_map_follows_the_confidence(yolo, tile):
+    found = detections(yolo, tile)
+    between = float(np.median(found.confidence))
+    weakest = found.xyxy[[found.confidence.argmin()]]
+    usual = explain_image(yolo, tile, ["car"])
+    strict = explain_image(yolo, tile, ["car"], settings=Settings(confidence=between))
+    assert share_in(strict.heat, weakest) < share_in(usual.heat, weakest) / 5
+    assert f"for {(found.confidence >= between).sum()} detections of car" in strict.caption
+    nothing = explain_image(yolo, tile, settings=Settings(confidence=1))
+    assert not nothing.heat.any() and measure_trust(yolo, tile, nothing) is None
 
 
-def test_the_command_writes_an_overlay_or_the_raw_map(tile, tmp_path):
-    for name in ("map.npy", "map.png"):
-        nadir("explain", tile, "--model", "yolov5n-p2", "--out", tmp_path / name, "--scale", 1.5)
+@pytest.mark.parametrize("name", ["yolov5n-p2", "rtdetr-n"])
+def test_each_method_and_depth_gives_a_map_of_its_own(name, tile):
+    model = find_model(name).scaled(1)
+    box = cars(model, tile)[0].tolist()
+    choices = {Settings(method) for method in METHODS} | {Settings(depth=d) for d in DEPTHS}
+    maps = [explain_object(model, tile, box, settings=each).heat for each in choices]
+    for i, heat in enumerate(maps):
+        assert np.isfinite(heat).all() and heat.any()
+        assert all(np.abs(heat - other).max() > 0.01 for other in maps[:i])
+
+
+def test_deleting_the_hottest_pixels_costs_more_than_deleting_others(yolo, square):
+    heatmap = explain_image(yolo, square, ["pedestrian"])
+    trust = measure_trust(yolo, square, heatmap)
+    boxes = detections(yolo, square, "pedestrian").xyxy
+    assert trust.heat_on_objects == pytest.approx(share_in(heatmap.heat, boxes, 8), 0.03)
+    assert trust.fall_without_hottest > max(0.1, 3 * trust.fall_without_random)
+    moved = replace(heatmap, heat=np.roll(heatmap.heat, 90, (0, 1)))
+    misplaced = measure_trust(yolo, square, moved)
+    assert misplaced.fall_without_hottest < trust.fall_without_hottest / 2
+    assert misplaced.heat_on_objects < trust.heat_on_objects / 2
+
+
+def test_the_sentence_uses_the_threshold_that_it_is_given(yolo, tile):
+    weakest = detections(yolo, tile)[[-1]]
+    score = weakest.confidence[0]
+    raised = Settings(confidence=score + 0.02)
+    heatmap = explain_object(yolo, tile, weakest.xyxy[0], ["car"], settings=raised)
+    assert f"car at {score:.2f} (overlap 1.00)" in heatmap.diagnosis
+    assert f"under the threshold of {score + 0.02:.2f}" in heatmap.diagnosis
+    confused = explain_object(yolo, tile, cars(yolo, tile)[0], ["bicycle"]).diagnosis
+    assert "best candidate is bicycle" in confused and "It reported car at" in confused
+
+
+def test_without_tiles_the_map_is_of_the_letterboxed_input(yolo, tmp_path):
+    model = replace(yolo, card=replace(yolo.card, shrinks_tiles=False)).untiled()
+    image = saved(read_image(STREET)[200:500, :700], tmp_path / "wide.png")
+    heatmap = explain_image(model, image, ["car"])
+    [(window, explained)] = heatmap.targets.items()
+    assert window.top < -100 and len(explained) == len(cars(model, image)) > 2
+    assert hottest_on(heatmap.heat, cars(model, image)) > 0.95
+    box = cars(model, image)[0]
+    assert share_in(explain_object(model, image, box).at_image_size((700, 300)), [box], 16) > 0.6
+
+
+def test_a_plugin_is_explained_by_masking(blobs, tmp_path):
+    pixels = np.full((200, 300, 3), 90, np.uint8)
+    pixels[60:76, 100:120] = pixels[60:76, 135:155] = (255, 0, 0)
+    image = saved(pixels, tmp_path / "patches.png")
+    model = find_model(blobs)
+    heatmap = explain_object(model, image, [100, 60, 120, 76])
+    heat = heatmap.at_image_size((300, 200))
+    assert heatmap.caption.startswith("D-RISE for")
+    assert heat[60:76, 100:120].mean() > 5 * heat[60:76, 135:155].mean()
+    assert hottest_on(heat, [[100, 60, 120, 76]]) > 0.9
+    assert "proposed no box here" in explain_object(model, image, [10, 10, 30, 30]).diagnosis
+    with pytest.raises(NadirError, match="explain one object"):
+        explain_image(model, image)
+
+
+def test_too_many_tiles_are_refused_before_any_pixel_is_decoded(tmp_path, monkeypatch):
+    Image.new("L", (2000, 2000)).save(image := tmp_path / "wide.jpg")
+    image.write_bytes(image.read_bytes()[:1000])
+    monkeypatch.delattr(sources, "detector_of")
+    arguments = ["--model", "yolov5n-p2", "--scale", 8, "--out", tmp_path / "map.png"]
+    assert "explain one object of it" in nadir("explain", image, *arguments, status=1).err
+
+
+def test_awfs_weights_sum_to_one_over_the_image(yolo, tile):
+    _, maps = fusion_weights(find_model("bpim-n").scaled(1), tile)
+    total = sum(each.heat for name, each in maps.items() if name.endswith("in P3"))
+    assert total == pytest.approx(np.ones(SIZE[::-1]), abs=1e-4)
+    assert fusion_weights(yolo, tile) == ({}, {})
+    assert len(fusion_weights(find_model("cbw-detr-n"), tile)[0]) == 4
+
+
+def test_the_command_writes_a_map_that_lies_on_the_detections(yolo, tile, tmp_path):
+    arguments = ["explain", tile, "--model", "yolov5n-p2", "--class", "car", "--scale", 1.2]
+    said = nadir(*arguments, "--confidence", 0.5, "--out", tmp_path / "map.npy").out
+    boxes = detections(yolo.scaled(1.2), tile, threshold=0.5).xyxy
     heat = np.load(tmp_path / "map.npy")
-    assert heat.shape == SIZE[::-1] and heat.min() >= 0 and heat.max() == pytest.approx(1)
-    assert not np.array_equal(read_image(tmp_path / "map.png"), read_image(tile))
+    assert heat.shape == SIZE[::-1] and hottest_on(heat, boxes) > 0.95
+    assert f"for {len(boxes)} detections of car from 0.50" in said and "hottest pixels" in said
+
+    nadir(*arguments, "--confidence", 0.5, "--out", tmp_path / "map.png")
+    changed = (read_image(tmp_path / "map.png") != read_image(tile)).any(2)
+    assert changed[heat > 0.5].all() and not changed[heat == 0].any()
+
+
+def test_the_command_replaces_its_own_overlay_and_no_other_image(tile, tmp_path):
+    arguments = ["explain", tile, "--model", "yolov5n-p2", "--box", "10,10,40,40", "--out"]
+    photo = saved(read_image(tile), tmp_path / "photo.png")
+    before = photo.read_bytes()
+    for taken in (photo, tile):
+        assert f"would replace {taken.name}" in nadir(*arguments, taken, status=1).err
+    assert photo.read_bytes() == tile.read_bytes() == before
+    nadir(*arguments, tmp_path / "map.png")
+    nadir(*arguments, tmp_path / "map.png", "--whole-image")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--method", "shap"], "choose per-pixel, layercam"),
+        (["--depth", "tail"], "choose backbone, neck, head"),
+        (["--confidence", 2], "between 0 and 1"),
+        (["--box", "900,900,950,950"], "512×384"),
+        (["--box", "1,1,9,9", "--class", "boat"], "has no class boat"),
+        (["--device", "abacus"], "abacus"),
+    ],
+)
+def test_the_command_names_what_is_wrong(options, message, tile, tmp_path, monkeypatch):
+    monkeypatch.setenv("NADIR_DEVICE", "auto")
+    arguments = ["explain", tile, "--model", "yolov5n-p2", "--out", tmp_path / "map.png"]
+    assert message in nadir(*arguments, *options, status=1).err
+
+
+def test_the_benchmark_measures_its_three_goals(tile, tmp_path):
+    folder = saved(read_image(tile), tmp_path / "data" / "tile.png").parent
+    options = ["--dataset", folder, "--model", "yolov5n-p2", "--repeats", 1, "--json"]
+    [row] = json.loads(nadir("bench", "heatmaps", *options).out)["heatmaps"]
+    assert row["maps"] == 1 and row["hottest on class %"] > 80 > row["by chance %"]
+    assert row["score fall %"] > row["random fall %"] and row["object map in passes"] > 0

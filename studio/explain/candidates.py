@@ -1,0 +1,81 @@
+"""The boxes that a model proposes in one tile, and which of them answers for an object."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import supervision as sv
+from numpy.typing import NDArray
+
+from backends.common.box_ops import xyxy_iou
+from studio.explain.canvas import CLASS, SCORE, Rows
+
+SAME_OBJECT_IOU = 0.5
+
+
+class Match(NamedTuple):
+    candidate: int
+    class_id: int
+    score: float
+    iou: float
+
+
+@dataclass(frozen=True)
+class TileCandidates:
+    xyxy: NDArray[np.floating]
+    """(N, 4), in the tile's pixels."""
+    scores: NDArray[np.floating]
+    """(N, classes)."""
+
+    @classmethod
+    def of(cls, found: sv.Detections, classes: int) -> "TileCandidates":
+        """Recover what can be known of the candidates from a detector that gives only boxes."""
+        rows = as_rows(found)
+        xyxy, candidate = np.unique(rows[:, :4], axis=0, return_inverse=True)
+        scores = np.zeros((len(xyxy), classes))
+        np.maximum.at(scores, (candidate.ravel(), rows[:, CLASS].astype(int)), rows[:, SCORE])
+        return cls(xyxy, scores)
+
+    def best_for(self, xyxy: Rows, classes: list[int]) -> Match | None:
+        """Find the best candidate of these classes for a box, however faint."""
+        iou = np.nan_to_num(xyxy_iou(self.xyxy, xyxy.astype(self.xyxy.dtype)))
+        if not iou.any():
+            return None
+        near = np.flatnonzero(iou >= min(SAME_OBJECT_IOU, iou.max()))
+        scores = self.scores[near][:, classes]
+        row, column = divmod(int((scores * iou[near, None]).argmax()), len(classes))
+        index = int(near[row])
+        return Match(index, classes[column], float(scores[row, column]), float(iou[index]))
+
+    def sources_of(self, detections: Rows) -> list[Match | None]:
+        """Find the candidate that became each detection, or None if this tile has no such one."""
+        # Runtimes differ a little in their scores, and merging tiles can change an outline.
+        least = detections[:, SCORE] / 2
+        strong = np.flatnonzero(self.scores.max(1) >= least.min(initial=1))
+        return [
+            self._source(strong, detection, floor)
+            for detection, floor in zip(detections, least, strict=True)
+        ]
+
+    def _source(self, among: NDArray[np.intp], detection: Rows, least: float) -> Match | None:
+        class_id = int(detection[CLASS])
+        among = among[self.scores[among, class_id] >= least]
+        iou = xyxy_iou(self.xyxy[among], detection[:4])
+        if iou.max(initial=0) < SAME_OBJECT_IOU:
+            return None
+        index = int(among[iou.argmax()])
+        return Match(index, class_id, float(self.scores[index, class_id]), float(iou.max()))
+
+
+def as_rows(found: sv.Detections) -> Rows:
+    if not len(found):
+        return np.empty((0, 6))
+    assert found.confidence is not None and found.class_id is not None
+    return np.column_stack([found.xyxy, found.confidence, found.class_id]).astype(np.float64)
+
+
+def scores_for(targets: Rows, found: Rows) -> NDArray[np.float64]:
+    """Return each target's best score among boxes of its class that fit it, or 0."""
+    fits = xyxy_iou(targets[:, None, :4], found[:, :4]) >= SAME_OBJECT_IOU
+    fits &= targets[:, None, CLASS] == found[:, CLASS]
+    return np.asarray((fits * found[:, SCORE]).max(1, initial=0))

@@ -1,0 +1,118 @@
+"""What a model saw at one object, and what lost it, in words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from backends.card import Card
+from backends.common.box_ops import xyxy_iou
+from studio.explain.candidates import SAME_OBJECT_IOU
+from studio.explain.canvas import CLASS, SCORE, Rows
+
+LISTED_CLASSES = 3
+NEARBY_IOU = 0.1
+TWIN_IOU = 0.9
+"""A detection that overlaps a candidate this much is taken to be that candidate."""
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The evidence at one box, all in the image's pixels."""
+
+    xyxy: Rows
+    classes: list[int]
+    """Those that were asked about."""
+    found: Rows
+    """The model's detections, also those under the threshold."""
+    candidate: Rows | None
+    """The best candidate of those classes, as a detection's row."""
+    class_scores: Rows
+    """That candidate's."""
+    cut: bool
+    """Whether the edge of its tile runs through the box."""
+
+
+def best_detection(found: Rows, xyxy: Rows, classes: list[int], threshold: float) -> Rows | None:
+    """Return the detection of these classes that reaches the threshold and best fits a box."""
+    shown = found[(found[:, SCORE] >= threshold) & np.isin(found[:, CLASS], classes)]
+    iou = xyxy_iou(shown[:, :4], xyxy)
+    return shown[iou.argmax()] if iou.max(initial=0) >= SAME_OBJECT_IOU else None
+
+
+def diagnose(seen: Sighting, card: Card, threshold: float) -> str:
+    reported = best_detection(seen.found, seen.xyxy, seen.classes, threshold)
+    if reported is not None:
+        first = f"It reported {_described(reported, seen, card)}."
+        return _joined(first, _class_scores(seen, reported, card))
+    instead = _reported_instead(seen, card, threshold)
+    if seen.candidate is None:
+        edge = ", where a tile's edge cuts the object" if seen.cut else ""
+        return _joined(f"It proposed no box here{edge}.", instead)
+    candidate = _as_reported(seen.candidate, seen.found)
+    first = f"Its best candidate is {_described(candidate, seen, card)}"
+    cause = _cause(candidate, seen, card, threshold)
+    return _joined(f"{first}: {cause}.", instead, _class_scores(seen, candidate, card))
+
+
+def _as_reported(candidate: Rows, found: Rows) -> Rows:
+    """Prefer the figures on screen, since they may come from a runtime that rounds otherwise."""
+    alike = found[found[:, CLASS] == candidate[CLASS]]
+    iou = xyxy_iou(alike[:, :4], candidate[:4])
+    if iou.max(initial=0) >= TWIN_IOU and abs(alike[iou.argmax(), SCORE] - candidate[SCORE]) < 0.03:
+        return np.asarray(alike[iou.argmax()])
+    return candidate
+
+
+def _cause(candidate: Rows, seen: Sighting, card: Card, threshold: float) -> str:
+    edge = ", and a tile's edge cuts the object" if seen.cut else ""
+    if candidate[SCORE] < threshold:
+        return f"it is under the threshold of {_figure(threshold, candidate[SCORE])}{edge}"
+    if xyxy_iou(candidate[:4], seen.xyxy) < SAME_OBJECT_IOU:
+        return f"a hit needs an overlap of {SAME_OBJECT_IOU:.2f}{edge}"
+    found = seen.found
+    rivals = found[(found[:, CLASS] == candidate[CLASS]) & (found[:, SCORE] >= candidate[SCORE])]
+    iou = xyxy_iou(rivals[:, :4], candidate[:4])
+    if iou.max(initial=0) > (card.nms_iou or SAME_OBJECT_IOU):
+        rival = rivals[iou.argmax()]
+        return f"suppression removed it for a neighbouring box at {rival[SCORE]:.2f}"
+    if seen.cut:
+        return "it was lost at a tile's edge, which cuts the object"
+    return "it was lost when the boxes of the tiles were limited and merged"
+
+
+def _reported_instead(seen: Sighting, card: Card, threshold: float) -> str:
+    """Name a box of another class on the object, or else a badly placed one of its own."""
+    others = [i for i in range(len(card.classes)) if i not in seen.classes]
+    confused = best_detection(seen.found, seen.xyxy, others, threshold)
+    if confused is not None:
+        return f"It reported {_described(confused, seen, card)} instead."
+    found = seen.found
+    own = found[(found[:, SCORE] >= threshold) & np.isin(found[:, CLASS], seen.classes)]
+    iou = xyxy_iou(own[:, :4], seen.xyxy)
+    if iou.max(initial=0) >= NEARBY_IOU:
+        return f"The nearest that it reported is {_described(own[iou.argmax()], seen, card)}."
+    return ""
+
+
+def _class_scores(seen: Sighting, row: Rows, card: Card) -> str:
+    scores = np.array(seen.class_scores, dtype=np.float64)
+    scores[int(row[CLASS])] = row[SCORE]
+    best = [i for i in np.argsort(-scores)[:LISTED_CLASSES] if scores[i] >= 0.005]
+    listed = ", ".join(f"{card.classes[i]} {scores[i]:.2f}" for i in best)
+    return f"Class scores: {listed}." if set(best) - {int(row[CLASS])} else ""
+
+
+def _described(row: Rows, seen: Sighting, card: Card) -> str:
+    overlap = xyxy_iou(row[:4], seen.xyxy)
+    return f"{card.classes[int(row[CLASS])]} at {row[SCORE]:.2f} (overlap {overlap:.2f})"
+
+
+def _figure(threshold: float, score: float) -> str:
+    """Write the threshold, with the gap where rounding would make the score look equal."""
+    if f"{threshold:.2f}" != f"{score:.2f}":
+        return f"{threshold:.2f}"
+    return f"{threshold:.2f} by {threshold - score:.1g}"
+
+
+def _joined(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))

@@ -1,0 +1,109 @@
+"""What every heatmap starts from: the model's gradients, its classes and the image's tiles."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.card import Card
+from backends.common.box_ops import xyxy_centres
+from backends.common.errors import NadirError
+from backends.detector import Explainable, Framing, Pixels, Validating
+from studio.datasets.dataset import normalise_class_name
+from studio.explain.canvas import Rows, resampled
+from studio.inference.grid import Tile, tile_grid
+from studio.inference.predict import detector_of
+from studio.inference.whole_image import _framing, letterboxed
+from studio.media.images import image_size
+from studio.media.picture import Picture, open_picture
+from studio.media.window import Window
+from studio.workspace.models import Model
+
+MAX_TILES = 200
+
+
+def explainable(model: Model) -> Explainable | None:
+    """Return the model in PyTorch, or None if it has no gradients to follow."""
+    try:
+        detector = detector_of(model, "torch")
+    except NadirError:
+        if model.kind != "onnx":
+            raise
+        return None
+    return detector if isinstance(detector, Explainable) else None
+
+
+def with_gradients(model: Model) -> Explainable:
+    if (detector := explainable(model)) is None:
+        raise NadirError(f"{model.name} has no gradients to follow; explain one object at a time.")
+    return detector
+
+
+def class_ids(card: Card, names: Sequence[str]) -> list[int]:
+    """Return the classes that have any of these names, or all classes if none is given."""
+    wanted = set(map(normalise_class_name, names))
+    known = enumerate(map(normalise_class_name, card.classes))
+    return [i for i, name in known if name in wanted or not wanted]
+
+
+def known_class_ids(card: Card, names: Sequence[str]) -> list[int]:
+    if not (classes := class_ids(card, names)):
+        raise NadirError(f"{card.name} has no class {names[0]}; it has {', '.join(card.classes)}.")
+    return classes
+
+
+def tiles_for(model: Model, size: tuple[int, int]) -> list[Tile]:
+    """Return the inputs that the model makes of an image. A letterbox reaches past its edges."""
+    if not model.whole_image:
+        return tile_grid(size, model.card)
+    framing = _framing_for(model, size)
+    zoom = np.divide(framing.content, size)
+    start = -(np.subtract(framing.frame, framing.content) // 2) / zoom
+    corners = np.r_[start, start + framing.frame / zoom].round().astype(int)
+    return [Tile(Window(*corners.tolist(), *framing.frame), (-np.inf, -np.inf, np.inf, np.inf))]
+
+
+def _framing_for(model: Model, size: tuple[int, int]) -> Framing:
+    detector = detector_of(model)
+    return (
+        detector.framing(*size) if isinstance(detector, Validating) else _framing(size, model.card)
+    )
+
+
+class Letterbox:
+    """A picture as a model sees it without tiles: resized, and centred on grey."""
+
+    def __init__(self, model: Model, picture: Picture):
+        self.size = picture.size
+        self.frame = letterboxed(picture, _framing_for(model, self.size))
+        self.window = tiles_for(model, self.size)[0].window
+
+    def read(self, window: Window) -> Pixels:
+        return self.frame if window == self.window else resampled(self.frame, self.window, window)
+
+    def has_data(self, window: Window) -> bool:
+        return True
+
+
+def picture_for(model: Model, path: Path) -> Picture:
+    """Open an image so that the windows of `tiles_for` give the model's very inputs."""
+    picture = open_picture(path)
+    return Letterbox(model, picture) if model.whole_image else picture
+
+
+def whole_grid(model: Model, path: Path) -> list[Tile]:
+    """Return an image's tiles, or refuse it from its header alone if they are too many."""
+    grid = tiles_for(model, image_size(path))
+    if len(grid) > MAX_TILES:
+        raise NadirError(
+            f"{path.name} has {len(grid):,} tiles, and a heatmap of a whole image may have "
+            f"{MAX_TILES}; explain one object of it."
+        )
+    return grid
+
+
+def answers_for(tile: Tile, boxes: Rows) -> NDArray[np.bool_]:
+    """Tell which boxes have their centre nearer to this tile than to any other."""
+    centres = xyxy_centres(boxes)
+    return np.asarray(((centres >= tile.share[:2]) & (centres < tile.share[2:])).all(-1))

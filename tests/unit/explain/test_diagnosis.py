@@ -1,0 +1,54 @@
+"""The sentence on what lost an object."""
+
+import numpy as np
+import pytest
+
+from backends.card import Card
+from studio.explain.diagnosis import Sighting, diagnose
+
+CARD = Card("model", ["car", "van", "bus"])
+BOX = [100, 100, 120, 120]
+ASIDE = [110, 100, 130, 120]
+
+
+def said(candidate, found=(), cut=False, scores=(0, 0, 0)):
+    rows = np.array(found, dtype=float).reshape(-1, 6)
+    best = None if candidate is None else np.array(candidate, dtype=float)
+    return diagnose(Sighting(np.array(BOX), [0], rows, best, np.array(scores), cut), CARD, 0.3)
+
+
+def test_a_reported_object_comes_with_its_class_scores():
+    row = [*BOX, 0.8, 0]
+    expected = "It reported car at 0.80 (overlap 1.00). Class scores: car 0.80, van 0.20."
+    assert said(row, [row], scores=(0.79, 0.2, 0.001)) == expected
+
+
+@pytest.mark.parametrize(
+    ("candidate", "found", "cut", "cause"),
+    [
+        (
+            [*BOX, 0.2, 0],
+            [],
+            False,
+            "car at 0.20 (overlap 1.00): it is under the threshold of 0.30.",
+        ),
+        ([*BOX, 0.298, 0], [], False, "under the threshold of 0.30 by 0.002."),
+        ([*BOX, 0.2, 0], [], True, "0.30, and a tile's edge cuts the object."),
+        ([*ASIDE, 0.6, 0], [[*ASIDE, 0.6, 0]], False, "(overlap 0.33): a hit needs an overlap"),
+        ([105, 100, 125, 120, 0.5, 0], [[*ASIDE, 0.7, 0]], False, "suppression removed it"),
+        ([*BOX, 0.5, 0], [], True, "lost at a tile's edge"),
+        (
+            [*BOX, 0.1, 0],
+            [[*BOX, 0.6, 1]],
+            False,
+            "It reported van at 0.60 (overlap 1.00) instead.",
+        ),
+        (None, [], False, "It proposed no box here."),
+    ],
+)
+def test_the_cause_of_a_miss_is_named(candidate, found, cut, cause):
+    assert cause in said(candidate, found, cut)
+
+
+def test_the_score_on_screen_decides_where_runtimes_differ():
+    assert "car at 0.29 (overlap 1.00): it is under" in said([*BOX, 0.31, 0], [[*BOX, 0.29, 0]])
