@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from backends.card import Card
 from backends.common.box_ops import xyxy_coverage
 from backends.detector import Explainable
 from studio.common.progress import Progress, quietly, tracked
@@ -61,7 +62,8 @@ def explain_image(
     canvas = Canvas(picture.size, MAX_SIDE)
     targets: dict[Window, Rows] = {}
     maps = _eigen_maps if settings.method == "eigencam" else _gradient_maps
-    for window, heat, explained in maps(detector, picture, grid, shown, settings, progress):
+    tiles = maps(detector, model.card, picture, grid, shown, settings, progress)
+    for window, heat, explained in tiles:
         view, placed = canvas.place(heat, window)
         np.maximum(view, placed, out=view)
         targets[window] = np.vstack([targets.get(window, explained[:0]), explained])
@@ -75,6 +77,7 @@ def explain_image(
 
 def _gradient_maps(
     detector: Explainable,
+    card: Card,
     picture: Picture,
     grid: list[Tile],
     shown: Rows,
@@ -85,10 +88,10 @@ def _gradient_maps(
     pending = np.ones(len(shown), dtype=bool)
     steps = [(tile.window, answers_for(tile, shown)) for tile in grid]
     if len(grid) > 1:
-        steps.append((Window.whole(picture.size, detector.card.tile), pending))
+        steps.append((Window.whole(picture.size, card.tile), pending))
     # On a seam, or cut by a tile's edge, a detection may have come from the next tile.
     steps += [(tile.window, xyxy_coverage(shown, np.array(tile.window[:4])) > 0.5) for tile in grid]
-    for window, own in tracked(steps, f"Explaining {detector.card.name}", progress):
+    for window, own in tracked(steps, f"Explaining {card.name}", progress):
         asked = np.flatnonzero(own & pending)
         if not len(asked):
             continue
@@ -104,6 +107,7 @@ def _gradient_maps(
 
 def _eigen_maps(
     detector: Explainable,
+    card: Card,
     picture: Picture,
     grid: list[Tile],
     shown: Rows,
@@ -112,7 +116,7 @@ def _eigen_maps(
 ) -> Iterator[tuple[Window, Heat, Rows]]:
     spread = np.unique(np.linspace(0, len(grid) - 1, FITTED_TILES).round().astype(int))
     eigen = EigenCam(detector, [picture.read(grid[i].window) for i in spread], settings.depth)
-    for tile in tracked(grid, f"Explaining {detector.card.name}", progress):
+    for tile in tracked(grid, f"Explaining {card.name}", progress):
         with tile_pass(detector, picture.read(tile.window), settings.depth) as seen:
             heat = eigen.heat(seen)
         yield tile.window, heat, shown[answers_for(tile, shown)]
