@@ -1,17 +1,20 @@
 """A checkpoint's card: what it is, how to run it, what it learned from and how well it scores."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any
 
+from pydantic.dataclasses import dataclass
+
 from backends.common.errors import NadirError
 from backends.common.files import write_text
+from backends.common.validation import NO_EXTRAS, Curve, InvalidValue, parse
 
 FORMAT_VERSION = 1
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=NO_EXTRAS)
 class Stage:
     """One training run. A model that was continued or fine-tuned has several."""
 
@@ -20,11 +23,11 @@ class Stage:
     recipe: dict[str, Any]
     steps: int
     validation_clips: list[str] = field(default_factory=list)
-    loss_curve: list[list[float]] = field(default_factory=list)
+    loss_curve: Curve = field(default_factory=list)
     """Pairs of step and mean loss."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=NO_EXTRAS)
 class Card:
     name: str
     classes: list[str]
@@ -58,7 +61,7 @@ class Card:
         fields = dict(stored)
         if fields.pop("format_version") > FORMAT_VERSION:
             raise NadirError(f"{fields['name']} was made by a newer Nadir; upgrade to open it.")
-        return cls(**{**fields, "stages": [Stage(**stage) for stage in fields["stages"]]})
+        return parse(cls, fields)
 
 
 def write_card(card: Card, path: Path) -> None:
@@ -70,5 +73,6 @@ def read_card(path: Path) -> Card:
         return Card.from_dict(json.loads(path.read_bytes()))
     except FileNotFoundError:
         raise NadirError(f"The card {path.name} is missing; keep it beside the weights.") from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise NadirError(f"{path.name} is not a Nadir model card ({error}).") from error
+    except (InvalidValue, ValueError, KeyError, TypeError) as error:
+        cause = str(error).rstrip(".")
+        raise NadirError(f"{path.name} is not a Nadir model card ({cause}).") from error

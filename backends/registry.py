@@ -1,21 +1,30 @@
 """The model families and architectures that Nadir can train, by name."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Any
+
+from pydantic.dataclasses import dataclass
 
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.family import Family
+from backends.common.validation import parse
 from backends.detr import family as detr
-from backends.detr.config import DetrConfig
+from backends.detr.config import DetrConfig, DetrTraining
 from backends.losses.config import BoxLossConfig
 from backends.yolo import family as yolo
-from backends.yolo.config import YoloConfig
+from backends.yolo.config import YoloConfig, YoloTraining
 
 if TYPE_CHECKING:
     from backends.common.network import Network
 
 FAMILIES = {"yolo": yolo.FAMILY, "detr": detr.FAMILY}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FamilyTraining(DetrTraining, YoloTraining):
+    """The values that the families add to a recipe. The trainer only hands them on."""
+
 
 _BPIM = YoloConfig(big=True, awf=True, pig=True, csf=True)
 _CBW = DetrConfig(context_gfe=True, safpn=True, box_loss=BoxLossConfig("asiou"))
@@ -55,34 +64,16 @@ def architecture_of(name: str) -> Architecture:
 
 
 def changed(architecture: Architecture, changes: dict[str, Any]) -> Architecture:
-    """With some settings replaced. Those of the box loss are given under `box_loss`."""
+    """Replace some settings. Those of the box loss are given under `box_loss`."""
     loss = changes.get("box_loss", {})
-    loss = {"name": loss} if isinstance(loss, str) else loss
+    loss = loss if isinstance(loss, dict) else {"name": loss}
     current = asdict(config_of(architecture))
     return asdict(config_of(current | changes | {"box_loss": current["box_loss"] | loss}))
 
 
-def config_of(architecture: Architecture) -> YoloConfig | DetrConfig:
-    kind = family_of(architecture).config
-    fields = dict(architecture)
-    if "box_loss" in fields:
-        fields["box_loss"] = checked(BoxLossConfig, fields["box_loss"])
-    config: YoloConfig | DetrConfig = checked(kind, fields)
-    return config
-
-
-def checked(kind: type, fields: dict[str, Any]) -> Any:
-    """A dataclass from a file's or a user's settings, with a sentence for any that is wrong."""
-    hints = get_type_hints(kind)
-    for name, value in fields.items():
-        if name not in hints:
-            raise NadirError(f"There is no setting {name}; choose from {', '.join(hints)}.")
-        hint = hints[name]
-        if get_origin(hint) is Literal and value not in get_args(hint):
-            raise NadirError(f"{name} cannot be {value}; choose {', '.join(get_args(hint))}.")
-        if hint in (bool, int, float) and type(value) not in (hint, int if hint is float else hint):
-            raise NadirError(f"{name} must be of type {hint.__name__}, not {value!r}.")
-    return kind(**fields)
+def config_of(architecture: Architecture) -> Any:
+    """Validate an architecture, and return it as its family's config."""
+    return parse(family_of(architecture).config, architecture)
 
 
 def build_network(architecture: Architecture, classes: int) -> "Network":

@@ -10,7 +10,7 @@ from backends.card import Card, read_card, write_card
 from backends.common.errors import NadirError, refuse_pickle
 from backends.common.files import atomic_write
 from backends.common.network import Network
-from backends.registry import build_network
+from backends.registry import Architecture, build_network, family_of
 
 
 def save_checkpoint(network: Network, card: Card, path: Path) -> None:
@@ -26,7 +26,7 @@ def save_checkpoint(network: Network, card: Card, path: Path) -> None:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
-    """It never unpickles, so a file cannot run code."""
+    """Read a safetensors file. Nothing is unpickled, so a file cannot run code."""
     refuse_pickle(path)
     try:
         return load_file(path)
@@ -43,3 +43,11 @@ def load_checkpoint(path: Path) -> tuple[Network, Card]:
     except (RuntimeError, TypeError, KeyError) as error:
         raise NadirError(f"{path.name} does not fit the architecture on its card.") from error
     return network.eval(), card
+
+
+def load_trainable(source: Path, architecture: Architecture) -> tuple[Network, Card]:
+    """Load a checkpoint, or a folder of published weights of the architecture's family."""
+    load_published = family_of(architecture).load_published
+    if source.is_dir() and load_published:
+        return load_published(source)
+    return load_checkpoint(source)

@@ -1,11 +1,15 @@
 """The sizes of RT-DETR and the switches of CBW-DETR."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pydantic.dataclasses import dataclass
+
+from backends.common.validation import NO_EXTRAS
 from backends.losses.config import BoxLossConfig
 
-LEVELS, POINTS = 3, 4
+LEVELS = 3
+POINTS = 4
+"""How many places each attention head samples on each level."""
 
 
 class Size(NamedTuple):
@@ -24,7 +28,7 @@ SIZES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=NO_EXTRAS)
 class DetrConfig:
     """With every switch off and GIoU this is RT-DETR; with all on and ASIoU, CBW-DETR."""
 
@@ -41,3 +45,12 @@ class DetrConfig:
     dropout: float = 0.0
     normalise: bool = True
     """ImageNet's mean and deviation, as in the paper. The published RT-DETR weights take none."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DetrTraining:
+    """The values of a recipe that only this family reads."""
+
+    dense_gain: float = 2.0
+    """The weight of the training-only dense head. At 0 there is none."""
+    detr_rate_share: float = 0.5

@@ -1,16 +1,26 @@
 """Which box loss a model trains with, and the values that the papers leave open."""
 
-from dataclasses import dataclass
+from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
+from backends.common.validation import NO_EXTRAS
 
 BOX_LOSSES = (
-    "giou", "diou", "ciou", "eiou", "focal-eiou", "inner-focal-eiou",
-    "shape-iou", "inner-diou", "inner-ciou", "inner-eiou", "asiou",
-)  # fmt: skip
+    "giou",
+    "diou",
+    "ciou",
+    "eiou",
+    "focal-eiou",
+    "inner-focal-eiou",
+    "shape-iou",
+    "inner-diou",
+    "inner-ciou",
+    "inner-eiou",
+    "asiou",
+)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=NO_EXTRAS)
 class BoxLossConfig:
     name: str
     inner_ratio: float = 1.2

@@ -1,8 +1,10 @@
 """The sizes of YOLOv5-P2 and the switches of BPIM."""
 
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from pydantic.dataclasses import dataclass
+
+from backends.common.validation import NO_EXTRAS
 from backends.losses.config import BoxLossConfig
 
 STRIDES = (4, 8, 16, 32)
@@ -25,7 +27,7 @@ SIZES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, config=NO_EXTRAS)
 class YoloConfig:
     """With every switch off this is the baseline; with all on, BPIM. `pig` brings TFF with it."""
 
@@ -38,3 +40,10 @@ class YoloConfig:
     backbone: str | None = None
     """A timm model's name, whose ImageNet weights a new run starts from."""
     box_loss: BoxLossConfig = BoxLossConfig("ciou")
+
+
+@dataclass(frozen=True, kw_only=True)
+class YoloTraining:
+    """The values of a recipe that only this family reads."""
+
+    yolo_loss: YoloLoss = "aligned"

@@ -1,17 +1,21 @@
 """`nadir train` and `nadir ablate`."""
 
 import json
+import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+from backends.common.device import use_device
 from backends.common.errors import NadirError
-from studio.cli.terminal import print_table, say, working
+from studio.cli.terminal import Device, print_table, say, working
 
 if TYPE_CHECKING:
     from studio.training.request import Request
+    from studio.training.run import TrainingRun
 
 Datasets = Annotated[list[str] | None, Argument(help="One or more datasets.")]
 Out = Annotated[Path | None, Option(help="The run's folder. By default one in the workspace.")]
@@ -34,24 +38,34 @@ Scored = Annotated[bool, Option("--score/--no-score", help="Score on the clips s
 def train(
     datasets: Datasets = None,
     models: Annotated[list[str] | None, Option("--model", help="Give two to train a pair.")] = None,
-    out: Out = None, resume: Resume = None, recipe: RecipeName = "quick", steps: Steps = None,
-    minutes: Minutes = 0, changes: Changes = None, validation: Validation = "0.2",
+    out: Out = None,
+    resume: Resume = None,
+    recipe: RecipeName = "quick",
+    steps: Steps = None,
+    minutes: Minutes = 0,
+    changes: Changes = None,
+    validation: Validation = "0.2",
     scratch: Annotated[bool, Option("--scratch", help="Ignore trained weights.")] = False,
     card: Annotated[
         str | None, Option("--from-card", help="Train this model again as its card says.")
     ] = None,
-    seed: int | None = None, devices: Devices = 1, nodes: Nodes = 1, scored: Scored = True,
-) -> None:  # fmt: skip
+    seed: int | None = None,
+    device: Device = "auto",
+    devices: Devices = 1,
+    nodes: Nodes = 1,
+    scored: Scored = True,
+) -> None:
     """Train or fine-tune a model or a pair. The same command resumes an interrupted run."""
     from studio.training.request import as_on_card
 
+    use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation)
         request = replace(request, models=models or [], scratch=scratch, seed=seed)
         if card and (models or seed is not None or (recipe, validation) != ("quick", "0.2")):
             raise NadirError("A card sets the model, recipe, seed and validation; leave them out.")
         resume = _claim(as_on_card(request, card) if card else request, out)
-    _carry_out(resume, devices, nodes, scored)
+    _execute(resume, devices, nodes, scored)
 
 
 def ablate(
@@ -59,23 +73,35 @@ def ablate(
     grid: Annotated[str, Option(help="A bundled grid's name, or a TOML file.")] = "bpim-modules",
     model: Annotated[str | None, Option(help="The baseline, in place of the grid's.")] = None,
     seeds: Annotated[int, Option(min=1, help="How many seeds for each variant.")] = 1,
-    out: Out = None, resume: Resume = None, recipe: RecipeName = "quick", steps: Steps = None,
-    minutes: Minutes = 0, changes: Changes = None, validation: Validation = "0.2",
-    devices: Devices = 1, nodes: Nodes = 1, scored: Scored = True,
-) -> None:  # fmt: skip
+    out: Out = None,
+    resume: Resume = None,
+    recipe: RecipeName = "quick",
+    steps: Steps = None,
+    minutes: Minutes = 0,
+    changes: Changes = None,
+    validation: Validation = "0.2",
+    device: Device = "auto",
+    devices: Devices = 1,
+    nodes: Nodes = 1,
+    scored: Scored = True,
+) -> None:
     """Train a grid of variants for equal steps, and compare each with the first."""
+    use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation)
-        resume = _claim(
-            replace(request, models=[model] if model else [], grid=grid, seeds=seeds), out
-        )
-    _carry_out(resume, devices, nodes, scored)
+        request = replace(request, models=[model] if model else [], grid=grid, seeds=seeds)
+        resume = _claim(request, out)
+    _execute(resume, devices, nodes, scored)
 
 
 def _request(
-    datasets: list[str] | None, recipe: str, steps: int | None, minutes: float,
-    changes: list[str] | None, validation: str,
-) -> "Request":  # fmt: skip
+    datasets: list[str] | None,
+    recipe: str,
+    steps: int | None,
+    minutes: float,
+    changes: list[str] | None,
+    validation: str,
+) -> "Request":
     from studio.training.request import Request, parse_settings, parse_validation
 
     if not datasets:
@@ -87,30 +113,43 @@ def _request(
 
 
 def _claim(request: "Request", out: Path | None) -> Path:
-    from studio.training.jobs import claim, unfinished_twin
+    from studio.training.jobs import claim
     from studio.training.request import make_plan
 
-    plan = make_plan(request)
-    return claim(plan, out or unfinished_twin(plan), request.grid or "")
+    return claim(make_plan(request), out, request.grid or "", resume=True)
 
 
-def _carry_out(folder: Path, devices: int, nodes: int, scored: bool) -> None:
-    from studio.training.fit import Hardware
-    from studio.training.plan import weights_of
+def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
+    from studio.training.hardware import Hardware
+    from studio.training.jobs import is_active
+    from studio.training.plan import read_plan
+    from studio.training.status import mark_starting
+
+    read_plan(folder)  # A wrong folder is refused before anything is written to it.
+    hardware = Hardware(devices, nodes)
+    if hardware.is_main_process:
+        say(f"The run is in {folder}")
+        if not is_active(folder):
+            mark_starting(folder, os.getpid())
+    # Only now, since this import is the slow part of starting.
     from studio.training.run import TrainingRun
 
     with working() as progress:
-        run = TrainingRun(folder.absolute(), Hardware(devices, nodes), scored, progress)
-        if run.leads:
-            say(f"The run is in {folder}")
-        outcome = run.carry_out()
-    if not run.leads:
-        return
-    if outcome == "stopped":
-        print(f"Stopped; go on with `nadir train --resume {folder}`.")
+        run = TrainingRun(folder.absolute(), hardware, scored, progress)
+        run.execute()
+    if hardware.is_main_process:
+        _print_outcome(run, folder)
+
+
+def _print_outcome(run: "TrainingRun", folder: Path) -> None:
+    from studio.training.plan import weights_of
+
+    if run.status.state == "stopped":
+        print(f"Stopped; go on with `nadir train --resume {shlex.quote(str(folder))}`.")
     elif (folder / "table.json").exists():
         print_table(json.loads((folder / "table.json").read_bytes()))
     else:
         for member in run.plan.members:
             name = run.status.published.get(member.name)
-            print(weights_of(member, folder), *([f'is in the library as "{name}"'] if name else []))
+            place = f' is in the library as "{name}"' if name else ""
+            print(f"{weights_of(member, folder)}{place}")

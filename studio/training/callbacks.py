@@ -1,9 +1,8 @@
 """What happens between steps: saving the state, reporting, a quick score, and stopping."""
 
-import copy
 from collections.abc import Callable
 from pathlib import Path
-from time import monotonic
+from time import monotonic, perf_counter
 from typing import Any
 
 from lightning.pytorch import Callback, Trainer
@@ -11,10 +10,14 @@ from lightning.pytorch import Callback, Trainer
 from backends.common.files import atomic_write
 from backends.common.network import Network
 from studio.training.module import DetectionModule
+from studio.training.split import TrainValSplit
 from studio.training.status import stop_file
 
-SAVE_EVERY, REPORT_EVERY = 60, 1.5
-"""Seconds."""
+# In seconds.
+SAVE_EVERY = 60
+REPORT_EVERY = 1.5
+FIRST_SCORE_AFTER = 10
+
 SCORING_SHARE = 0.03
 """The most of the time that the live score may take."""
 
@@ -30,26 +33,30 @@ class CheckpointCallback(Callback):
         report: Callable[[DetectionModule, float], None],
         score: Callable[[Network], float] | None,
     ):
-        """`report` also gets the seconds that a step takes."""
-        self.state, self.report, self.score = state, report, score
-        self.next_save, self.next_report = monotonic() + SAVE_EVERY, 0.0
-        self.next_score = monotonic() + 10
-        self.first: tuple[float, int] | None = None
+        """Save to `state`. `report` gets the module and the seconds that a step takes."""
+        self.state = state
+        self.report = report
+        self.score = score
+        self.next_save = monotonic() + SAVE_EVERY
+        self.next_score = monotonic() + FIRST_SCORE_AFTER
+        self.next_report = 0.0
+        self.first_step: tuple[float, int] | None = None
 
     def on_train_batch_end(self, trainer: Trainer, module: Any, *args: Any) -> None:
-        now, step = monotonic(), len(module.losses)
-        self.first = self.first or (now, step)
-        last = step >= module.recipe.steps
+        now = monotonic()
+        self.first_step = self.first_step or (now, module.steps_done)
+        last = module.steps_done >= module.recipe.steps
         # With several processes the first decides, since all must save together.
         due = (stop_file(self.state.parent).exists(), now > self.next_save)
         stop, save = trainer.strategy.broadcast(due)
         if trainer.is_global_zero and self.score and (last or now > self.next_score):
-            module.scores.append([step, self.score(copy.deepcopy(module.average))])
+            module.scores.append([module.steps_done, self.score(module.averaged_network())])
             self.next_score = now + (monotonic() - now) / SCORING_SHARE
-        if stop or save or last:
+        if (stop or save) and not last:
             self._save(trainer)
         if trainer.is_global_zero and (stop or last or now > self.next_report):
-            self.report(module, (now - self.first[0]) / max(step - self.first[1], 1))
+            start, first_step = self.first_step
+            self.report(module, (now - start) / max(module.steps_done - first_step, 1))
             self.next_report = now + REPORT_EVERY
         if stop and not last:
             raise Stopped
@@ -61,3 +68,34 @@ class CheckpointCallback(Callback):
         else:
             trainer.save_checkpoint(self.state, weights_only=False)  # Only the first one writes.
         self.next_save = monotonic() + SAVE_EVERY
+
+
+class SeenImages(Callback):
+    """Keeps the images trained on in the saved state, since some may be gone at a resume."""
+
+    def __init__(self, split: TrainValSplit):
+        self.hashes = {sample.content_hash for sample in split.training}
+        self.datasets = [dict(dataset) for dataset in split.data]
+
+    def state_dict(self) -> dict[str, Any]:
+        counts = [dataset["images"] for dataset in self.datasets]
+        return {"hashes": sorted(self.hashes), "counts": counts}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.hashes.update(state_dict["hashes"])
+        for dataset, count in zip(self.datasets, state_dict["counts"], strict=True):
+            dataset["images"] = max(dataset["images"], count)
+
+
+class StepTimer(Callback):
+    def __init__(self) -> None:
+        self.times: list[float] = []
+
+    def on_train_batch_end(self, *args: object) -> None:
+        self.times.append(perf_counter())
+
+    @property
+    def seconds_per_step(self) -> float:
+        """The mean over the later half of the steps, since the first ones are slow."""
+        later = self.times[len(self.times) // 2 - 1 :]
+        return (later[-1] - later[0]) / (len(later) - 1)

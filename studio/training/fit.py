@@ -1,114 +1,121 @@
 """Train one member of a run, from its saved state if it has one."""
 
 import logging
-import os
 import warnings
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
-from time import perf_counter
 
 import torch
 from lightning.pytorch import Callback, Trainer
+from lightning.pytorch.plugins.environments import LightningEnvironment
 
 from backends.card import Card, Stage
-from backends.common.checkpoint import load_checkpoint
+from backends.common.checkpoint import load_trainable
 from backends.common.device import best_device, has_fast_bfloat16
+from backends.common.errors import NadirError
 from backends.common.network import Network
 from backends.registry import blank_card, build_network
 from studio.datasets.dataset import normalise_class_name
-from studio.training.module import Batches, DetectionModule, Source
+from studio.training.batches import Batches, Source
+from studio.training.callbacks import SeenImages, StepTimer
+from studio.training.hardware import Hardware
+from studio.training.module import DetectionModule
 from studio.training.plan import Member
 from studio.training.recipe import Recipe
-from studio.training.split import TrainValSplit
+
+CARD_CURVE_POINTS = 20
 
 
-@dataclass(frozen=True)
-class Hardware:
-    devices: int = 1
-    nodes: int = 1
-
-
-def start(
-    member: Member, split: TrainValSplit, source: Source, recipe: Recipe
-) -> tuple[DetectionModule, Card]:
-    """The member before its first step, and its card so far."""
+def initial_network(
+    member: Member, parent: Path | None, classes: list[str], source: Source, recipe: Recipe
+) -> tuple[Network, Card]:
+    """Build a member's network as it is before its first step, and its card so far."""
     torch.manual_seed(member.seed)
-    network = build_network(member.architecture, len(split.classes))
-    card = blank_card(member.name, member.architecture, split.classes, recipe.size)
-    if member.parent:
-        parent, known = _load_parent(member.parent)
-        theirs = {normalise_class_name(name): i for i, name in enumerate(known.classes)}
-        same = {
-            i: theirs[normalise_class_name(n)]
-            for i, n in enumerate(split.classes)
-            if normalise_class_name(n) in theirs
-        }
-        network.inherit(parent, same)
-        card = replace(card, stages=known.stages, trained_on=known.trained_on)
+    network = build_network(member.architecture, len(classes))
+    card = blank_card(member.name, member.architecture, classes, recipe.size)
+    if parent:
+        parent_network, parent_card = load_trainable(parent, member.architecture)
+        network.inherit(parent_network, _shared_classes(classes, parent_card.classes))
+        card = replace(card, stages=parent_card.stages, trained_on=parent_card.trained_on)
     else:
         network.prepare(torch.from_numpy(source.sizes()).float())
     if recipe.inputs == "letterbox":
-        # It has learned objects at the size that shrinking gave them.
+        # It learns objects at the size that shrinking gives them.
         scale = recipe.size / recipe.source_tile if recipe.source_tile else None
         card = replace(card, tile=recipe.size, scale=scale)
-    card = replace(card, parameters=sum(w.numel() for w in network.parameters()), **member.card)
-    rate = recipe.rate * network.rate_share(recipe)
-    # A continued run must not be shown the same batches again.
-    batches = Batches(source, recipe, member.seed + card.steps)
-    workers = min(12, (os.cpu_count() or 1) - 1) if best_device().type == "cuda" else 0
-    return DetectionModule(network, batches, rate, workers), card
+    parameters = sum(weight.numel() for weight in network.parameters())
+    return network, replace(card, parameters=parameters, **member.card)
 
 
-def _load_parent(source: str) -> tuple[Network, Card]:
-    if Path(source).is_dir():
-        from backends.detr.published import import_rtdetr
+def _shared_classes(classes: list[str], parent_classes: list[str]) -> dict[int, int]:
+    """Map the index of each class that the parent also has to its index there."""
+    theirs = {normalise_class_name(name): i for i, name in enumerate(parent_classes)}
+    ours = enumerate(map(normalise_class_name, classes))
+    return {i: theirs[name] for i, name in ours if name in theirs}
 
-        return import_rtdetr(Path(source))
-    return load_checkpoint(Path(source))
+
+def build_module(network: Network, batches: Batches, hardware: Hardware) -> DetectionModule:
+    rate = batches.recipe.rate * network.rate_share(batches.recipe)
+    return DetectionModule(network, batches, rate, hardware.loader_workers(best_device().type))
 
 
 def fit(
     module: DetectionModule, state: Path | None, callbacks: list[Callback], hardware: Hardware
-) -> bool:
-    """Gives whether this is the first of the processes that trained."""
-    recipe, device = module.recipe, best_device()
+) -> None:
+    """Train to the recipe's last step, going on from `state` if that file exists."""
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         # Lightning advises on data loaders and epochs, and a run has one endless stream.
         warnings.filterwarnings("ignore", module="lightning")
-        trainer = Trainer(
-            accelerator=device.type, devices=hardware.devices, num_nodes=hardware.nodes,
-            strategy="auto" if hardware == Hardware() else "ddp_find_unused_parameters_true",
-            precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
-            max_steps=recipe.steps, gradient_clip_val=recipe.gradient_clip, callbacks=callbacks,
-            deterministic="warn" if recipe.deterministic else False,
-            logger=False, enable_checkpointing=False,
-            enable_progress_bar=False, enable_model_summary=False,
-        )  # fmt: skip
-        trainer.fit(
-            module, ckpt_path=state if state and state.exists() else None, weights_only=True
-        )
-    return trainer.is_global_zero
+        trainer = _trainer(module.recipe, callbacks, hardware)
+        saved = state if state and state.exists() else None
+        trainer.fit(module, ckpt_path=saved, weights_only=True)
+
+
+def _trainer(recipe: Recipe, callbacks: list[Callback], hardware: Hardware) -> Trainer:
+    device = best_device()
+    if device.type != "cpu" and hardware.devices > (
+        count := getattr(torch, device.type).device_count()
+    ):
+        raise NadirError(f"--devices is {hardware.devices}, but PyTorch finds only {count} here.")
+    alone = hardware.processes == 1
+    return Trainer(
+        accelerator=device.type,
+        devices=hardware.devices,
+        num_nodes=hardware.nodes,
+        strategy="auto" if alone else "ddp_find_unused_parameters_true",
+        # A process that trains alone takes no part in the SLURM job around it.
+        plugins=[LightningEnvironment()] if alone else None,
+        precision="bf16-mixed" if has_fast_bfloat16(device) else "32-true",
+        max_steps=recipe.steps,
+        gradient_clip_val=recipe.gradient_clip,
+        deterministic="warn" if recipe.deterministic else False,
+        callbacks=callbacks,
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+    )
 
 
 def seconds_per_step(module: DetectionModule) -> float:
-    """Measured on a few real steps, after which the module is no longer fresh."""
-    times: list[float] = []
-
-    class Stopwatch(Callback):
-        def on_train_batch_end(self, *args: object) -> None:
-            times.append(perf_counter())
-
-    steps = 4 if best_device().type == "cpu" else 30
-    module.recipe = replace(module.recipe, steps=steps)
-    fit(module, None, [Stopwatch()], Hardware())
-    return (times[-1] - times[steps // 2 - 1]) / (steps - steps // 2)
+    """Time a few real steps, after which the module is no longer fresh."""
+    module.recipe = replace(module.recipe, steps=4 if best_device().type == "cpu" else 30)
+    timer = StepTimer()
+    fit(module, None, [timer], Hardware())
+    return timer.seconds_per_step
 
 
 def finished_card(
-    card: Card, module: DetectionModule, split: TrainValSplit, clips: list[str]
+    card: Card, module: DetectionModule, seen: SeenImages, validation_clips: list[str]
 ) -> Card:
-    recipe = asdict(module.recipe) | {"seed": module.batches.seed - card.steps}
-    stage = Stage(split.data, recipe, len(module.losses), clips, module.loss_curve(20))
-    seen = {*card.trained_on, *(sample.content_hash for sample in split.training)}
-    return replace(card, stages=[*card.stages, stage], trained_on=sorted(seen))
+    """Add the module's training to a card, as its last stage."""
+    stage = Stage(
+        data=seen.datasets,
+        recipe=asdict(module.recipe) | {"seed": module.batches.seed - card.steps},
+        steps=module.steps_done,
+        validation_clips=validation_clips,
+        loss_curve=module.loss_curve(CARD_CURVE_POINTS),
+    )
+    trained_on = sorted({*card.trained_on, *seen.hashes})
+    return replace(card, stages=[*card.stages, stage], trained_on=trained_on)

@@ -2,40 +2,48 @@
 
 import numpy as np
 
-from backends.common.errors import NadirError
 from backends.detector import GREY
 from studio.datasets.dataset import Sample
-from studio.datasets.labels import Role
+from studio.datasets.labels import Labels, Role
 from studio.media.images import read_image
 from studio.training.augment import Example
 
-MEMORY_LIMIT = 3 * 2**30
+MEMORY_BUDGET = 3 * 2**30
+"""Bytes, for all the processes and loader workers of one machine together."""
+
+
+def trainable_objects(labels: Labels) -> Labels:
+    """Select the labels that a network learns from: objects with an area."""
+    objects = labels[np.isin(labels.role, (Role.OBJECT, Role.DIFFICULT))]
+    return objects[(objects.xyxy[:, 2:] > objects.xyxy[:, :2]).all(1)]
 
 
 class ImageCache:
-    def __init__(self, samples: list[Sample]):
+    """Keeps the first images that fit. Draws are random, so evicting any would gain nothing."""
+
+    def __init__(self, samples: list[Sample], budget: int = MEMORY_BUDGET):
         self.samples = samples
-        labels = [sample.labels for sample in samples]
-        found = [each[np.isin(each.role, (Role.OBJECT, Role.DIFFICULT))] for each in labels]
-        self.objects = [each[(each.xyxy[:, 2:] > each.xyxy[:, :2]).all(1)] for each in found]
-        if not any(self.objects):
-            raise NadirError("The training images have no labelled objects; label some first.")
+        self.budget = budget
+        self.objects = [trainable_objects(sample.labels) for sample in samples]
+        self.bytes_held = 0
         self._decoded: dict[int, Example] = {}
-        self._bytes = 0
 
     def __len__(self) -> int:
         return len(self.samples)
 
     def __getitem__(self, index: int) -> Example:
-        example = self._decoded.get(index) or self._decode(index)
-        if index not in self._decoded and self._bytes + example.pixels.nbytes <= MEMORY_LIMIT:
+        if index in self._decoded:
+            return self._decoded[index]
+        example = self._decode(index)
+        if self.bytes_held + example.pixels.nbytes <= self.budget:
             self._decoded[index] = example
-            self._bytes += example.pixels.nbytes
+            self.bytes_held += example.pixels.nbytes
         return example
 
     def _decode(self, index: int) -> Example:
-        """Ignored areas hold unlabelled objects, so they are painted out, around labelled ones."""
-        sample, objects = self.samples[index], self.objects[index]
+        """Read an image, and paint out its ignored areas, which hold unlabelled objects."""
+        sample = self.samples[index]
+        objects = self.objects[index]
         pixels = read_image(sample.path)
         ignored = sample.labels.xyxy[np.isin(sample.labels.role, (Role.REGION, Role.CROWD))]
         hidden = np.zeros(pixels.shape[:2], dtype=bool)

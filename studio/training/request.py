@@ -3,21 +3,26 @@
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
+from backends.card import Card
 from backends.common.errors import NadirError
-from backends.registry import ARCHITECTURES, architecture_of, changed, checked
+from backends.common.validation import parse
+from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed
+from studio.datasets.dataset import Dataset
 from studio.datasets.splits import choose_clips
-from studio.training.plan import Member, Plan
+from studio.training.plan import DatasetVersion, Member, Plan
 from studio.training.recipe import Recipe
-from studio.training.split import gather
+from studio.training.split import load_split
 from studio.workspace.datasets import open_dataset
 from studio.workspace.home import ASSETS, bundled, free_name
 from studio.workspace.models import find_model, model_names
 
 Settings = dict[str, Any]
+RECIPE_FIELDS = {each.name for each in fields(Recipe)}
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ def as_on_card(request: Request, model: str) -> Request:
 
 
 def read_settings(kind: str, name: str) -> Settings:
+    """Read one of the `recipes` or `grids`, bundled or a file, with any that it extends."""
     path = ASSETS / kind / f"{name}.toml" if name in bundled(kind) else Path(name)
     try:
         own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -76,7 +82,7 @@ def read_settings(kind: str, name: str) -> Settings:
 
 
 def parse_settings(texts: Iterable[str]) -> Settings:
-    """Each like `rate=0.001`, `pig=false` or `box_loss=asiou`: TOML, with quotes optional."""
+    """Parse texts like `rate=0.001` or `box_loss=asiou`, as TOML whose quotes are optional."""
     settings: Settings = {}
     for text in filter(str.strip, texts):
         name, _, value = map(str.strip, text.partition("="))
@@ -92,72 +98,105 @@ def parse_settings(texts: Iterable[str]) -> Settings:
 
 
 def parse_validation(text: str) -> float | list[str]:
-    """A share such as `0.2` or `0`, or the names of clips."""
+    """Parse a share such as `0.2` or `0`, or the names of clips."""
     is_share = re.fullmatch(r"0|0?\.\d+", text)
     return float(text) if is_share else [clip.strip() for clip in text.split(",")]
 
 
 def make_plan(request: Request) -> Plan:
     file = read_settings("recipes", request.recipe)
-    own = {name: v for name, v in request.settings.items() if name in Recipe.__dataclass_fields__}
-    switches = {name: value for name, value in request.settings.items() if name not in own}
-    counted_in_steps = {"epochs": 0} if "steps" in own or request.minutes else {}
-    recipe = checked(Recipe, file.get("recipe", {}) | counted_in_steps | own)
-    datasets = [open_dataset(source) for source in request.datasets]
-    done = [sample for sample in datasets[0].samples if sample.done]
-    if isinstance(request.validation, list):
-        clips, known = request.validation, {s.clip for d in datasets for s in d.samples}
-        if unknown := [clip for clip in clips if clip not in known]:
-            raise NadirError(f"The data has no clip called {unknown[0]}.")
-    else:
-        clips = [] if datasets[0].scored_split else choose_clips(done, request.validation)
+    recipe_values = {k: v for k, v in request.settings.items() if k in RECIPE_FIELDS}
+    switches = {k: v for k, v in request.settings.items() if k not in RECIPE_FIELDS}
+    no_epochs = {"epochs": 0} if "steps" in recipe_values or request.minutes else {}
+    recipe = parse(Recipe, file.get("recipe", {}) | no_epochs | recipe_values)
     members = (_grid if request.grid else _members)(request, file, switches)
-    revisions = {str(dataset.source): dataset.revision for dataset in datasets}
-    plan = Plan(members, revisions, recipe, clips, request.minutes)
-    if not gather(plan).validation.samples and request.grid:
+    for member in members:
+        parse(Card, {"name": member.name, "classes": []} | member.card)
+    datasets = list({d.source: d for d in map(open_dataset, request.datasets)}.values())
+    versions = [DatasetVersion(str(d.source), d.revision, d.id) for d in datasets]
+    plan = Plan(members, versions, recipe, _validation_clips(request, datasets), request.minutes)
+    split = load_split(plan)
+    if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
-    return plan
+    return replace(plan, classes=split.classes)
+
+
+def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:
+    if isinstance(request.validation, list):
+        known = {sample.clip for dataset in datasets for sample in dataset.samples}
+        if unknown := [clip for clip in request.validation if clip not in known]:
+            raise NadirError(f"The data has no clip called {unknown[0]}.")
+        return request.validation
+    if datasets[0].scored_split:
+        return []
+    done = [sample for sample in datasets[0].samples if sample.done]
+    return choose_clips(done, request.validation)
 
 
 def _members(request: Request, file: Settings, switches: Settings) -> list[Member]:
+    specs = request.models or file.get("models")
+    if not specs:
+        raise NadirError("The recipe names no models; choose one with --model.")
     members: list[Member] = []
-    seed = file.get("seed", 0) if request.seed is None else request.seed
-    for spec in request.models or file["models"]:
-        fresh = spec in ARCHITECTURES and spec not in model_names()
-        if spec in ARCHITECTURES and (fresh or request.scratch or file.get("scratch")):
-            name, architecture, parent = spec, architecture_of(spec), None
-        else:
-            model = find_model(spec)
-            if not model.card.architecture or model.kind == "onnx":
-                raise NadirError(f"Nadir can run {model.name}, but trains only its own models.")
-            name, architecture = model.name, model.card.architecture
-            parent = None if request.scratch else model.source
-        name = free_name(name, {member.name for member in members})
-        architecture = changed(architecture, file.get("architecture", {}) | switches)
-        members.append(
-            Member(name, architecture, seed, parent, file.get("card", {}) | request.card)
+    for spec in specs:
+        name, architecture, parent = _starting_point(spec, request, file)
+        member = Member(
+            name=_member_name(name, members),
+            architecture=changed(architecture, file.get("architecture", {}) | switches),
+            seed=_first_seed(request, file),
+            parent=parent,
+            card=file.get("card", {}) | request.card,
         )
+        members.append(member)
     return members
+
+
+def _starting_point(
+    spec: str, request: Request, file: Settings
+) -> tuple[str, Architecture, str | None]:
+    """Return a model's name, its architecture, and the weights to continue if there are any."""
+    from_scratch = request.scratch or file.get("scratch") or spec not in model_names()
+    if spec in ARCHITECTURES and from_scratch:
+        return spec, architecture_of(spec), None
+    model = find_model(spec)
+    if not model.card.architecture or model.kind == "onnx":
+        raise NadirError(f"Nadir can run {model.name}, but trains only its own models.")
+    return model.name, model.card.architecture, None if request.scratch else model.source
 
 
 def _grid(request: Request, file: Settings, switches: Settings) -> list[Member]:
-    """Variants always start from random weights: a trained parent would favour one of them."""
+    """List each variant for each seed. None has a parent, which would favour one of them."""
     grid = read_settings("grids", str(request.grid))
-    if not grid.get("variant") or request.seeds < 1:
-        raise NadirError("An ablation needs at least one [[variant]] and one seed.")
+    variants = grid.get("variant", [])
+    if not variants or request.seeds < 1 or not all("name" in each for each in variants):
+        raise NadirError("An ablation needs a seed, and at least one [[variant]] with a name.")
     base = architecture_of(next(iter(request.models), grid.get("model", "")))
     base = changed(base, file.get("architecture", {}) | switches)
-    first = file.get("seed", 0) if request.seed is None else request.seed
-    paper_dataset, members = file.get("paper_dataset", "VisDrone"), list[Member]()
-    for seed in range(first, first + request.seeds):
-        for variant in grid["variant"]:
-            name = free_name(f"{variant['name']} seed {seed}", {m.name for m in members})
-            architecture = changed(base, variant.get("architecture", {}))
-            card = file.get("card", {}) | variant.get("card", {})
-            figures = variant.get("paper", {}).get(paper_dataset, {})
-            paper = {
-                f"the paper's {name} ({grid['model']}, {paper_dataset})": v
-                for name, v in figures.items()
-            }
-            members.append(Member(name, architecture, seed, None, card, variant["name"], paper))
+    first_seed = _first_seed(request, file)
+    paper_dataset = file.get("paper_dataset", "VisDrone")
+    paper_setting = f"{grid.get('model')}, {paper_dataset}"
+    members: list[Member] = []
+    for seed, variant in product(range(first_seed, first_seed + request.seeds), variants):
+        figures = variant.get("paper", {}).get(paper_dataset, {})
+        values = {
+            "name": _member_name(f"{variant['name']} seed {seed}", members),
+            "architecture": changed(base, variant.get("architecture", {})),
+            "seed": seed,
+            "card": file.get("card", {}) | variant.get("card", {}),
+            "variant": str(variant["name"]),
+            "paper": {f"the paper's {k} ({paper_setting})": v for k, v in figures.items()},
+        }
+        members.append(parse(Member, values))
     return members
+
+
+def _first_seed(request: Request, file: Settings) -> int:
+    seed = file.get("seed", 0) if request.seed is None else request.seed
+    if type(seed) is not int or seed < 0:
+        raise NadirError(f"The seed must be a whole number from 0 up, not {seed}.")
+    return seed
+
+
+def _member_name(wanted: str, members: list[Member]) -> str:
+    """Choose a name whose card takes the place of no other file in the run's folder."""
+    return free_name(wanted, {"plan", "status", "table", *(member.name for member in members)})

@@ -1,9 +1,9 @@
 """Carry out a plan: train each member in turn, score it, and add it to the library."""
 
-import os
 import shutil
+import sys
+import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,145 +12,219 @@ from filelock import Timeout
 
 from backends.card import Card, read_card, write_card
 from backends.common.checkpoint import save_checkpoint
+from backends.common.device import fallback_note
 from backends.common.errors import NadirError
+from backends.common.files import atomic_write
 from backends.common.network import Network
 from studio.common.progress import Progress, quietly
-from studio.training.callbacks import CheckpointCallback, Stopped
+from studio.training.batches import Batches, Source
+from studio.training.callbacks import CheckpointCallback, SeenImages, Stopped
 from studio.training.crops import Crops
-from studio.training.fit import Hardware, finished_card, fit, seconds_per_step, start
-from studio.training.image_cache import ImageCache
+from studio.training.fit import build_module, finished_card, fit, initial_network, seconds_per_step
+from studio.training.hardware import Hardware
+from studio.training.image_cache import MEMORY_BUDGET, ImageCache
 from studio.training.letterbox import Letterbox
 from studio.training.memory import keep_memory
-from studio.training.module import DetectionModule, Source
-from studio.training.plan import Member, read_plan, save_plan, weights_of
-from studio.training.split import gather
-from studio.training.status import read_status, run_lock, stop_file
+from studio.training.module import DetectionModule
+from studio.training.parents import discard_parents, find_parent, keep_parents
+from studio.training.plan import Member, is_trained, read_plan, save_plan, weights_of
+from studio.training.recipe import Recipe
+from studio.training.split import load_split
+from studio.training.status import (
+    CannotResume,
+    State,
+    read_status,
+    run_lock,
+    starting_file,
+    stop_file,
+)
 from studio.workspace.models import add_model
+
+LIVE_CURVE_POINTS = 120
+TIMING_PATIENCE = 3600
+"""Seconds that the other processes wait for the main one to choose the steps."""
 
 
 class TrainingRun:
     def __init__(
         self, folder: Path, hardware: Hardware, scored: bool, progress: Progress = quietly
     ):
-        """Unscored, a run needs little beyond PyTorch and Lightning; a resume adds the scores."""
-        self.folder, self.hardware, self.scored, self.progress = folder, hardware, scored, progress
-        self.plan, self.status = read_plan(folder), read_status(folder)
-        # Lightning starts further processes by running the same command again.
-        self.leads = all(os.environ.get(rank, "0") == "0" for rank in ("LOCAL_RANK", "NODE_RANK"))
+        """Open a run. Unless it is `scored`, it needs little beyond PyTorch and Lightning."""
+        self.folder = folder
+        self.hardware = hardware
+        self.progress = progress
+        self.is_main = hardware.is_main_process
+        self.scored = scored and self.is_main
+        self.plan = read_plan(folder)
+        self.status = read_status(folder)
 
-    def carry_out(self) -> str:
-        """Gives `finished` or `stopped`."""
+    def execute(self) -> State:
+        """Train what is left of the plan, and return `finished` or `stopped`."""
+        if not self.is_main:
+            return self._execute_and_report()
+        lock = run_lock(self.folder)
         try:
-            with run_lock(self.folder).acquire(timeout=2) if self.leads else nullcontext():
-                return self._guarded()
+            lock.acquire(timeout=2)
         except Timeout:
             raise NadirError(f"The run in {self.folder} is already going on.") from None
-
-    def _guarded(self) -> str:
         try:
-            self._tell("starting", "Reading the images")
-            self._all_members()
-            self._tell("finished")
-        except Stopped:
-            self._tell("stopped")
-        except Exception as error:
-            self._tell("failed", str(error))
-            raise
+            return self._execute_and_report()
         finally:
-            if self.leads:
-                stop_file(self.folder).unlink(missing_ok=True)
+            stop_file(self.folder).unlink(missing_ok=True)
+            lock.release()
+
+    def _execute_and_report(self) -> State:
+        try:
+            self.status.resumable = True
+            self._set_state("starting", "Reading the images")
+            self._prepare()
+            for member in self.plan.members:
+                if not is_trained(member, self.folder):
+                    self._train(member)
+            if self.scored:
+                self._score_and_publish()
+            self._set_state("finished")
+        except Stopped:
+            self._set_state("stopped")
+        except Exception as error:
+            self.status.resumable = not isinstance(error, CannotResume)
+            self._set_state("failed", str(error))
+            raise
+        if self.is_main and self.status.state == "finished":
+            discard_parents(self.folder)
         return self.status.state
 
-    def _all_members(self) -> None:
+    def _prepare(self) -> None:
+        if self.is_main:
+            starting_file(self.folder).unlink(missing_ok=True)
+            keep_parents(self.plan, self.folder)
         keep_memory()
-        self.split, recipe = gather(self.plan), self.plan.recipe
-        kind = Crops if recipe.inputs == "crops" else Letterbox
-        self.source: Source = kind(ImageCache(self.split.training), recipe)
-        processes = self.hardware.devices * self.hardware.nodes
-        self.recipe = recipe.counted(len(self.source) // processes or 1)
-        if self.plan.minutes:
-            self.recipe = replace(self.recipe, steps=self.plan.steps or self._fit_the_time())
-        for member in self.plan.members:
-            if not weights_of(member, self.folder).with_suffix(".json").exists():
-                self._train(member)
-        for member in self.plan.members if self.leads and self.scored else ():
-            self._finish(member)
-        if self.leads and self.scored and self.plan.members[0].variant:
-            from studio.training.ablation import write_table
+        self.split = load_split(self.plan)
+        for note in self.split.notes if self.is_main else ():
+            print(note, file=sys.stderr)
+        self.status.notes = [note for note in (*self.split.notes, fallback_note()) if note]
+        images = ImageCache(self.split.training, MEMORY_BUDGET // self.hardware.devices)
+        source_type = Crops if self.plan.recipe.inputs == "crops" else Letterbox
+        self.source: Source = source_type(images, self.plan.recipe)
+        if not self.plan.inputs_per_epoch:
+            self._add_to_plan(classes=self.split.classes, inputs_per_epoch=len(self.source))
+        if self.plan.minutes and not self.plan.steps:
+            self._add_to_plan(steps=self._steps_for_time() if self.is_main else self._await_steps())
 
-            self._tell("scoring", "Making the table")
-            write_table(self.plan, self.split, self.folder)
+    def _add_to_plan(self, **found: object) -> None:
+        self.plan = replace(self.plan, **found)  # type: ignore[arg-type]
+        if self.is_main:
+            save_plan(self.plan, self.folder)
+
+    @property
+    def recipe(self) -> Recipe:
+        """The plan's recipe, with its epochs or minutes as steps."""
+        inputs = max(self.plan.inputs_per_epoch // self.hardware.processes, 1)
+        recipe = self.plan.recipe.in_steps(inputs)
+        return replace(recipe, steps=self.plan.steps) if self.plan.steps else recipe
+
+    def _steps_for_time(self) -> int:
+        self._set_state("starting", "Timing a few steps")
+        seconds = sum(seconds_per_step(self._build(member)[0]) for member in self._distinct)
+        return max(1, int(self.plan.minutes * 60 / seconds))
+
+    def _await_steps(self) -> int:
+        """Wait for the main process's timing. SLURM starts the others alongside it."""
+        for _ in range(TIMING_PATIENCE):
+            if steps := read_plan(self.folder).steps:
+                return steps
+            time.sleep(1)
+        raise NadirError("The first process never chose the steps; give --steps.")
 
     def _twin(self, member: Member) -> Member:
-        """The first member that trains exactly like this one, and differs at most in its card."""
+        """Find the first member that trains exactly like this one, whatever its card."""
         same = (m for m in self.plan.members if m.architecture == member.architecture)
         return next(m for m in same if (m.seed, m.parent) == (member.seed, member.parent))
 
     @property
-    def _trainees(self) -> list[Member]:
+    def _distinct(self) -> list[Member]:
         return [member for member in self.plan.members if self._twin(member) is member]
 
-    def _fit_the_time(self) -> int:
-        self._tell("starting", "Timing a few steps")
-        modules = (start(m, self.split, self.source, self.recipe)[0] for m in self._trainees)
-        steps = max(1, int(self.plan.minutes * 60 / sum(map(seconds_per_step, modules))))
-        save_plan(replace(self.plan, steps=steps), self.folder)
-        return steps
+    def _initial(self, member: Member) -> tuple[Network, Card]:
+        parent = find_parent(member.parent, self.folder) if member.parent else None
+        return initial_network(member, parent, self.split.classes, self.source, self.recipe)
+
+    def _build(self, member: Member) -> tuple[DetectionModule, Card]:
+        network, card = self._initial(member)
+        # A continued model must not be shown the same batches again.
+        batches = Batches(self.source, self.recipe, member.seed + card.steps)
+        return build_module(network, batches, self.hardware), card
 
     def _train(self, member: Member) -> None:
-        weights, twin = weights_of(member, self.folder), weights_of(self._twin(member), self.folder)
-        module, card = start(member, self.split, self.source, self.recipe)
-        if twin != weights:
-            if self.leads:
-                shutil.copyfile(twin, weights)
-                done = read_card(twin.with_suffix(".json"))
-                card = replace(card, stages=done.stages, trained_on=done.trained_on)
-                write_card(card, weights.with_suffix(".json"))
+        if self._twin(member) is not member:
+            if self.is_main:
+                self._copy_twin(member)
             return
+        module, card = self._build(member)
+        weights = weights_of(member, self.folder)
         state = weights.with_suffix(".ckpt")
-        callback = CheckpointCallback(state, partial(self._report, member), self._quick_score(card))
-        if fit(module, state, [callback], self.hardware):
-            card = finished_card(card, module, self.split, self.plan.validation_clips)
-            save_checkpoint(module.average, card, weights)
-            state.unlink()
+        seen = SeenImages(self.split)
+        saver = CheckpointCallback(state, partial(self._report, member), self._live_score(card))
+        fit(module, state, [seen, saver], self.hardware)
+        if self.is_main:
+            card = finished_card(card, module, seen, self.plan.validation_clips)
+            save_checkpoint(module.averaged_network(), card, weights)
+            state.unlink(missing_ok=True)
 
-    def _quick_score(self, card: Card) -> Callable[[Network], float] | None:
-        if not (self.scored and any(len(s.labels.objects) for s in self.split.validation.samples)):
+    def _copy_twin(self, member: Member) -> None:
+        weights = weights_of(member, self.folder)
+        twin = weights_of(self._twin(member), self.folder)
+        with atomic_write(weights) as draft:
+            shutil.copyfile(twin, draft)
+        trained = read_card(twin.with_suffix(".json"))
+        _, card = self._initial(member)
+        card = replace(card, stages=trained.stages, trained_on=trained.trained_on)
+        write_card(card, weights.with_suffix(".json"))
+
+    def _live_score(self, card: Card) -> Callable[[Network], float] | None:
+        samples = self.split.validation.samples
+        if not (self.scored and any(len(sample.labels.objects) for sample in samples)):
             return None
         from studio.training.validation import quick_score
 
         return partial(quick_score, self.split.validation, card)
 
-    def _finish(self, member: Member) -> None:
+    def _score_and_publish(self) -> None:
+        from studio.training.ablation import write_table
         from studio.training.validation import score_card
 
-        if member.name in self.status.published:
-            return
-        weights = weights_of(member, self.folder)
-        self._tell("scoring", f"Scoring {member.name} on the clips set aside")
-        score_card(weights, self.split.validation, self._listen)
-        if not member.variant:
-            name = add_model(str(weights), f"{member.name} ({self.folder.name})")
-            self.status.published[member.name] = name
+        for member in self.plan.members:
+            if member.name in self.status.published:
+                continue
+            weights = weights_of(member, self.folder)
+            self._set_state("scoring", f"Scoring {member.name} on the clips set aside")
+            score_card(weights, self.split.validation, self._progress_or_stop)
+            if not member.variant:
+                name = add_model(str(weights), f"{member.name} ({self.folder.name})")
+                self.status.published[member.name] = name
+        if self.plan.members[0].variant:
+            self._set_state("scoring", "Making the table")
+            write_table(self.plan, self.split, self.folder)
 
-    def _listen(self, task: str, done: int, total: int) -> None:
+    def _progress_or_stop(self, task: str, done: int, total: int) -> None:
         if stop_file(self.folder).exists():
             raise Stopped
         self.progress(task, done, total)
 
-    def _report(self, member: Member, module: DetectionModule, pace: float) -> None:
-        status, steps = self.status, self.recipe.steps
-        status.losses[member.name], status.scores[member.name] = (
-            module.loss_curve(120),
-            module.scores,
-        )
-        status.steps_in_all = steps * len(self._trainees)
-        status.steps_done = steps * self._trainees.index(member) + len(module.losses)
-        status.seconds_left = pace * (status.steps_in_all - status.steps_done) if pace else None
-        self._tell("training", f"Training {member.name}")
-        self.progress(f"Training {member.name}", len(module.losses), steps)
+    def _report(self, member: Member, module: DetectionModule, step_seconds: float) -> None:
+        status = self.status
+        steps = module.recipe.steps
+        status.losses[member.name] = module.loss_curve(LIVE_CURVE_POINTS)
+        status.scores[member.name] = module.scores
+        status.steps_in_all = steps * len(self._distinct)
+        status.steps_done = steps * self._distinct.index(member) + module.steps_done
+        steps_left = status.steps_in_all - status.steps_done
+        status.seconds_left = step_seconds * steps_left if step_seconds else None
+        self._set_state("training", f"Training {member.name}")
+        self.progress(f"Training {member.name}", module.steps_done, steps)
 
-    def _tell(self, state: str, message: str = "") -> None:
-        self.status.state, self.status.message = state, message
-        if self.leads:
+    def _set_state(self, state: State, message: str = "") -> None:
+        self.status.state = state
+        self.status.message = message
+        if self.is_main:
             self.status.write(self.folder)

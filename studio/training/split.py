@@ -6,8 +6,11 @@ from typing import Any
 
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
-from studio.training.plan import Plan
-from studio.workspace.datasets import open_dataset
+from studio.training.image_cache import trainable_objects
+from studio.training.plan import DatasetVersion, Plan
+from studio.training.status import CannotResume
+from studio.workspace.datasets import locate, open_dataset, revisions_of
+from studio.workspace.places import last_seen
 
 
 @dataclass(frozen=True)
@@ -17,34 +20,76 @@ class TrainValSplit:
     validation: Dataset
     data: list[dict[str, Any]]
     """What a card says of each dataset."""
+    notes: list[str]
 
 
-def gather(plan: Plan) -> TrainValSplit:
-    datasets = [open_dataset(Path(path), revision) for path, revision in plan.datasets.items()]
+def load_split(plan: Plan) -> TrainValSplit:
+    datasets = [_open(version) for version in plan.datasets]
     if skipped := [reason for dataset in datasets for reason in dataset.skipped]:
         raise NadirError(skipped[0])
-    names: dict[str, str] = {}
-    for name in (name for dataset in datasets for name in dataset.classes):
-        names.setdefault(normalise_class_name(name), name)
-    classes, aside = list(names.values()), set(plan.validation_clips)
+    classes = plan.classes or _merged_classes(datasets)
+    validation_clips = set(plan.validation_clips)
     training: list[Sample] = []
     validation: list[Sample] = []
     data = []
     for dataset in datasets:
-        ids = [list(names).index(normalise_class_name(name)) for name in dataset.classes]
-        done = [replace(s, labels=s.labels.renumbered(ids)) for s in dataset.samples if s.done]
+        done = _done_samples(dataset, classes)
         scored = dataset.scored_split
-        validation += [s for s in done if s.clip in aside or s.split == scored]
+        validation += [s for s in done if s.clip in validation_clips or s.split == scored]
         reserved = ("val", "test") if scored else ()
-        own = [s for s in done if s.clip not in aside and s.split not in reserved]
+        own = [s for s in done if s.clip not in validation_clips and s.split not in reserved]
         training += own
         data.append({"name": dataset.name, "terms": dataset.terms, "images": len(own)})
-    if not training:
-        raise NadirError(
-            f"{datasets[0].name} has no done images left to train on; label some first."
-        )
+    _require_labels(training, datasets[0].name)
     # Two datasets may use one name for different images.
     validation = [replace(s, name=f"{i}/{s.name}", split="") for i, s in enumerate(validation)]
-    return TrainValSplit(
-        classes, training, replace(datasets[0], classes=classes, samples=validation), data
-    )
+    set_aside = replace(datasets[0], classes=classes, samples=validation)
+    notes = [note for dataset in datasets for note in dataset.notes]
+    return TrainValSplit(classes, training, set_aside, data, notes)
+
+
+def _open(version: DatasetVersion) -> Dataset:
+    """Open a dataset wherever it was last seen, with the labels that the run began with."""
+    path = (version.id and last_seen(version.id)) or locate(Path(version.path))
+    if not path.exists():
+        raise NadirError(
+            f"This run's data is no longer at {path}; "
+            "add it to the library from its new place, then resume."
+        )
+    dataset = open_dataset(path, version.revision)
+    if version.revision and revisions_of(dataset).newest() < version.revision:
+        raise NadirError(
+            f"This run trains on label revision {version.revision} of {dataset.name}, which this "
+            "workspace lacks; set NADIR_HOME to the workspace that it began in."
+        )
+    return dataset
+
+
+def _merged_classes(datasets: list[Dataset]) -> list[str]:
+    """List each class once, under the first spelling that is met."""
+    names: dict[str, str] = {}
+    for dataset in datasets:
+        for name in dataset.classes:
+            names.setdefault(normalise_class_name(name), name)
+    return list(names.values())
+
+
+def _done_samples(dataset: Dataset, classes: list[str]) -> list[Sample]:
+    """Return the samples whose labels are complete, numbered by the run's classes."""
+    index = {normalise_class_name(name): i for i, name in enumerate(classes)}
+    if new := [name for name in dataset.classes if normalise_class_name(name) not in index]:
+        raise NadirError(
+            f"{dataset.name} had no class {new[0]} when this run began; "
+            "restore its classes or start a new run."
+        )
+    ids = [index[normalise_class_name(name)] for name in dataset.classes]
+    return [replace(s, labels=s.labels.renumbered(ids)) for s in dataset.samples if s.done]
+
+
+def _require_labels(training: list[Sample], name: str) -> None:
+    """Refuse data with nothing to learn. A run keeps its revision, so later labels do not help."""
+    remedy = "label some, then start a new run"
+    if not training:
+        raise CannotResume(f"{name} has no done images left to train on; {remedy}.")
+    if not any(len(trainable_objects(sample.labels)) for sample in training):
+        raise CannotResume(f"The training images have no labelled objects; {remedy}.")

@@ -1,8 +1,9 @@
 """Train: start, watch, stop and resume runs and ablations."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gradio as gr
 
@@ -10,7 +11,7 @@ from backends.common.errors import NadirError
 from backends.registry import ARCHITECTURES
 from studio.common.progress import Progress
 from studio.training import jobs
-from studio.training.plan import read_plan
+from studio.training.plan import Plan, read_plan
 from studio.training.status import Status
 from studio.ui.choice import NO_MODEL, Choice
 from studio.ui.frame import Frame
@@ -19,120 +20,173 @@ from studio.ui.work import Updates
 from studio.workspace.home import bundled
 from studio.workspace.models import model_names
 
+if TYPE_CHECKING:
+    from studio.training.request import Request
+
 NO_GRID = "No: train the models above"
+WATCHED = "run"
+"""The option that names the run on screen."""
+
+
+class Form(NamedTuple):
+    """The fields that describe a new run: as components, or as their values."""
+
+    models: Any
+    minutes: Any
+    name: Any
+    scratch: Any
+    validation: Any
+    recipe: Any
+    settings: Any
+    grid: Any
+    seeds: Any
 
 
 def build(frame: Frame) -> None:
     with gr.Row():
         with gr.Column(scale=0, min_width=340):
-            models = gr.Dropdown(
-                [],
-                multiselect=True,
-                label="Models",
-                info="Two train as a fair pair, for equal steps.",
-            )
-            minutes = gr.Number(
-                20, minimum=0.1, label="Time budget in minutes", info="For all models together."
-            )
-            with gr.Accordion("Advanced", open=False):
-                name = gr.Textbox(label="Name of the run")
-                scratch = gr.Checkbox(label="Start from random weights")
-                share = gr.Slider(0, 0.5, 0.2, step=0.05, label="Share of the clips to set aside")
-                recipe = gr.Dropdown(bundled("recipes"), value="quick", label="Recipe")
-                changes = gr.Textbox(
-                    label="Other settings", placeholder="rate=0.001 box_loss=asiou"
-                )
-                grid = gr.Dropdown(
-                    [NO_GRID, *bundled("grids")],
-                    label="Ablation",
-                    info="Its baseline is the first model.",
-                )
-                seeds = gr.Number(
-                    1, minimum=1, maximum=10, precision=0, label="Seeds for each variant"
-                )
+            form = _form()
             start = gr.Button("Train on the chosen dataset", variant="primary")
         with gr.Column(scale=1, min_width=600):
-            run = gr.Dropdown([], label="Run", allow_custom_value=True, interactive=True)
+            picker = gr.Dropdown([], label="Run", allow_custom_value=True, interactive=True)
             monitor = Widget("monitor", "monitor", ("poll", "halt", "resume", "adopt"))
 
-    def arrive(
-        progress: Progress, choice: Choice, chosen: list[str], watched: str | None
-    ) -> Updates:
-        offered, runs = list(dict.fromkeys([*model_names(), *ARCHITECTURES])), jobs.run_names()
-        usual = [side for side in dict.fromkeys((choice.a, choice.b)) if side in offered]
-        watched = watched if watched in runs else next(iter(runs), None)
-        return watch(progress, choice, watched) | {
-            models: gr.update(choices=offered, value=[m for m in chosen or usual if m in offered]),
-            run: gr.update(choices=runs, value=watched),
+    def arrive(progress: Progress, choice: Choice, chosen: list[str] | None) -> Updates:
+        names = jobs.run_names()
+        wanted = choice.options.get(WATCHED)
+        watched = wanted if wanted in names else next(iter(names), None)
+        if watched:
+            report = _report(jobs.run_folder(watched))
+        else:
+            report = {"message": "No run yet. Choose a labelled dataset above, then start one."}
+        offered = _trainable()
+        models = [name for name in chosen or _picked_models(choice) if name in offered]
+        return monitor.showing(**report) | {
+            form.models: gr.update(choices=offered, value=models),
+            picker: gr.update(choices=names, value=watched),
         }
 
-    def watch(progress: Progress, choice: Choice, watched: str | None) -> Updates:
-        if not watched:
-            return monitor.showing(
-                message="No run yet. Choose a labelled dataset above, then start one."
-            )
-        return monitor.showing(**_report(jobs.run_folder(watched)))
+    def watch(progress: Progress, choice: Choice, name: str) -> Updates:
+        return frame.go(options={WATCHED: jobs.run_folder(name).name})
 
-    def begin(progress: Progress, choice: Choice, *form: Any) -> Updates:
-        from studio.training.request import Request, make_plan, parse_settings
+    def poll(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+        report = _report(jobs.run_folder(str(event["run"])))
+        # A model that has just joined the library belongs in the pickers too.
+        has_new_models = report["published"] != event["published"]
+        return monitor.showing(**report) | (frame.offers(choice) if has_new_models else {})
 
-        chosen, budget, title, fresh, aside, recipe_name, settings, grid_name, seed_count = form
-        if not chosen or not set(chosen) <= {*model_names(), *ARCHITECTURES}:
-            raise NadirError("Choose one or more models to train.")
-        values, ablation = (
-            parse_settings((settings or "").split()),
-            None if grid_name == NO_GRID else grid_name,
-        )
-        request = Request(
-            [str(choice.open_dataset().source)],
-            chosen,
-            recipe_name,
-            values,
-            0 if "steps" in values else budget or 0,
-            fresh,
-            aside,
-            grid=ablation,
-            seeds=seed_count or 1,
-        )
-        folder = jobs.claim(make_plan(request), None, title or ablation or "")
+    def begin(progress: Progress, choice: Choice, *values: Any) -> Updates:
+        from studio.training.request import make_plan
+
+        given = Form(*values)
+        request = _request(given, choice)
+        folder = jobs.claim(make_plan(request), None, given.name or request.grid or "")
         jobs.launch(folder)
-        return watch(progress, choice, folder.name) | {
-            run: gr.update(choices=jobs.run_names(), value=folder.name)
-        }
+        return watch(progress, choice, folder.name)
 
-    def controlled(action: Any) -> Any:
-        def handler(progress: Progress, choice: Choice, watched: str) -> Updates:
-            action(jobs.run_folder(watched))
-            return watch(progress, choice, watched)
+    def control(action: Callable[[Path], None]) -> Callable[..., Updates]:
+        def handler(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+            action(jobs.run_folder(str(event["run"])))
+            return poll(progress, choice, event)
 
         return handler
 
     def adopt(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         return frame.go(a=str(event["a"]), b=str(event["b"] or NO_MODEL), screen="evaluate")
 
-    form = [models, minutes, name, scratch, share, recipe, changes, grid, seeds]
-    frame.fill(monitor, [frame.shown("train")], arrive, [models, run], [models, run])
-    frame.act([run.input, monitor.component.poll], watch, [run], [monitor.component])
-    frame.act([start.click], begin, form, [run, monitor.component])
-    frame.act([monitor.component.halt], controlled(jobs.stop), [run], [monitor.component])
-    frame.act([monitor.component.resume], controlled(jobs.launch), [run], [monitor.component])
-    frame.act([monitor.component.adopt], adopt)
+    shown = monitor.component
+    frame.fill(monitor, [frame.shown("train")], arrive, [form.models], [form.models, picker])
+    frame.act([picker.input], watch, [picker], repeatable=True)
+    frame.act([start.click], begin, form)
+    frame.act([shown.poll], poll, outputs=[shown])
+    frame.act([shown.halt], control(jobs.stop), outputs=[shown])
+    frame.act([shown.resume], control(jobs.launch), outputs=[shown])
+    frame.act([shown.adopt], adopt)
+
+
+def _form() -> Form:
+    # A restarted server has forgotten the choices that it offered, and would refuse them.
+    models = gr.Dropdown(
+        [],
+        multiselect=True,
+        allow_custom_value=True,
+        label="Models",
+        info="Two train as a fair pair, for equal steps.",
+    )
+    minutes = gr.Number(20, label="Time budget in minutes", info="For all models together.")
+    with gr.Accordion("Advanced", open=False):
+        return Form(
+            models,
+            minutes,
+            name=gr.Textbox(label="Name of the run"),
+            scratch=gr.Checkbox(label="Start from random weights"),
+            validation=gr.Slider(0, 0.5, 0.2, step=0.05, label="Share of the clips to set aside"),
+            recipe=gr.Dropdown(bundled("recipes"), value="quick", label="Recipe"),
+            settings=gr.Textbox(label="Other settings", placeholder="rate=0.001 box_loss=asiou"),
+            grid=gr.Dropdown(
+                [NO_GRID, *bundled("grids")],
+                label="Ablation",
+                info="Its baseline is the first model.",
+            ),
+            seeds=gr.Number(1, minimum=1, maximum=10, precision=0, label="Seeds for each variant"),
+        )
+
+
+def _trainable() -> list[str]:
+    return list(dict.fromkeys([*model_names(), *ARCHITECTURES]))
+
+
+def _picked_models(choice: Choice) -> list[str]:
+    """List the models of the runs at the top of the page, which a new run continues by default."""
+    try:
+        return list(dict.fromkeys(run.source for run in choice.runs.values()))
+    except NadirError:
+        return []
+
+
+def _request(form: Form, choice: Choice) -> "Request":
+    from studio.training.request import Request, parse_settings
+
+    if not form.models:
+        raise NadirError("Choose one or more models to train.")
+    if unknown := [name for name in form.models if name not in _trainable()]:
+        raise NadirError(f"No model is called {unknown[0]}; choose one from the list.")
+    settings = parse_settings((form.settings or "").split())
+    has_length = "steps" in settings or "epochs" in settings
+    if not has_length and (form.minutes or 0) <= 0:
+        raise NadirError("Give a time budget above 0 minutes, or steps=1000 in Other settings.")
+    return Request(
+        datasets=[str(choice.open_dataset().source)],
+        models=form.models,
+        recipe=form.recipe,
+        settings=settings,
+        minutes=0 if has_length else form.minutes,
+        scratch=form.scratch,
+        validation=form.validation,
+        grid=None if form.grid == NO_GRID else form.grid,
+        seeds=form.seeds or 1,
+    )
 
 
 def _report(folder: Path) -> dict[str, Any]:
+    """Gather what the monitor shows of a run."""
     from studio.reports.figures import chart_json, curves
 
-    status, plan, table = jobs.status_of(folder), read_plan(folder), folder / "table.json"
+    status = jobs.status_of(folder)
+    plan = read_plan(folder)
+    table = folder / "table.json"
     rows = json.loads(table.read_bytes()) if table.exists() else []
+    scores = curves(status.scores, "step", "AP50")
     return {
+        "name": folder.name,
         "state": status.state,
+        "resumable": status.resumable,
+        "published": len(status.published),
         "html": render("run.html", status=status, plan=plan, rows=rows, left=_time_left(status)),
-        "pairs": _pairs(status, folder),
+        "pairs": _pairs(status, plan),
         "charts": [
             chart_json("", "Loss", curves(status.losses, "step", "loss")),
-            chart_json(
-                "", "AP50 on a few images set aside (COCO)", curves(status.scores, "step", "AP50")
-            ),
+            chart_json("", "AP50 on a few images set aside (COCO)", scores),
         ],
     }
 
@@ -141,22 +195,18 @@ def _time_left(status: Status) -> str:
     if status.state != "training" or status.seconds_left is None:
         return ""
     hours, minutes = divmod(round(status.seconds_left / 60), 60)
-    return (
-        f"about {f'{hours} h ' * bool(hours)}{minutes} min left"
-        if hours or minutes
-        else "under a minute left"
-    )
+    if hours:
+        return f"about {hours} h {minutes} min left"
+    return f"about {minutes} min left" if minutes else "under a minute left"
 
 
-def _pairs(status: Status, folder: Path) -> list[list[str | None]]:
-    """What a finished run's models are worth comparing with: each other, and their parents."""
+def _pairs(status: Status, plan: Plan) -> list[tuple[str, str | None]]:
+    """Pair a finished run's models with each other and with their parents, to be compared."""
     known = model_names()
-    names = [name for name in status.published.values() if name in known]
-    parents = {m.name: Path(m.parent).stem for m in read_plan(folder).members if m.parent}
-    pairs: list[list[str | None]] = [[*names[:2]]] if len(names) > 1 else []
-    pairs += [
-        [parents[m], new]
-        for m, new in status.published.items()
-        if parents.get(m) in known and new in known
-    ]
-    return pairs or [[name, None] for name in names]
+    published = {member: name for member, name in status.published.items() if name in known}
+    names = list(published.values())
+    pairs: list[tuple[str, str | None]] = [(names[0], names[1])] if len(names) > 1 else []
+    for member in plan.members:
+        if member.name in published and (parent := Path(member.parent or "").stem) in known:
+            pairs.append((parent, published[member.name]))
+    return pairs or [(name, None) for name in names]

@@ -9,10 +9,12 @@ import torch
 from backends.registry import architecture_of, blank_card, build_network
 from backends.runtimes.eager import EagerDetector
 from studio import open_dataset
+from studio.training.batches import Batches
 from studio.training.crops import Crops
-from studio.training.fit import Hardware, fit
+from studio.training.fit import fit
+from studio.training.hardware import Hardware
 from studio.training.image_cache import ImageCache
-from studio.training.module import Batches, DetectionModule
+from studio.training.module import DetectionModule
 from studio.training.recipe import Recipe
 from tests.helpers import dataset_of, study_of
 
@@ -53,11 +55,11 @@ def test_it_overfits_a_few_real_crops(shared, name, steps, rate):
     torch.manual_seed(0)
     network = build_network(architecture_of(name), 10)
     network.prepare(torch.from_numpy(crops.sizes()).float())
-    lesson = DetectionModule(network, Batches(SameCrops(examples), recipe, 0), rate)
-    fit(lesson, None, [], Hardware())
+    module = DetectionModule(network, Batches(SameCrops(examples), recipe, 0), rate)
+    fit(module, None, [], Hardware())
 
     detector = EagerDetector(
-        lesson.network, blank_card(name, architecture_of(name), dataset.classes, SIZE)
+        module.network, blank_card(name, architecture_of(name), dataset.classes, SIZE)
     )
     found = detector.detect([each.pixels for each in examples], 0.001)
     truth = dataset_of(

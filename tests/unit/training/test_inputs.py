@@ -1,7 +1,9 @@
 """What a network is shown, and how its weights move."""
 
+import os
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -10,10 +12,13 @@ from PIL import Image
 from backends.registry import architecture_of, build_network
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Label, Labels, Role
+from studio.training.batches import Batches
 from studio.training.crops import Crops
+from studio.training.ema import build_ema
+from studio.training.hardware import Hardware
 from studio.training.image_cache import ImageCache
 from studio.training.letterbox import Letterbox
-from studio.training.module import Batches, DetectionModule
+from studio.training.module import DetectionModule
 from studio.training.muon import hidden_weights, orthogonalise
 from studio.training.optimisers import build_optimiser, set_rates
 from studio.training.recipe import Recipe
@@ -79,7 +84,7 @@ def test_a_detrs_dense_head_teaches_its_backbone_and_is_not_saved(images, gain):
     module = DetectionModule(network, Batches(Crops(images, recipe), recipe, 0), recipe.rate)
     pixels, targets = module.batches.batch(0)
     terms = network.losses(pixels.permute(0, 3, 1, 2) / 255, targets)
-    assert set(module.average.state_dict()) == saved and ("dense" in terms) == bool(gain)
+    assert set(module.averaged_network().state_dict()) == saved and ("dense" in terms) == bool(gain)
     if gain:
         terms["dense"].backward()
         assert next(network.backbone.parameters()).grad.any()
@@ -106,3 +111,41 @@ def test_the_rate_warms_up_holds_and_decays(step, rates):
     optimiser = build_optimiser(build_network(architecture_of("yolov5n-p2"), 1), recipe, 0.01)
     set_rates(optimiser, recipe, step)
     assert {round(group["lr"], 6) for group in optimiser.param_groups} == rates
+
+
+def test_loader_workers_share_one_cache_budget_and_use_one_core_each(images, request):
+    request.addfinalizer(lambda: cv2.setNumThreads(-1))
+
+    class Probe(Batches):
+        def batch(self, step):
+            super().batch(step)
+            return self.source.images.bytes_held, cv2.getNumThreads()
+
+    def first_report(budget):
+        batches = Probe(Crops(ImageCache(images.samples, budget), UNTINTED), UNTINTED, 0)
+        loader = batches.loader(workers=2)
+        loader.multiprocessing_context = "fork"
+        loader.timeout = 120
+        return tuple(next(iter(loader)))
+
+    one_image = images[0].pixels.nbytes
+    assert first_report(2 * one_image) == (one_image, 1)
+    assert first_report(2 * one_image - 1) == (0, 1)
+
+
+def test_processes_on_one_machine_divide_its_cores_between_their_workers(monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(16), raising=False)
+    assert [Hardware(n).loader_workers("cuda") for n in (1, 4, 32)] == [12, 3, 0]
+    monkeypatch.setenv("SLURM_CPUS_PER_TASK", "6")
+    assert Hardware(4).loader_workers("cuda") == 5
+
+
+def test_the_average_follows_a_tenth_of_the_steps_up_to_its_horizon():
+    network = torch.nn.BatchNorm1d(1)
+    ema = build_ema(network, horizon=2)
+    expected = 0.0
+    for step in range(1, 15):
+        network.running_mean.fill_(step)
+        ema.update_parameters(network)
+        expected += (step - expected) / min(2, 1 + step / 10)
+        assert ema.module.running_mean.item() == pytest.approx(expected)

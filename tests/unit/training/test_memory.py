@@ -14,13 +14,13 @@ def test_packed_gradients_are_dense_and_have_the_same_values():
     pack_gradients(packed)
     images, dense = torch.rand(2, 8, 6, 6).to(memory_format=torch.channels_last), []
 
-    def callback(layer, inputs, output):
+    def watch(layer, inputs, output):
         output.grad_fn.register_prehook(
             lambda slopes: dense.append(slopes[0].is_contiguous(memory_format=torch.channels_last))
         )
 
     for block in (plain, packed):
-        block.shallow.register_forward_hook(callback)
+        block.shallow.register_forward_hook(watch)
         block(images).square().sum().backward()
     assert dense == [False, True]
     torch.testing.assert_close(
