@@ -36,7 +36,7 @@ def build(frame: Frame) -> None:
         export_button = gr.Button("Export")
 
     def show(progress: Progress, choice: Choice) -> Updates:
-        dataset = choice.open_dataset()
+        dataset = choice.browse_dataset()
         return editor.showing(
             source=str(dataset.source),
             image=dataset.sample(choice.image).name,

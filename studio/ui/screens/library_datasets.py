@@ -57,7 +57,7 @@ def build(frame: Frame) -> None:
     def show(progress: Progress, choice: Choice) -> Updates:
         entries = [entry for entry in library().values() if ACCESS.may_read(Path(entry.path))]
         try:
-            about = {"dataset": choice.open_dataset(), "problem": ""}
+            about = {"dataset": choice.browse_dataset(), "problem": ""}
         except NadirError as error:
             about = {"dataset": None, "problem": str(error)}
         missing = [entry.name for entry in entries if not Path(entry.path).exists()]
