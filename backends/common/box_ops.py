@@ -80,8 +80,8 @@ def corners_area(corners: Array) -> Array:
     return np.abs(_signed_area(corners))
 
 
-def corners_iou(a: Array, b: Array) -> Array:
-    """Return each pair's intersection over union, for convex boxes of (..., 4, 2) corners.
+def corners_shared_area(a: Array, b: Array) -> Array:
+    """Return the area that each pair shares, for convex boxes of (..., 4, 2) corners.
 
     OpenCV's `intersectConvexConvex` fails where edges coincide, as those of duplicates do.
     """
@@ -91,7 +91,12 @@ def corners_iou(a: Array, b: Array) -> Array:
     for i in range(4):
         start = b[..., i - 1, None, :]
         inside = _clip(inside, start, (b[..., i, None, :] - start) * winding)
-    shared = np.minimum(corners_area(inside), corners_area(b))
+    return np.minimum(corners_area(inside), corners_area(b))
+
+
+def corners_iou(a: Array, b: Array) -> Array:
+    """Return each pair's intersection over union, for convex boxes of (..., 4, 2) corners."""
+    shared = corners_shared_area(a, b)
     return shared / np.maximum(corners_area(a) + corners_area(b) - shared, 1e-12)
 
 

@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 from backends.common.box_ops import (
     Array,
     corners_around,
+    corners_shared_area,
     corners_to_xyxy,
     xyxy_centres,
     xyxy_coverage,
     xyxy_intersection,
     xyxy_iou,
+    xyxy_to_corners,
 )
 from backends.common.detections import CORNERS, corners_of, joined, take
 from studio.inference.grid import Tile
@@ -95,7 +97,7 @@ def _group_pieces(pieces: sv.Detections, frames: Array) -> list[list[int]]:
         open_to = order[(free & (pieces.class_id == pieces.class_id[first]))[order]]
         for member in members:
             while len(open_to := open_to[(frames[open_to] != frames[members[-1]]).any(1)]):
-                agreement = _agreement(pieces.xyxy, frames, member, open_to)
+                agreement = _agreement(pieces, frames, member, open_to)
                 if agreement.max() < SAME_OBJECT_IOU:
                     break
                 members.append(open_to[agreement.argmax()])
@@ -104,11 +106,17 @@ def _group_pieces(pieces: sv.Detections, frames: Array) -> list[list[int]]:
     return groups
 
 
-def _agreement(xyxy: Array, frames: Array, one: int, others: NDArray[np.intp]) -> Array:
+def _agreement(pieces: sv.Detections, frames: Array, one: int, others: NDArray[np.intp]) -> Array:
     """Return the IoU of one piece with others, within the part that both their tiles saw."""
-    mine = xyxy_intersection(xyxy[one], frames[others])
-    theirs = xyxy_intersection(xyxy[others], frames[one])
-    return xyxy_iou(mine, theirs)
+    if (corners := corners_of(pieces)) is None:
+        mine = xyxy_intersection(pieces.xyxy[one], frames[others])
+        theirs = xyxy_intersection(pieces.xyxy[others], frames[one])
+        return xyxy_iou(mine, theirs)
+    # The hulls of a diagonal object's pieces meet only at their corners.
+    shared = corners_shared_area(corners[one], corners[others])
+    mine = corners_shared_area(corners[one], xyxy_to_corners(frames[others]))
+    theirs = corners_shared_area(corners[others], xyxy_to_corners(frames[one]))
+    return shared / np.maximum(mine + theirs - shared, 1e-12)
 
 
 def _complete(stitched: sv.Detections, overview: sv.Detections) -> sv.Detections:
