@@ -6,7 +6,19 @@ import sys
 import typer
 
 from backends.common.errors import NadirError, file_sentence
-from studio.cli import bench, convert, detect, doctor, edits, explain, library, score, serve, train
+from studio.cli import (
+    bench,
+    convert,
+    detect,
+    doctor,
+    edits,
+    explain,
+    library,
+    score,
+    serve,
+    table,
+    train,
+)
 
 app = typer.Typer(
     help="A studio for small-object detection in drone and satellite images.",
@@ -21,6 +33,7 @@ COMMANDS = (
     explain.explain,
     score.evaluate,
     score.compare,
+    table.table,
     score.browse,
     convert.convert,
     edits.edits,
