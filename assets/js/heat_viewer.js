@@ -1,6 +1,6 @@
 // The Explain screen: the viewer with a heatmap under each model's boxes, and words under each map.
 
-import { isCurrent, navigate, parameter, remember } from "./address.js";
+import { fading, navigate, parameter, remember } from "./address.js";
 import { loadImage } from "./backdrop.js";
 import { choices, fill, h } from "./dom.js";
 import { Viewer, mount as mountViewer } from "./viewer.js";
@@ -13,8 +13,8 @@ import { Viewer, mount as mountViewer } from "./viewer.js";
  * @property {HTMLImageElement} [image]
  */
 
-/** A map is out of date when the address differs from its own in any of these. */
-const ASKED = ["dataset", "image", "a", "b", "focus", "threshold.a", "threshold.b", "option.subject", "option.method", "option.depth"];
+/** A map is out of date when the address differs from its own in the image, the runs or any of these. */
+const ASKED = ["focus", "threshold.a", "threshold.b", "option.subject", "option.method", "option.depth"];
 const HINT = "Click a box, also a missed one, to see what that one decision rests on. By keyboard, step to it with , and . and press Enter.";
 
 /**
@@ -46,6 +46,7 @@ class HeatViewer extends Viewer {
     this.controls = h(".toolbar");
     this.readings = h(".heat-readings", { role: "status" });
     this.opacity = 1;
+    this.shows = fading(this.element, ASKED);
     /** Which of its maps each side shows. Only fusion weights come as several. */
     this.shownMaps = new Map();
     this.element.prepend(this.controls);
@@ -61,15 +62,15 @@ class HeatViewer extends Viewer {
       map.image = loadImage(map.url, () => this.stage.redraw(true));
     }
     super.show(scene, root);
+    this.shows(scene.address);
     fill(this.readings, scene.models.map((model) => h("div", {}, model.sentences.map((text) => h("p", {}, text)))));
   }
 
   follow() {
     super.follow();
-    const { heat, address } = this.scene;
+    const { heat } = this.scene;
     const opacity = Number(parameter("option.opacity") ?? NaN);
     this.opacity = opacity >= 0 && opacity <= 1 ? opacity : heat.opacity;
-    this.element.classList.toggle("stale", !isCurrent(address, ASKED));
     const fusion = heat.subject === "fusion";
     fill(this.controls,
       h(".group", {},
