@@ -1,5 +1,7 @@
 // Building elements. Strings always become text nodes, so users' text is never read as HTML.
 
+import { navigate } from "./address.js";
+
 /** `h("button.primary", { onclick }, "Save")` */
 export function h(description, properties = {}, ...children) {
   const [tag, ...classes] = description.split(".");
@@ -40,7 +42,7 @@ export function swatch(colour) {
 }
 
 /** What a screen shows in place of its content, with a button if there is something to do. */
-export function notice({ message, action }, act) {
+export function notice({ message, action }, act = () => navigate({})) {
   return h(".notice", { role: "status" }, h("p", {}, message), action && button(action, act, { className: "primary" }));
 }
 

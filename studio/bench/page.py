@@ -108,11 +108,10 @@ def _choose(page: Any, dataset: str, images: int) -> None:
 
 
 def editor(setup: Setup) -> list[Row]:
-    dense, many = (
-        add_dataset(_dense(setup.scratch / "dense")),
-        add_dataset(_many(setup.scratch / "many")),
-    )
-    frames, steps = {}, {}
+    dense = add_dataset(_dense(setup.scratch / "dense"))
+    many = add_dataset(_many(setup.scratch / "many"))
+    frames = {}
+    steps = {}
     with _browser() as browser, _page(browser) as page:
         page.get_by_role("tab", name="Annotate").click()
         for title, dataset, images in (

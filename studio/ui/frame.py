@@ -7,7 +7,7 @@ that changes the choice answers with the parameters for the browser to change.
 import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -183,7 +183,13 @@ class Frame:
 
     def _moved(self, before: Choice, move: Move) -> Updates:
         """Send only what changes, since the user may have moved on while the action ran."""
-        choice, missing = pickers.changed(before, move.changes)
+        try:
+            choice, missing = pickers.changed(before, move.changes)
+        except (NadirError, OSError):
+            if not move.arrives:
+                raise
+            # The screens must still open, to say what is wrong with the workspace.
+            choice, missing = replace(before, **move.changes), []
         for text in missing if move.announces else ():
             note(text)
         old = before.parameters
@@ -204,7 +210,8 @@ class Frame:
         mirrored = [self.tabs, *self.pickers.values()]
         router.mirror(None, None, mirrored, js=f"async () => (await {ROUTER}).mirrored()")
         for name, picker in self.pickers.items():
-            self.act([picker.input], self._picked(name), [picker], repeatable=True)
+            # A pick ends in one `blur`, where `input` would come twice.
+            self.act([picker.blur], self._picked(name), [picker], repeatable=True)
         for button, step in ((self.previous, -1), (self.next, 1)):
             self.act([button.click], self._stepped(step), repeatable=True)
         for name, tab in self._tabs.items():

@@ -1,7 +1,7 @@
 """What the viewer is given to show."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Container
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,13 +52,13 @@ def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress)
     return replace(found, name=run.name, by_image={sample.name: own})
 
 
-def image_scene(choice: Choice, sides: Iterable[str], progress: Progress, judged: bool) -> Json:
+def image_scene(choice: Choice, sides: Container[str], progress: Progress, judged: bool) -> Json:
     """Describe the chosen image with the boxes of the runs on these sides.
 
     If `judged`, and the image has labels, each box also has its outcome against them.
     """
     sample = choice.sample
-    runs = {side: choice.runs[side] for side in sides}
+    runs = {side: run for side, run in choice.runs.items() if side in sides}
     models = []
     layers = []
     for side, run in runs.items():
@@ -155,6 +155,8 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
         else:
             rules.append(rule)
     protocol = replace(choose_protocol(choice.protocol or None, dataset.format), cap=None)
+    if choice.protocol:
+        scene["notes"].append(f"{protocol.title} protocol, as chosen in Evaluate.")
     judged = [each.matches for each in assess(dataset, [sample], models, protocol, rules)]
     for layer, model, matches in zip(scene["models"], models, judged, strict=True):
         outcome = matches.outcome[0]

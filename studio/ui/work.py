@@ -16,8 +16,10 @@ from studio.ui.widgets import Widget, warn
 
 Updates = dict[Any, Any]
 """New values by component."""
-PATIENCE, WAKE_EVERY = 0.4, 3.0
-"""Seconds before the bar appears, and between reminders to it."""
+PATIENCE = 0.4
+"""Seconds before the bar appears."""
+WAKE_EVERY = 3.0
+"""Seconds between reminders to it."""
 
 router = APIRouter(prefix="/nadir")
 
@@ -34,7 +36,7 @@ class Job:
     cancelled: bool = False
 
     def __call__(self, task: str, done: int, total: int) -> None:
-        self.state = task, done, total
+        self.state = (task, done, total)
         if self.cancelled:
             raise Cancelled
 
@@ -138,6 +140,7 @@ def _outcome(result: Callable[[], Updates], screen: Widget | None) -> Updates:
         return result()
     except Exception as error:
         if screen:
-            return screen.showing(message=sentence_for(error))
+            retry = "Try again" if isinstance(error, Cancelled) else None
+            return screen.showing(message=sentence_for(error), action=retry)
         warn(sentence_for(error))
         return {}

@@ -113,7 +113,7 @@ def build(frame: Frame) -> None:
     frame.act(
         [side.input], lambda _, choice, to: frame.go(options={"side": to}), [side], repeatable=True
     )
-    frame.act([scale.input], scaled, [scale], [scale], repeatable=True)
+    frame.act([scale.blur], scaled, [scale], [scale], repeatable=True)
     frame.act([viewer.component.save], save, [format, every])
     opens_frames(frame, viewer)
 
