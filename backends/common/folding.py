@@ -12,7 +12,7 @@ Module = TypeVar("Module", bound=nn.Module)
 
 
 def folded(network: Module) -> Module:
-    """A copy for inference, with BatchNorm and RepVGG's branches folded into convolutions."""
+    """Copy a network for inference, folding BatchNorm and RepVGG's branches into convolutions."""
     network = copy.deepcopy(network).eval().requires_grad_(False)
     for parent in list(network.modules()):
         for name, child in parent.named_children():
@@ -20,7 +20,8 @@ def folded(network: Module) -> Module:
                 setattr(parent, name, child.for_inference())
     for block in list(network.modules()):
         if isinstance(block, nn.Sequential) and len(block) > 1:
-            conv, norm = block[0], block[1]
+            conv, norm, *_ = block
             if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                block[0], block[1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
+                block[0] = fuse_conv_bn_eval(conv, norm)
+                block[1] = nn.Identity()
     return network

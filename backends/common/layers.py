@@ -33,7 +33,8 @@ def sine_positions(height: int, width: int, channels: int, device: torch.device)
     rows, columns = torch.meshgrid(
         torch.arange(height, device=device), torch.arange(width, device=device), indexing="ij"
     )
-    y, x = rows.reshape(-1, 1) * frequency, columns.reshape(-1, 1) * frequency
+    y = rows.reshape(-1, 1) * frequency
+    x = columns.reshape(-1, 1) * frequency
     return torch.cat([y.sin(), y.cos(), x.sin(), x.cos()], dim=1)
 
 
@@ -72,7 +73,8 @@ class AIFI(nn.Module):
         self.mlp_norm = nn.LayerNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        channels, (height, width) = int(x.shape[1]), x.shape[2:]
+        channels = int(x.shape[1])
+        height, width = x.shape[2:]
         tokens = x.flatten(2).transpose(1, 2)
         positions = sine_positions(height, width, channels, x.device).to(tokens.dtype)
         tokens = self.attention_norm(tokens + self.attention(tokens, positions))

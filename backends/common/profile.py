@@ -26,7 +26,7 @@ class Cost(NamedTuple):
 
 
 def profile(network: Network, size: int = 640, repeats: int = 3) -> list[Cost]:
-    """A row for each part, none counted twice, then the total. Timed in PyTorch on the CPU."""
+    """Measure each part, none twice, then the total. Times are PyTorch's on the CPU."""
     weights: dict[str, int] = defaultdict(int)
     for part, module in _parts(network):
         weights[part] += sum(weight.numel() for weight in module.parameters(recurse=False))
@@ -41,12 +41,13 @@ def profile(network: Network, size: int = 640, repeats: int = 3) -> list[Cost]:
         for part, count in weights.items()
         if count or flops[part]
     ]
-    rows.append(Cost("total", *(sum(row[i] for row in rows) for i in (1, 2, 3))))  # type: ignore[misc]
+    _, parameters, gflops, milliseconds = zip(*rows, strict=True)
+    rows.append(Cost("total", sum(parameters), sum(gflops), sum(milliseconds)))
     return [Cost(part, count, round(ops, 2), round(ms, 1)) for part, count, ops, ms in rows]
 
 
 def _parts(module: nn.Module, part: str = "") -> Iterator[tuple[str, nn.Module]]:
-    """Every module, under the paper's module that holds it or else the top-level one."""
+    """Yield every module, under the paper's module that holds it or else the top-level one."""
     for name, child in module.named_children():
         kind = type(child).__name__
         own = kind if kind in PAPER_MODULES else part or name
@@ -57,15 +58,19 @@ def _parts(module: nn.Module, part: str = "") -> Iterator[tuple[str, nn.Module]]
 def _spent(
     network: nn.Module, images: torch.Tensor, meter: Callable[[], float]
 ) -> dict[str, float]:
-    """How far a meter advances while each part is the innermost one running."""
+    """Measure how far a meter advances while each part is the innermost one running."""
     spent: dict[str, float] = defaultdict(float)
-    running, last = [""], meter()
+    running = [""]
+    last = meter()
 
     def switch(entering: str | None) -> None:
         nonlocal last
         spent[running[-1]] += (now := meter()) - last
         last = now
-        running.append(entering) if entering else running.pop()
+        if entering:
+            running.append(entering)
+        else:
+            running.pop()
 
     hooks = []
     for part, module in _parts(network):

@@ -29,7 +29,8 @@ class ConvNorm(nn.Sequential):
 
     def folded(self) -> Any:
         """The convolution and its BatchNorm as one convolution."""
-        conv, norm = cast(nn.Conv2d, self[0]), cast(nn.BatchNorm2d, self[1])
+        conv = cast(nn.Conv2d, self[0])
+        norm = cast(nn.BatchNorm2d, self[1])
         return fuse_conv_bn_eval(conv, norm)
 
 
@@ -42,14 +43,16 @@ class RepVGG(nn.Module):
 
     def __init__(self, channels: int):
         super().__init__()
-        self.wide, self.point = ConvNorm(channels, channels, 3), ConvNorm(channels, channels)
+        self.wide = ConvNorm(channels, channels, 3)
+        self.point = ConvNorm(channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
         return F.silu(self.wide(x) + self.point(x))
 
     @torch.no_grad()
     def for_inference(self) -> nn.Module:
-        wide, point = self.wide.folded(), self.point.folded()
+        wide = self.wide.folded()
+        point = self.point.folded()
         wide.weight += F.pad(point.weight, (1, 1, 1, 1))
         wide.bias += point.bias
         return nn.Sequential(wide, nn.SiLU())

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from backends.detr.blocks import ConvNorm
 from backends.detr.config import DetrConfig
 
-GROUPS, SQUEEZE = 8, 16
+GROUPS = 8
+SQUEEZE = 16
 KERNELS = ((3, 1), (5, 1), (7, 1), (3, 3))
 """Size and dilation."""
 
@@ -54,7 +55,8 @@ def fourier(x: Tensor) -> Tensor:
 
 def inverse_fourier(spectrum: Tensor, size: tuple[int, ...]) -> Tensor:
     height, width = map(int, size)
-    (real, imaginary), (cos, sin) = spectrum.unbind(2), _dft(height, spectrum)
+    real, imaginary = spectrum.unbind(2)
+    cos, sin = _dft(height, spectrum)
     real, imaginary = cos @ real + sin @ imaginary, cos @ imaginary - sin @ real
     # Each column that has a mirror image in the half left out counts twice.
     twice = spectrum.new_tensor([[1 + bool(2 * k % width)] for k in range(width // 2 + 1)])
@@ -113,7 +115,9 @@ def _in_seven(kernel: Tensor, dilation: int) -> Tensor:
 class ContextGFE(nn.Module):
     def __init__(self, channels: int, config: DetrConfig):
         super().__init__()
-        half, quarter, squeezed = channels // 2, channels // 4, max(channels // SQUEEZE, 2)
+        half = channels // 2
+        quarter = channels // 4
+        squeezed = max(channels // SQUEEZE, 2)
         self.reduce = nn.Sequential(ConvNorm(channels, half), nn.PReLU(half))
         self.gate = nn.Linear(half, len(KERNELS))
         self.spatial = GatedKernels(quarter)

@@ -7,7 +7,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torchvision.ops import box_convert
 
-LABEL_NOISE, BOX_NOISE = 0.5, 1.0
+LABEL_NOISE = 0.5
+BOX_NOISE = 1.0
 MAX_COPIED = 300
 """Attention is quadratic in the queries, so only this many of an image's objects are copied."""
 
@@ -36,7 +37,8 @@ def noised_copies(objects: list[Objects], classes: int, budget: int) -> Noised |
     class_id = pad_sequence([o.class_id[:MAX_COPIED] for o in objects], True, classes)
     if not (slots := class_id.shape[1]):
         return None
-    groups, device = max(budget // slots, 1), class_id.device
+    groups = max(budget // slots, 1)
+    device = class_id.device
     class_id = class_id.repeat(1, 2 * groups)
     boxes = pad_sequence([o.cxcywh[:MAX_COPIED] for o in objects], True).repeat(1, 2 * groups, 1)
     copy = torch.arange(2 * groups * slots, device=device) // slots

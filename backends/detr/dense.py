@@ -20,7 +20,8 @@ STRIDES = (8, 16, 32)
 class DenseHead(nn.Module):
     def __init__(self, channels: int, classes: int, gain: float):
         super().__init__()
-        self.head, self.gain = Head((channels,) * len(STRIDES), classes), gain
+        self.head = Head((channels,) * len(STRIDES), classes)
+        self.gain = gain
         self.box_loss = build_box_loss(BoxLossConfig("ciou"))
 
     def forward(self, memory: Memory, targets: list[Target]) -> Tensor:

@@ -10,8 +10,12 @@ from backends.detr.decoder import Guess
 from backends.detr.denoising import Objects, Pairs
 from backends.losses.geometry import iou
 
-CLASS_COST, L1_WEIGHT, BOX_WEIGHT = 2.0, 5.0, 2.0
-FOCAL_ALPHA, VARIFOCAL_ALPHA, GAMMA = 0.25, 0.75, 2.0
+CLASS_COST = 2.0
+L1_WEIGHT = 5.0
+BOX_WEIGHT = 2.0
+FOCAL_ALPHA = 0.25
+VARIFOCAL_ALPHA = 0.75
+GAMMA = 2.0
 
 
 def corners(cxcywh: Tensor) -> Tensor:
@@ -56,8 +60,10 @@ def set_losses(
 ) -> Tensor:
     """The weighted class, L1 and box losses. `pixels` scales xyxy to the input's size."""
     index, target = paired(pairs, objects)
-    boxes, logits = guess.cxcywh[index], guess.logits.float()
-    xyxy, target_xyxy = corners(boxes) * pixels, corners(target.cxcywh) * pixels
+    boxes = guess.cxcywh[index]
+    logits = guess.logits.float()
+    xyxy = corners(boxes) * pixels
+    target_xyxy = corners(target.cxcywh) * pixels
     truth = torch.zeros_like(logits)
     if focal:
         truth[*index, target.class_id] = 1

@@ -95,7 +95,8 @@ class SAFPN(nn.Module):
         w1, w2, w3, w4 = self.weights.unbind()
         above = [maps[1], maps[2], t5]
         gain = [predict(*pair) for predict, *pair in zip(self.gains, maps, above, strict=True)]
-        fused, own = t5, {}
+        fused = t5
+        own = {}
         for i in (1, 0):
             mixed = self.attention[i](maps[i], fused) + w1 * upsample(fused, maps[i]) + w2 * maps[i]
             fused = self.smooth[i](gain[i] * mixed)

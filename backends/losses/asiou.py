@@ -13,8 +13,11 @@ from backends.losses.geometry import centres, empty_share, iou, sides
 
 AREA_LIMITS = (32.0**2, 96.0**2)
 # For small, medium and large targets.
-GAMMA, MOMENTUM, SIGMA = (2.0, 1.5, 1.0), (0.10, 0.15, 0.20), (0.5, 0.3, 0.2)
-TEMPERATURE, ASPECT_WEIGHT = 0.5, 0.5
+GAMMA = (2.0, 1.5, 1.0)
+MOMENTUM = (0.10, 0.15, 0.20)
+SIGMA = (0.5, 0.3, 0.2)
+TEMPERATURE = 0.5
+ASPECT_WEIGHT = 0.5
 LEAST_NEARNESS = 0.3
 """A box that holds its target off centre has no GIoU penalty, so RW near 0 would strand it."""
 
@@ -52,7 +55,8 @@ class ASIoU(nn.Module):
 
     @torch.no_grad()
     def weight(self, box: Tensor, target: Tensor, loss: Tensor) -> Tensor:
-        size, config = size_class(target), self.config
+        size = size_class(target)
+        config = self.config
         gamma = box.new_tensor(GAMMA)[size] * (1 + config.growth * self.progress)
         ratio = (loss.clamp(min=0) / (self.mean_loss[size] + 1e-6)) ** gamma
         spread = sides(target).prod(1) * box.new_tensor(SIGMA)[size].square()
@@ -65,7 +69,8 @@ class ASIoU(nn.Module):
     @torch.no_grad()
     def observe(self, box: Tensor, target: Tensor, passes: Tensor | None = None) -> None:
         """Move the running means, once a step. Uncertain boxes move them less."""
-        loss, size = 1 - iou(box, target), size_class(target)
+        loss = 1 - iou(box, target)
+        size = size_class(target)
         sure = torch.ones_like(loss) if passes is None else certainty(passes, target)
         for i in size.unique().tolist():
             u = sure[size == i]

@@ -11,7 +11,9 @@ from backends.yolo.config import STRIDES
 from backends.yolo.head import OBJECTNESS, decode_xyxy
 
 MAX_SIDE_RATIO = 4.0
-BEST_PER_OBJECT, SCORE_POWER, IOU_POWER = 10, 0.5, 4
+BEST_PER_OBJECT = 10
+SCORE_POWER = 0.5
+IOU_POWER = 4
 
 
 class Pairs(NamedTuple):
@@ -54,7 +56,8 @@ def pair_by_shape(
 ) -> Pairs:
     objects = Target(*(torch.cat(column) for column in zip(*targets, strict=True)))
     image = torch.cat([torch.full_like(t.class_id, i) for i, t in enumerate(targets)])
-    parts, first = [], 0
+    parts = []
+    first = 0
     for number, (level, sizes, stride) in enumerate(zip(raw, anchors, strides, strict=True)):
         _, height, width, per_cell, _ = level.shape
         owner, anchor, cell = assign(objects.xyxy, sizes, stride, image.new_tensor([width, height]))

@@ -10,8 +10,10 @@ LONGEST_EXPORTED = 2048
 
 
 def running_max_by_doubling(x: Tensor, dim: int, reverse: bool, longest: int) -> Tensor:
-    """ONNX has no running maximum. Taking the larger of each entry and the one 1, 2, 4, … places
-    before it gives exactly the same."""
+    """Take a running maximum, which ONNX lacks, from plain maxima.
+
+    The larger of each entry and the one 1, 2, 4, … places before it gives exactly the same.
+    """
     for shift in (2**power for power in range((longest - 1).bit_length())):
         cuts = (
             [slice(shift, None), slice(-shift, None)] if reverse else [slice(shift), slice(-shift)]

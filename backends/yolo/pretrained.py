@@ -18,7 +18,8 @@ class PretrainedBackbone(nn.Module):
         if ":" in name or not timm.is_model(name):
             raise NadirError(f"timm has no model called {name}.")
         levels = timm.create_model(name, features_only=True).feature_info.reduction()  # type: ignore[operator,union-attr]
-        self.name, self.levels = name, [levels.index(stride) for stride in STRIDES[:3]]
+        self.name = name
+        self.levels = [levels.index(stride) for stride in STRIDES[:3]]
         self.body = self._body(pretrained=False)
         channels = self.body.feature_info.channels()  # type: ignore[operator,union-attr]
         self.project = nn.ModuleList(map(CBS, channels, size.widths))

@@ -4,33 +4,63 @@ import shutil
 import tempfile
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
+from backends.common.device import best_device, device_problem, fallback_note, use_device
 from backends.common.errors import NadirError
 from studio.cli.terminal import print_table
 from studio.workspace.home import home
 
 
-def doctor() -> None:
+def doctor(
+    device: Annotated[
+        str, typer.Option(help="Also check that cuda or mps gives the same results as the CPU.")
+    ] = "auto",
+) -> None:
     """Say what works on this machine, what is missing, and how to get it."""
+    use_device(device)
     checks: dict[str, Callable[[], str]] = {
-        "Workspace": _workspace, "Models": _models, "PyTorch": _torch, "Runtime": _runtime,
-        "Video": _video, "MongoDB": _mongodb, "Ray": _ray,
-    }  # fmt: skip
-    rows = []
-    for name, check in checks.items():
-        try:
-            rows.append({"part": name, "state": "ok", "detail": check()})
-        except (ImportError, RuntimeError) as error:
-            rows.append(
-                {"part": name, "state": "BROKEN", "detail": f"{error}; install Nadir again."}
-            )
-        except (NadirError, OSError) as error:
-            rows.append({"part": name, "state": "BROKEN", "detail": str(error)})
+        "Workspace": _workspace,
+        "Models": _models,
+        "PyTorch": _torch,
+        "Runtime": _runtime,
+        "Video": _video,
+        "MongoDB": _mongodb,
+        "Ray": _ray,
+    }
+    rows = [_checked(name, check) for name, check in checks.items()]
+    if device != "auto":
+        rows += _against_the_cpu(device)
     print_table(rows)
     if any(row["state"] != "ok" for row in rows):
         raise typer.Exit(1)
+
+
+def _row(part: str, detail: str, works: bool) -> dict[str, str]:
+    return {"part": part, "state": "ok" if works else "BROKEN", "detail": detail}
+
+
+def _checked(part: str, check: Callable[[], str]) -> dict[str, str]:
+    try:
+        return _row(part, check(), works=True)
+    except (ImportError, RuntimeError) as error:
+        return _row(part, f"{error}; install Nadir again.", works=False)
+    except (NadirError, OSError) as error:
+        return _row(part, str(error), works=False)
+
+
+def _against_the_cpu(device: str) -> list[dict[str, str]]:
+    if problem := device_problem(device):
+        return [_row(device, f"{problem}; use --device cpu.", works=False)]
+    from studio.training.device_check import check_device
+
+    rows = []
+    for check in check_device(device):
+        detail = check.problem or f"on {device}, within {check.difference:.2%} of the CPU"
+        rows.append(_row(check.name, detail, works=not check.problem))
+    return rows
 
 
 def _workspace() -> str:
@@ -56,13 +86,13 @@ def _torch() -> str:
     import torch
     import torchvision
 
-    from backends.common.device import best_device
-
     device = best_device().type
-    hint = "; the driver is there, so install a CUDA build" * bool(
-        device == "cpu" and shutil.which("nvidia-smi")
-    )
-    return f"{torch.__version__} with torchvision {torchvision.__version__}, on {device}{hint}"
+    versions = f"{torch.__version__} with torchvision {torchvision.__version__}, on {device}"
+    if fallback_note():
+        return f"{versions}. {fallback_note()}"
+    if not torch.cuda.is_available() and shutil.which("nvidia-smi"):
+        return f"{versions}; the driver is there, so install a CUDA build"
+    return versions
 
 
 def _runtime() -> str:

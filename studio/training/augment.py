@@ -27,20 +27,21 @@ def warp(example: Example, matrix: NDArray[np.float64], size: int) -> Example:
     indexed[:, 2] += matrix[:, :2].sum(1) / 2 - 0.5
     pixels = cv2.warpAffine(example.pixels, indexed, (size, size), borderValue=[GREY] * 3)
     corners = xyxy_to_corners(example.xyxy) @ matrix[:, :2].T + matrix[:, 2]
-    clipped, keep = visible(corners_to_xyxy(corners), (0, 0, size, size))
+    clipped, keep = clip_to_frame(corners_to_xyxy(corners), (0, 0, size, size))
     return Example(np.asarray(pixels), clipped[keep], example.class_id[keep])
 
 
-def visible(
+def clip_to_frame(
     xyxy: NDArray[np.float64], frame: Sequence[float]
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
-    """The boxes clipped to a frame, and which of them keep enough of themselves."""
+    """Clip boxes to a frame, and tell which of them are still mostly visible."""
     clipped = xyxy.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
     return clipped, xyxy_area(clipped) > MIN_VISIBLE_SHARE * xyxy_area(xyxy)
 
 
-def flip_and_tint(example: Example, recipe: Recipe, random: np.random.Generator) -> Example:
-    pixels, xyxy = _tint(example.pixels, recipe, random), example.xyxy
+def flip_and_jitter(example: Example, recipe: Recipe, random: np.random.Generator) -> Example:
+    pixels = _jitter_hsv(example.pixels, recipe, random)
+    xyxy = example.xyxy
     if random.random() < recipe.flip:
         width = pixels.shape[1]
         pixels = np.ascontiguousarray(pixels[:, ::-1])
@@ -48,9 +49,9 @@ def flip_and_tint(example: Example, recipe: Recipe, random: np.random.Generator)
     return Example(pixels, xyxy, example.class_id)
 
 
-def _tint(pixels: Pixels, recipe: Recipe, random: np.random.Generator) -> Pixels:
-    reach = np.array([recipe.hue, recipe.saturation, recipe.brightness])
-    hue, saturation, brightness = random.uniform(-reach, reach)
+def _jitter_hsv(pixels: Pixels, recipe: Recipe, random: np.random.Generator) -> Pixels:
+    limits = np.array([recipe.hue, recipe.saturation, recipe.brightness])
+    hue, saturation, brightness = random.uniform(-limits, limits)
     level = np.arange(256)
     curves = [(level + hue * 180) % 180, level * (1 + saturation), level * (1 + brightness)]
     table = np.dstack(curves).clip(0, 255).astype(np.uint8)

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from studio.training.augment import Example, flip_and_tint, warp
+from studio.training.augment import Example, flip_and_jitter, warp
 from studio.training.image_cache import ImageCache
 from studio.training.recipe import Recipe
 
@@ -13,7 +13,8 @@ MAX_SHIFT = 0.4
 
 class Crops:
     def __init__(self, images: ImageCache, recipe: Recipe):
-        self.images, self.recipe = images, recipe
+        self.images = images
+        self.recipe = recipe
         self.xyxy = np.concatenate([each.xyxy for each in images.objects])
         self.image_of = np.repeat(np.arange(len(images)), [len(each) for each in images.objects])
         class_id = np.concatenate([each.class_id for each in images.objects])
@@ -24,7 +25,7 @@ class Crops:
         return len(self.images)
 
     def sizes(self) -> NDArray[np.float64]:
-        """The widths and heights of the objects, as the network will see them."""
+        """Return the widths and heights of the objects, as the network will see them."""
         return self.xyxy[:, 2:] - self.xyxy[:, :2]
 
     def draw(self, random: np.random.Generator, progress: float) -> Example:
@@ -35,7 +36,7 @@ class Crops:
         slack = np.array(source.pixels.shape[1::-1]) - side
         corner = (centre - side / 2).clip(np.minimum(slack, 0), np.maximum(slack, 0))
         matrix = zoom * np.column_stack([np.eye(2), -corner])
-        return flip_and_tint(warp(source, matrix, size), self.recipe, random)
+        return flip_and_jitter(warp(source, matrix, size), self.recipe, random)
 
     def _place(
         self, side: float, random: np.random.Generator

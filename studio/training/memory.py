@@ -6,18 +6,21 @@ import platform
 import torch
 from torch import Tensor, nn
 
+# From glibc's malloc.h.
+M_TRIM_THRESHOLD = -1
+M_MMAP_MAX = -4
+
 
 def keep_memory() -> None:
-    """glibc hands every large tensor back to the system, which nearly doubles a step's time."""
+    """Make glibc keep freed memory. Handing large tensors back nearly doubles a step's time."""
     if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)
+        libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        libc.mallopt(M_MMAP_MAX, 0)
 
 
 def pack_gradients(network: nn.Module) -> None:
-    """A concatenation hands back strided slices, on which SiLU's backward pass is very slow."""
+    """Give each SiLU a dense gradient. It is very slow on the strided ones of a concatenation."""
     for layer in network.modules():
         if isinstance(layer, nn.SiLU):
             layer.register_forward_hook(_pack_gradient)
@@ -25,4 +28,4 @@ def pack_gradients(network: nn.Module) -> None:
 
 def _pack_gradient(layer: nn.Module, inputs: tuple[Tensor], output: Tensor) -> None:
     if output.requires_grad and output.ndim == 4 and output.is_cpu:
-        output.register_hook(lambda slope: slope.contiguous(memory_format=torch.channels_last))
+        output.register_hook(lambda grad: grad.contiguous(memory_format=torch.channels_last))

@@ -32,7 +32,7 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 
 
 def hidden_weights(network: Network) -> set[Tensor]:
-    """Dense convolutions and matrices, apart from those of the output layers."""
+    """Select the dense convolutions and matrices, apart from those of the output layers."""
     outputs = {module for layer in network.output_layers() for module in layer.modules()}
     return {
         module.weight
@@ -72,7 +72,7 @@ class Muon(torch.optim.AdamW):
                 weight.grad = None  # AdamW passes over weights without a gradient.
 
     def _direction(self, weight: Tensor, momentum: float) -> Tensor:
-        """Nesterov's momentum, as a matrix."""
+        """Return Nesterov's momentum, as a matrix."""
         assert weight.grad is not None
         gradient = weight.grad.flatten(1)
         # Adam expects a step count in every state that it loads.

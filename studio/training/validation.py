@@ -1,5 +1,6 @@
 """Scoring a model on the images that its run set aside."""
 
+import math
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,9 +21,9 @@ QUICK_IMAGES = 6
 
 
 def quick_score(validation: Dataset, card: Card, network: Network) -> float:
-    """AP50 on a few images, for the live curve."""
+    """Return AP50 on a few images, for the live curve."""
     labelled = [sample for sample in validation.samples if len(sample.labels.objects)]
-    samples = labelled[:: -(-len(labelled) // QUICK_IMAGES)]
+    samples = labelled[:: math.ceil(len(labelled) / QUICK_IMAGES)]
     detector = EagerDetector(network, card)
     found = {s.name: detect_picture(detector, open_picture(s.path)) for s in samples}
     predictions = Predictions(card.name, card.classes, found)

@@ -25,8 +25,10 @@ from backends.registry import architecture_of, blank_card, build_network, change
 from backends.runtimes import eager
 from backends.runtimes.compiled import streams_and_threads
 from backends.yolo.blocks import interleave_channels
+from studio.training import device_check
 from studio.training.optimisers import build_optimiser
 from studio.training.recipe import Recipe
+from tests.helpers import nadir
 
 
 @pytest.fixture(autouse=True)
@@ -187,3 +189,18 @@ def test_mps_has_every_operator_of_the_box_losses(on_mps):
         for name in BOX_LOSSES:
             build_box_loss(BoxLossConfig(name))(boxes, boxes.detach() + 3).sum().backward()
     assert trace.names - on_mps == set()
+
+
+def test_doctor_compares_a_device_with_the_cpu(monkeypatch):
+    """The CPU stands in for a device whose gradients are half of what they should be."""
+    monkeypatch.setattr(torch.mps, "is_available", lambda: False)
+    assert "PyTorch finds no such device" in nadir("doctor", "--device", "mps", status=1).out
+    measured = device_check._measured
+
+    def faulty(measure, model, pixels, targets, name):
+        result = measured(measure, model, pixels, targets, "cpu")
+        return result / 2 if name != "cpu" and measure is device_check._gradients else result
+
+    monkeypatch.setattr(device_check, "_measured", faulty)
+    problems = [check.problem for check in device_check.check_device("mps")]
+    assert problems == ["", "", *["50% away from the CPU's result"] * 2, ""]

@@ -23,7 +23,8 @@ SIZE = 128
 
 class SameCrops:
     def __init__(self, examples):
-        self.examples, self.drawn = examples, 0
+        self.examples = examples
+        self.drawn = 0
 
     def draw(self, random, progress):
         self.drawn += 1
@@ -42,13 +43,12 @@ class SameCrops:
     ],
 )
 def test_it_overfits_a_few_real_crops(shared, name, steps, rate):
-    dataset, recipe = (
-        open_dataset(shared / "data/visdrone/train"),
-        Recipe(steps, batch=2, size=SIZE, warmup_steps=10),
-    )
+    dataset = open_dataset(shared / "data/visdrone/train")
+    recipe = Recipe(steps, batch=2, size=SIZE, warmup_steps=10)
     # Muon's iterations take seconds a step at the paper's widths.
     recipe = replace(recipe, optimiser="adamw", weight_decay=1e-4) if "r18" in name else recipe
-    crops, random = Crops(ImageCache(dataset.samples[:3]), recipe), np.random.default_rng(0)
+    crops = Crops(ImageCache(dataset.samples[:3]), recipe)
+    random = np.random.default_rng(0)
     drawn = (crops.draw(random, 0) for _ in range(200))
     examples = [each for each in drawn if 3 <= len(each.xyxy) <= 6][:2]
 

@@ -43,14 +43,16 @@ def test_the_exported_running_maximum_is_exact(dim):
 
 
 def test_the_exported_group_norm_equals_pytorchs():
-    norm, x = torch.nn.GroupNorm(16, 64), 3 * torch.randn(2, 64, 9, 7) + torch.randn(64, 1, 1)
+    norm = torch.nn.GroupNorm(16, 64)
+    x = 3 * torch.randn(2, 64, 9, 7) + torch.randn(64, 1, 1)
     torch.nn.init.normal_(norm.weight), torch.nn.init.normal_(norm.bias)
     assert torch.allclose(group_norm_by_pooling(x, norm), norm(x), atol=1e-5)
 
 
 def test_gsconv_interleaves_its_dense_and_depthwise_halves(pyramid):
     layer = GSConv(32, 16).eval()
-    dense, output = layer.dense(pyramid[0]), layer(pyramid[0])
+    dense = layer.dense(pyramid[0])
+    output = layer(pyramid[0])
     assert torch.equal(output[:, ::2], dense) and torch.equal(
         output[:, 1::2], layer.depthwise(dense)
     )
@@ -74,7 +76,8 @@ def test_awf_blends_a_level_with_its_neighbours_by_weights_that_sum_to_one(pyram
 
 
 def test_pig_sees_the_whole_map_and_knows_where_it_is(pyramid):
-    pig, b5 = PIG(WIDTHS).eval(), pyramid[3].requires_grad_()
+    pig = PIG(WIDTHS).eval()
+    b5 = pyramid[3].requires_grad_()
     assert [guide.shape[1] for guide in pig(b5)] == [32, 32, 64]
     pig.attention(b5)[0, 0, 0, 0].backward()
     assert b5.grad[0].abs().sum(0).min() > 0
@@ -82,7 +85,8 @@ def test_pig_sees_the_whole_map_and_knows_where_it_is(pyramid):
 
 
 def test_tff_stacks_the_pooled_finer_level_the_own_level_and_the_guide(pyramid):
-    tff, guide = TFF(32, 64, 8).eval(), torch.randn(2, 8, 4, 6)
+    tff = TFF(32, 64, 8).eval()
+    guide = torch.randn(2, 8, 4, 6)
     finer, own, spread = tff(pyramid[0], pyramid[1], guide).split([32, 64, 8], dim=1)
     assert torch.equal(finer, tff.finer(pyramid[0])) and torch.equal(own, tff.own(pyramid[1]))
     assert torch.equal(spread[..., ::4, ::4], tff.guide(guide))
@@ -115,7 +119,8 @@ def test_a_box_goes_to_anchors_of_like_shape_in_three_cells():
 
 def test_an_object_keeps_its_ten_best_predictions_and_none_that_is_nearer_to_another():
     """Object 0 may take the predictions 0 to 11, which fit ever better. Object 1 wants 11 too."""
-    place, owner = torch.tensor([*range(12), 11]), torch.tensor([0] * 12 + [1])
+    place = torch.tensor([*range(12), 11])
+    owner = torch.tensor([0] * 12 + [1])
     overlap = torch.tensor([*(0.3 + 0.04 * i for i in range(12)), 0.9])
     pairs = Pairs(place, None, None, None, owner, None, None)
     weights = aligned_weights(pairs, torch.full((13,), 0.5), overlap)

@@ -56,13 +56,15 @@ EIOU = 0.5 + 25 / 500 + 100 / 400
     ],
 )
 def test_values_worked_out_by_hand(name, expected):
-    box, target = torch.tensor([[0.0, 0, 20, 10]]), torch.tensor([[0.0, 0, 10, 10]])
+    box = torch.tensor([[0.0, 0, 20, 10]])
+    target = torch.tensor([[0.0, 0, 10, 10]])
     assert loss_of(name)(box, target).item() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("base", ["diou", "ciou", "eiou"])
 def test_an_inner_loss_takes_its_iou_on_scaled_boxes(base):
-    box, target = torch.tensor([[0.0, 0, 10, 10]]), torch.tensor([[5.0, 0, 15, 10]])
+    box = torch.tensor([[0.0, 0, 10, 10]])
+    target = torch.tensor([[5.0, 0, 15, 10]])
     gain = 7 * 12 / (2 * 144 - 7 * 12) - 1 / 3
     assert (
         loss_of(base)(box, target) - loss_of(f"inner-{base}")(box, target)
@@ -71,13 +73,15 @@ def test_an_inner_loss_takes_its_iou_on_scaled_boxes(base):
 
 @pytest.mark.parametrize("favour_distant", [False, True])
 def test_asiou_pulls_a_box_onto_its_target_from_any_start(favour_distant):
-    loss, target = loss_of("asiou", favour_distant=favour_distant), xyxy(random_boxes(300, 0))
+    loss = loss_of("asiou", favour_distant=favour_distant)
+    target = xyxy(random_boxes(300, 0))
     start = random_boxes(300, 1)
     change = torch.zeros_like(start, requires_grad=True)
 
     def boxes():
         """As in a detector's head, a side can shrink but never pass through zero."""
-        centres, sides = start[:, :2] + 40 * change[:, :2], start[:, 2:] * change[:, 2:].exp()
+        centres = start[:, :2] + 40 * change[:, :2]
+        sides = start[:, 2:] * change[:, 2:].exp()
         return xyxy(torch.cat([centres, sides], dim=1))
 
     assert (iou(boxes(), target) == 0).float().mean() > 0.3
@@ -94,7 +98,8 @@ def test_asiou_pulls_a_box_onto_its_target_from_any_start(favour_distant):
 
 def test_asious_running_means_follow_their_own_size_class_as_far_as_the_boxes_are_certain():
     target = torch.tensor([[0.0, 0, 10, 10], [0, 0, 100, 100]])
-    sure, unsure = ASIoU(BoxLossConfig("asiou")), ASIoU(BoxLossConfig("asiou"))
+    sure = ASIoU(BoxLossConfig("asiou"))
+    unsure = ASIoU(BoxLossConfig("asiou"))
     sure.observe(target, target, torch.stack([target] * 5))
     assert sure.mean_loss.tolist() == pytest.approx([0.9, 1, 0.8])
     passes = torch.stack([target - 2.5, target + 2.5])
@@ -104,7 +109,8 @@ def test_asious_running_means_follow_their_own_size_class_as_far_as_the_boxes_ar
 
 
 def test_asious_exponent_grows_over_the_run():
-    loss, box = ASIoU(BoxLossConfig("asiou")), torch.tensor([[0.0, 0, 10, 10]])
+    loss = ASIoU(BoxLossConfig("asiou"))
+    box = torch.tensor([[0.0, 0, 10, 10]])
     weights = []
     for progress in (0, 1):
         loss.progress.fill_(progress)
@@ -114,7 +120,8 @@ def test_asious_exponent_grows_over_the_run():
 
 @pytest.mark.parametrize("model", ["yolov5n-p2", "rtdetr-n"])
 def test_each_family_trains_with_each_loss(model):
-    images, values = torch.rand(2, 3, 64, 64), set()
+    images = torch.rand(2, 3, 64, 64)
+    values = set()
     targets = [Target(torch.tensor([[10.0, 12, 30, 41]]), torch.tensor([0]))] * 2
     for name in BOX_LOSSES:
         torch.manual_seed(0)

@@ -24,7 +24,8 @@ from studio.training.optimisers import build_optimiser, set_rates
 from studio.training.recipe import Recipe
 from tests.helpers import BlobDetector, painted
 
-RED, BLUE = [[100, 80, 160, 120], [400, 300, 440, 360]], [[620, 60, 680, 120]]
+RED = [[100, 80, 160, 120], [400, 300, 440, 360]]
+BLUE = [[620, 60, 680, 120]]
 UNTINTED = Recipe(saturation=0, brightness=0)
 
 
@@ -48,11 +49,9 @@ def images(tmp_path):
     ],
 )
 def test_boxes_follow_their_objects_and_ignored_regions_are_painted_out(images, source, settings):
-    inputs, random, checked = (
-        source(images, replace(UNTINTED, **settings)),
-        np.random.default_rng(0),
-        0,
-    )
+    inputs = source(images, replace(UNTINTED, **settings))
+    random = np.random.default_rng(0)
+    checked = 0
     for _ in range(40):
         example = inputs.draw(random, 0)
         [seen] = BlobDetector().detect([example.pixels], 0)
@@ -65,21 +64,17 @@ def test_boxes_follow_their_objects_and_ignored_regions_are_painted_out(images, 
 
 def test_empty_tiles_are_dropped_and_mosaics_end_when_the_recipe_says(images):
     assert len(Letterbox(images, replace(UNTINTED, source_tile=250, source_overlap=0))) == 2
-    inputs, random = (
-        Letterbox(
-            images, replace(UNTINTED, mosaic=1, mosaic_share=0.8, min_zoom=0.5, max_zoom=0.5)
-        ),
-        np.random.default_rng(0),
+    inputs = Letterbox(
+        images, replace(UNTINTED, mosaic=1, mosaic_share=0.8, min_zoom=0.5, max_zoom=0.5)
     )
+    random = np.random.default_rng(0)
     assert len(inputs.draw(random, 0.5).xyxy) > 2 == len(inputs.draw(random, 0.9).xyxy)
 
 
 @pytest.mark.parametrize("gain", [0, 2])
 def test_a_detrs_dense_head_teaches_its_backbone_and_is_not_saved(images, gain):
-    recipe, network = (
-        Recipe(size=128, dense_gain=gain),
-        build_network(architecture_of("rtdetr-n"), 1),
-    )
+    recipe = Recipe(size=128, dense_gain=gain)
+    network = build_network(architecture_of("rtdetr-n"), 1)
     saved = set(network.state_dict())
     module = DetectionModule(network, Batches(Crops(images, recipe), recipe, 0), recipe.rate)
     pixels, targets = module.batches.batch(0)

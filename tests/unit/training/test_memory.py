@@ -12,7 +12,8 @@ def test_packed_gradients_are_dense_and_have_the_same_values():
     plain = C3(8, 8, 1).to(memory_format=torch.channels_last)
     packed = copy.deepcopy(plain)
     pack_gradients(packed)
-    images, dense = torch.rand(2, 8, 6, 6).to(memory_format=torch.channels_last), []
+    images = torch.rand(2, 8, 6, 6).to(memory_format=torch.channels_last)
+    dense = []
 
     def watch(layer, inputs, output):
         output.grad_fn.register_prehook(
