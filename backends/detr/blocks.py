@@ -28,7 +28,7 @@ class ConvNorm(nn.Sequential):
         )
 
     def folded(self) -> Any:
-        """The convolution and its BatchNorm as one convolution."""
+        """Return the convolution and its BatchNorm as one convolution."""
         conv = cast(nn.Conv2d, self[0])
         norm = cast(nn.BatchNorm2d, self[1])
         return fuse_conv_bn_eval(conv, norm)

@@ -22,7 +22,7 @@ def _haar_filters(channels: int, like: Tensor) -> Tensor:
 
 
 def haar(x: Tensor) -> Tensor:
-    """(B, C, H, W) to (B, C, 4, ⌈H/2⌉, ⌈W/2⌉)."""
+    """Take the Haar transform, from (B, C, H, W) to (B, C, 4, ⌈H/2⌉, ⌈W/2⌉)."""
     _, channels, height, width = map(int, x.shape)
     even = (
         F.pad(x, (0, width % 2, 0, height % 2), mode="replicate") if height % 2 or width % 2 else x
@@ -39,14 +39,14 @@ def inverse_haar(bands: Tensor, size: tuple[int, ...]) -> Tensor:
 
 
 def _dft(length: int, like: Tensor) -> tuple[Tensor, Tensor]:
-    """The real and imaginary parts of the orthonormal DFT matrix."""
+    """Return the real and imaginary parts of the orthonormal DFT matrix."""
     steps = torch.arange(length, device=like.device)
     angle = (steps[:, None] * steps % length) * (-2 * math.pi / length)
     return angle.cos().to(like) / length**0.5, angle.sin().to(like) / length**0.5
 
 
 def fourier(x: Tensor) -> Tensor:
-    """`rfft2`, as (B, C, 2, H, W/2 + 1). As matrix products it exports and takes any precision."""
+    """Take `rfft2`, as (B, C, 2, H, W/2 + 1), by matrix products that export at any precision."""
     height, width = map(int, x.shape[-2:])
     cos, sin = _dft(height, x)
     real, imaginary = (x @ part[:, : width // 2 + 1] for part in _dft(width, x))
@@ -59,7 +59,7 @@ def inverse_fourier(spectrum: Tensor, size: tuple[int, ...]) -> Tensor:
     cos, sin = _dft(height, spectrum)
     real, imaginary = cos @ real + sin @ imaginary, cos @ imaginary - sin @ real
     # Each column that has a mirror image in the half left out counts twice.
-    twice = spectrum.new_tensor([[1 + bool(2 * k % width)] for k in range(width // 2 + 1)])
+    twice = spectrum.new_tensor([[2 if 2 * k % width else 1] for k in range(width // 2 + 1)])
     cos, sin = (twice * part[: width // 2 + 1] for part in _dft(width, spectrum))
     return real @ cos + imaginary @ sin
 
@@ -105,7 +105,7 @@ class GatedKernels(nn.Module):
 
 
 def _in_seven(kernel: Tensor, dilation: int) -> Tensor:
-    """The 7×7 kernel that has the same effect."""
+    """Return the 7×7 kernel that has the same effect."""
     size = int(kernel.shape[-1])
     first = 3 - size // 2 * dilation
     spread = torch.eye(7).to(kernel)[first : 7 - first : dilation]

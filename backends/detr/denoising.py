@@ -63,6 +63,6 @@ def noised_copies(objects: list[Objects], classes: int, budget: int) -> Noised |
 
 
 def attention_mask(group: Tensor, ordinary: int) -> Tensor:
-    """Copies come first. No query may see the copies of a group other than its own."""
+    """Let no query see the copies of a group other than its own. Copies come first."""
     groups = torch.cat([group, group.new_full((ordinary,), -1)])
     return (groups[:, None] == groups) | (groups == -1)

@@ -25,7 +25,7 @@ class DenseHead(nn.Module):
         self.box_loss = build_box_loss(BoxLossConfig("ciou"))
 
     def forward(self, memory: Memory, targets: list[Target]) -> Tensor:
-        """The weighted loss."""
+        """Return the weighted loss."""
         levels = memory.tokens.mT.split([height * width for height, width in memory.shapes], dim=2)
         raw = self.head([x.unflatten(2, s) for x, s in zip(levels, memory.shapes, strict=True)])
         pairs, weight = best_aligned(pair_by_shape(raw, targets, self.head.anchors, STRIDES))

@@ -24,7 +24,7 @@ def corners(cxcywh: Tensor) -> Tensor:
 
 @torch.no_grad()
 def hungarian(guess: Guess, objects: list[Objects]) -> Pairs:
-    """One query for each object, or for as many objects as there are queries."""
+    """Match one query to each object, or to as many objects as there are queries."""
     pairs = []
     for logits, boxes, (targets, class_id) in zip(*guess, objects, strict=True):
         logits = logits[:, class_id].float()
@@ -43,7 +43,7 @@ def hungarian(guess: Guess, objects: list[Objects]) -> Pairs:
 
 
 def paired(pairs: Pairs, objects: list[Objects]) -> tuple[tuple[Tensor, Tensor], Objects]:
-    """The (image, query) index of every pair, and its object."""
+    """Return the (image, query) index of every pair, and its object."""
     image = torch.cat([torch.full_like(queries, i) for i, (queries, _) in enumerate(pairs)])
     rows = [(o.cxcywh[i], o.class_id[i]) for o, (_, i) in zip(objects, pairs, strict=True)]
     index = image, torch.cat([queries for queries, _ in pairs])
@@ -58,7 +58,7 @@ def set_losses(
     box_loss: nn.Module,
     focal: bool,
 ) -> Tensor:
-    """The weighted class, L1 and box losses. `pixels` scales xyxy to the input's size."""
+    """Return the weighted class, L1 and box losses. `pixels` scales xyxy to the input's size."""
     index, target = paired(pairs, objects)
     boxes = guess.cxcywh[index]
     logits = guess.logits.float()

@@ -27,7 +27,7 @@ def size_class(target: Tensor) -> Tensor:
 
 
 def certainty(passes: Tensor, target: Tensor) -> Tensor:
-    """u, from the (passes, N, 4) boxes that dropout gives, measured in the target's own size."""
+    """Return u, from the (passes, N, 4) boxes that dropout gives, in the target's own size."""
     relative = passes / sides(target).prod(1, keepdim=True).sqrt()
     variance = (relative - relative.mean(0)).square().sum(-1).mean(0)
     return (-variance / TEMPERATURE).exp()
@@ -46,7 +46,7 @@ class ASIoU(nn.Module):
         self.register_buffer("progress", torch.zeros(()))
 
     def forward(self, box: Tensor, target: Tensor) -> Tensor:
-        """The loss of each pair, from (N, 4) xyxy in input pixels."""
+        """Return the loss of each pair, from (N, 4) xyxy in input pixels."""
         loss = 1 - iou(box, target)
         aspect, target_aspect = (sides(each).log().diff().squeeze(1) for each in (box, target))
         mismatch = F.smooth_l1_loss(aspect, target_aspect, reduction="none")
@@ -71,8 +71,8 @@ class ASIoU(nn.Module):
         """Move the running means, once a step. Uncertain boxes move them less."""
         loss = 1 - iou(box, target)
         size = size_class(target)
-        sure = torch.ones_like(loss) if passes is None else certainty(passes, target)
+        confidence = torch.ones_like(loss) if passes is None else certainty(passes, target)
         for i in size.unique().tolist():
-            u = sure[size == i]
+            u = confidence[size == i]
             mean = (u * loss[size == i]).sum() / u.sum().clamp(min=1e-12)
             self.mean_loss[i] += MOMENTUM[i] * u.mean() * (mean - self.mean_loss[i])

@@ -18,8 +18,8 @@ def distance(box: Tensor, target: Tensor, weights: Tensor | float = 1.0) -> Tens
 
 
 def complete(box: Tensor, target: Tensor) -> Tensor:
-    slant, target_slant = (torch.atan2(*sides(each).T) for each in (box, target))
-    mismatch = (2 / math.pi * (slant - target_slant)).square()
+    angle, target_angle = (torch.atan2(*sides(each).T) for each in (box, target))
+    mismatch = (2 / math.pi * (angle - target_angle)).square()
     share = mismatch / (1 - iou(box, target) + mismatch + 1e-7)
     return distance(box, target) + share.detach() * mismatch
 
@@ -52,7 +52,7 @@ class PenalisedIoU(nn.Module):
         self.ratio = config.inner_ratio if "inner" in self.variants else 1.0
 
     def forward(self, box: Tensor, target: Tensor) -> Tensor:
-        """The loss of each pair, from (N, 4) xyxy in input pixels."""
+        """Return the loss of each pair, from (N, 4) xyxy in input pixels."""
         overlap = iou(scaled(box, self.ratio), scaled(target, self.ratio))
         loss = 1 - overlap + self.penalty(box, target)
         return loss * iou(box, target).detach().sqrt() if "focal" in self.variants else loss

@@ -36,6 +36,6 @@ def empty_share(a: Tensor, b: Tensor) -> Tensor:
 
 
 def scaled(xyxy: Tensor, ratio: float) -> Tensor:
-    """About each box's own centre."""
+    """Scale boxes about each box's own centre."""
     half = sides(xyxy) * ratio / 2
     return torch.cat([centres(xyxy) - half, centres(xyxy) + half], dim=1)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 
 def default_anchors(count: int) -> Tensor:
-    """Squares from 5 to 160 pixels, (count, 2), for a network that has seen no data."""
+    """Return squares from 5 to 160 pixels, (count, 2), for a network that has seen no data."""
     return (5 * 32 ** torch.linspace(0, 1, count))[:, None].repeat(1, 2)
 
 

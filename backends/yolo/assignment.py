@@ -43,10 +43,10 @@ def assign(
     ratio = (xyxy[:, 2:] - xyxy[:, :2])[:, None] / anchors
     target, anchor = (torch.maximum(ratio, 1 / ratio).amax(-1) < MAX_SIDE_RATIO).nonzero().T
     centre = (xyxy[target, :2] + xyxy[target, 2:]) / (2 * stride)
-    home = centre.long()
-    toward = torch.where(centre - home < 0.5, -1, 1)
-    steps = home.new_tensor([[0, 0], [1, 0], [0, 1]])
-    cell = (home + toward * steps[:, None]).flatten(0, 1)
+    centre_cell = centre.long()
+    toward = torch.where(centre - centre_cell < 0.5, -1, 1)
+    steps = centre_cell.new_tensor([[0, 0], [1, 0], [0, 1]])
+    cell = (centre_cell + toward * steps[:, None]).flatten(0, 1)
     inside = ((cell >= 0) & (cell < grid_wh)).all(1)
     return target.repeat(3)[inside], anchor.repeat(3)[inside], cell[inside]
 
@@ -72,10 +72,10 @@ def pair_by_shape(
 
 
 def best_aligned(pairs: Pairs) -> tuple[Pairs, Tensor]:
-    """The pairs that task-aligned assignment keeps, and the weight of each."""
+    """Return the pairs that task-aligned assignment keeps, and the weight of each."""
     with torch.no_grad():
-        chances = pairs.logits[:, OBJECTNESS:].sigmoid()
-        score = chances[:, 0] * chances.gather(1, pairs.class_id[:, None] + 1)[:, 0]
+        probabilities = pairs.logits[:, OBJECTNESS:].sigmoid()
+        score = probabilities[:, 0] * probabilities.gather(1, pairs.class_id[:, None] + 1)[:, 0]
         weight = aligned_weights(pairs, score, iou(pairs.xyxy, pairs.target_xyxy))
     return pairs.where(weight > 0), weight[weight > 0]
 
@@ -88,9 +88,9 @@ def aligned_weights(pairs: Pairs, score: Tensor, overlap: Tensor) -> Tensor:
     """
     overlap = overlap.clamp(min=1e-4)
     nearest = overlap == _largest_within(pairs.place, overlap)
-    merit = score**SCORE_POWER * overlap**IOU_POWER * nearest
-    share = merit / _largest_within(pairs.owner, merit).clamp(min=1e-30)
-    kept = _rank_within(pairs.owner, merit) < BEST_PER_OBJECT
+    alignment = score**SCORE_POWER * overlap**IOU_POWER * nearest
+    share = alignment / _largest_within(pairs.owner, alignment).clamp(min=1e-30)
+    kept = _rank_within(pairs.owner, alignment) < BEST_PER_OBJECT
     return share * _largest_within(pairs.owner, overlap) * kept
 
 
@@ -100,7 +100,7 @@ def _largest_within(group: Tensor, values: Tensor) -> Tensor:
 
 
 def _rank_within(group: Tensor, values: Tensor) -> Tensor:
-    """0 for the largest value of each group."""
+    """Rank the values within each group, from 0 for the largest."""
     order = values.argsort(descending=True, stable=True)
     groups, grouped = group[order].sort(stable=True)
     ranks = torch.arange(len(group), device=group.device) - torch.searchsorted(groups, groups)

@@ -26,7 +26,7 @@ class AWF(nn.Module):
         self.out = CBS(widths[level], widths[level])
 
     def weigh(self, pyramid: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
-        """The aligned inputs, and a (B, 1, H, W) weight for each. The weights sum to 1."""
+        """Return the aligned inputs, and a (B, 1, H, W) weight for each. The weights sum to 1."""
         inputs = [align(pyramid[i]) for align, i in zip(self.align, self.sources, strict=True)]
         summary = torch.cat([cut(x) for cut, x in zip(self.reduce, inputs, strict=True)], dim=1)
         return inputs, self.vote(summary).softmax(1).split(1, dim=1)

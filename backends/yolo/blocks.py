@@ -51,7 +51,7 @@ class SPPF(nn.Module):
 
 
 class GSConv(nn.Module):
-    """A dense half and its depthwise echo, with their channels interleaved."""
+    """A dense convolution and a depthwise one of its output, with their channels interleaved."""
 
     def __init__(self, c_in: int, c_out: int):
         super().__init__()
@@ -64,7 +64,7 @@ class GSConv(nn.Module):
         dense = self.dense(x)
         halves = [dense, self.depthwise(dense)]
         if torch.jit.is_tracing():
-            return _mixed(torch.cat(halves, dim=1), np.eye(self.order.size)[self.order])
+            return _mix_channels(torch.cat(halves, dim=1), np.eye(self.order.size)[self.order])
         return interleave_channels(halves)
 
 
@@ -95,15 +95,15 @@ class Fuse(nn.Module):
 def group_norm_by_pooling(x: Tensor, norm: nn.GroupNorm) -> Tensor:
     size = norm.num_channels // norm.num_groups
     group_mean = np.kron(np.eye(norm.num_groups), np.full((size, size), 1 / size))
-    centred = x - _mixed(F.adaptive_avg_pool2d(x, 1), group_mean)
-    variance = _mixed(F.adaptive_avg_pool2d(centred * centred, 1), group_mean)
+    centred = x - _mix_channels(F.adaptive_avg_pool2d(x, 1), group_mean)
+    variance = _mix_channels(F.adaptive_avg_pool2d(centred * centred, 1), group_mean)
     # The exporter merges equal parameters, and loses one that it has also reshaped: so, constants.
     weight, bias = (torch.tensor(p.tolist()).view(-1, 1, 1) for p in (norm.weight, norm.bias))
     return centred * (weight * (variance + norm.eps).rsqrt()) + bias
 
 
-def _mixed(x: Tensor, matrix: NDArray[np.float64]) -> Tensor:
-    """A fixed mixing of channels, as a convolution.
+def _mix_channels(x: Tensor, matrix: NDArray[np.float64]) -> Tensor:
+    """Mix channels by a fixed matrix, as a convolution.
 
     An exported reshape makes the runtime copy the map out of its own layout and back, which takes
     longer than this does.

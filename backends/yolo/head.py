@@ -11,7 +11,7 @@ OBJECTNESS = 4
 
 
 def decode_xyxy(logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int) -> Tensor:
-    """Boxes in input pixels from the first four columns of predictions."""
+    """Return boxes in input pixels from the first four columns of predictions."""
     doubled = 2 * logits[..., :OBJECTNESS].float().sigmoid()
     centre = (doubled[..., :2] - 0.5 + cell_xy) * stride
     half = doubled[..., 2:].square() * anchor_wh / 2
@@ -19,7 +19,7 @@ def decode_xyxy(logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int)
 
 
 def cell_grid(level: Tensor) -> Tensor:
-    """The (H, W, 1, 2) column and row of each cell of one level's predictions."""
+    """Return the (H, W, 1, 2) column and row of each cell of one level's predictions."""
     columns, rows = (torch.arange(level.shape[dim], device=level.device) for dim in (2, 1))
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)[:, :, None]
 

@@ -16,7 +16,7 @@ LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06)
 
 
 def aligned_losses(raw: list[Tensor], pairs: Pairs, weight: Tensor, box_loss: nn.Module) -> Tensor:
-    """Each term is a sum over all levels, divided by the weight of all assigned predictions."""
+    """Sum each term over all levels, and divide by the weight of all assigned predictions."""
     box = box_loss(pairs.xyxy, pairs.target_xyxy) * weight
     classes = _class_losses(pairs).sum(1) * weight
     terms = (box, _objectness_losses(raw, pairs, weight), classes)
@@ -24,7 +24,7 @@ def aligned_losses(raw: list[Tensor], pairs: Pairs, weight: Tensor, box_loss: nn
 
 
 def anchor_losses(raw: list[Tensor], pairs: Pairs, box_loss: nn.Module) -> Tensor:
-    """YOLOv5's: every pair counts, each level is averaged apart, and objectness aims at CIoU."""
+    """Compute YOLOv5's terms: all pairs count, levels are averaged apart, objectness is CIoU."""
     boxes = pairs.xyxy.detach(), pairs.target_xyxy
     objectness = _objectness_losses(raw, pairs, iou(*boxes) - complete(*boxes))
     by_level = objectness.split([level.shape[:4].numel() for level in raw])

@@ -7,7 +7,7 @@ from backends.yolo.blocks import Fuse
 
 
 def guide_widths(widths: tuple[int, ...]) -> tuple[int, int, int]:
-    """The channels of G2, G3 and G4."""
+    """Return the channels of G2, G3 and G4."""
     return widths[0], widths[0], widths[1]
 
 

@@ -29,7 +29,7 @@ class PretrainedBackbone(nn.Module):
         return timm.create_model(self.name, pretrained, features_only=True, out_indices=self.levels)
 
     def download(self) -> None:
-        """Only a new run needs this; a checkpoint holds all its weights."""
+        """Fetch the ImageNet weights for a new run. A checkpoint holds all of its own."""
         self.body = self._body(pretrained=True)
 
     def forward(self, images: Tensor) -> list[Tensor]:
