@@ -25,3 +25,8 @@ def writing_csv(path: Path, header: Iterable[str]) -> Iterator[Callable[[Iterabl
 
 def _inert(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def as_typed(cell: str) -> str:
+    """Remove the apostrophe that keeps a cell from being taken for a formula."""
+    return cell[1:] if cell.startswith("'") and cell[1:].startswith(FORMULA_STARTS) else cell

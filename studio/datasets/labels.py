@@ -7,12 +7,19 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
+
+from backends.common.box_ops import move_points
 
 UNKNOWN = -1
 NO_CORNERS = (math.nan,) * 8
 MAX_BOXES = 100_000
 """In one image."""
+MAX_COORDINATE = 10**9
+
+
+class FieldError(ValueError):
+    """A value in a label or a prediction that cannot be used, with the cause in users' words."""
 
 
 class Role(IntEnum):
@@ -44,6 +51,8 @@ class Label(NamedTuple):
     """The x and y of an oriented box's four corners."""
     proposed_by: str = ""
     """The model whose proposal this label was, if any."""
+    track_id: int = UNKNOWN
+    """The same for one object in every frame of a clip."""
 
 
 @dataclass(frozen=True)
@@ -58,11 +67,12 @@ class Labels:
     area: NDArray[np.float64]
     corners: NDArray[np.float64]
     proposed_by: NDArray[np.object_]
+    track_id: NDArray[np.int64]
 
     @classmethod
     def of(cls, rows: Iterable[Label] = ()) -> "Labels":
         columns = list(zip(*rows, strict=True)) or [()] * len(Label._fields)
-        xyxy, class_id, role, occlusion, truncation, area, corners, proposed_by = columns
+        xyxy, class_id, role, occlusion, truncation, area, corners, proposed_by, track = columns
         return cls(
             np.array(xyxy, dtype=np.float64).reshape(-1, 4),
             np.array(class_id, dtype=np.int64),
@@ -72,6 +82,7 @@ class Labels:
             np.array(area, dtype=np.float64),
             np.array(corners, dtype=np.float64).reshape(-1, 8),
             np.array(proposed_by, dtype=object),
+            np.array(track, dtype=np.int64),
         )
 
     @classmethod
@@ -95,6 +106,15 @@ class Labels:
     def regions(self) -> NDArray[np.float64]:
         return self.xyxy[self.role == Role.REGION]
 
+    def transformed(self, zoom: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> "Labels":
+        """Scale boxes, corners and areas by `zoom`, then shift them."""
+        return replace(
+            self,
+            xyxy=move_points(self.xyxy, zoom, offset),
+            corners=move_points(self.corners, zoom, offset),
+            area=self.area * np.prod(np.broadcast_to(zoom, 2)),
+        )
+
     def renumbered(self, new_ids: Sequence[int]) -> "Labels":
         """Give class i the number `new_ids[i]`. Rows without a class stay so."""
         return replace(self, class_id=np.array([*new_ids, UNKNOWN])[self.class_id])
@@ -117,6 +137,8 @@ def xywh(xyxy: Sequence[float]) -> list[float]:
 
 def checked_box(xyxy: Sequence[float]) -> list[float]:
     left, top, right, bottom = xyxy
-    if not (math.isfinite(sum(xyxy)) and left <= right and top <= bottom):
-        raise ValueError("a box has a negative or missing width or height")
+    if not (left <= right and top <= bottom):
+        raise FieldError("a box has a negative or missing width or height")
+    if max(-left, -top, right, bottom) > MAX_COORDINATE:
+        raise FieldError("a box lies far outside any image")
     return [left, top, right, bottom]

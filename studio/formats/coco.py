@@ -1,191 +1,219 @@
-"""COCO JSON. What COCO has no field for goes in `attributes`, and in a top-level `unscored`.
-
-COCO results: a JSON list of `image_id`, `category_id`, `bbox` and `score`.
-
-Ours also carry `file_name` and `category_name`, which mean the same with any dataset.
-"""
+"""COCO JSON. What COCO has no field for goes in `attributes`, and in a top-level `unscored`."""
 
 import json
 import math
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from functools import partial
+from pathlib import Path
 from typing import Any
 
-from backends.common.detections import rows_of
-from backends.common.errors import NadirError
 from backends.common.files import write_text
-from studio.datasets.dataset import Dataset, Sample, normalise_class_name
-from studio.datasets.labels import (
-    MAX_BOXES,
-    NO_CORNERS,
-    UNKNOWN,
-    Label,
-    Labels,
-    Role,
-    box_around,
-    box_from_xywh,
-    xywh,
+from studio.common.words import counted
+from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.labels import MAX_BOXES, UNKNOWN, FieldError, Label, Role, box_from_xywh, xywh
+from studio.formats.classes import check_class_count
+from studio.formats.documents import explained, head_of, read_json
+from studio.formats.entries import Entries, labelled
+from studio.formats.fields import (
+    centred,
+    described,
+    flag,
+    has_corners,
+    identifier,
+    outlined,
+    rotated,
+    text_of,
+    turned,
 )
-from studio.datasets.predictions import Predictions
-from studio.formats.collector import Collector
-from studio.formats.listing import Listing, collect, split_in
-from studio.formats.numbering import Numbering, names_for
-from studio.formats.text import read_json
+from studio.formats.listing import Listing
+from studio.formats.text import number, numbers, too_many_boxes
 from studio.formats.upright import line_up
 
-FILE = "detections.json"
+TITLE = "COCO"
 IMAGE_FOLDER = "images"
 HOLDS = {
-    "ignored regions", "others", "crowds", "difficult flags", "occlusion", "truncation",
-    "oriented corners", "class names", "model origins",
-}  # fmt: skip
+    "ignored regions",
+    "others",
+    "crowds",
+    "difficult flags",
+    "occlusion",
+    "truncation",
+    "oriented corners",
+    "class names",
+    "model origins",
+}
+UNSCORED_ROLES = {"region": Role.REGION, "other": Role.OTHER}
 Json = dict[str, Any]
 
 
+def claims(file: Path, head: bytes) -> bool:
+    """Search without parsing, since results can be very large. A cut-off file counts."""
+    if not head.startswith(b"{"):
+        return False
+    text = head_of(file, -1).rstrip()
+    return b'"images"' in text and (b'"categories"' in text or not text.endswith(b"}"))
+
+
 def recognises(listing: Listing) -> bool:
-    return bool(_documents(listing))
+    return any(claims(file, head_of(file)) for file in listing.find(".json"))
 
 
-def _documents(listing: Listing) -> list[Path]:
-    return [file for file in listing.find(".json") if _looks_like_labels(file.read_bytes().strip())]
-
-
-def _looks_like_labels(text: bytes) -> bool:
-    """Without parsing it, since results can be very large. An empty or cut-off file must count."""
-    whole = text.endswith((b"}", b"]"))
-    return not text or (b'"images"' in text and (b'"categories"' in text or not whole))
-
-
-def read(listing: Listing) -> Dataset:
-    images = _Images(listing)
-    numbers: dict[str, int] = {}
-    samples: dict[str, Sample] = {}
-    skipped = []
-    for file in _documents(listing):
-        try:
-            found, failed = _read_document(file, images, numbers)
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
-            raise NadirError(f"{file.name} is not a COCO dataset: {_reason(error)}.") from None
-        for sample in found:
-            if samples.setdefault(sample.name, sample) is not sample:
-                raise NadirError(f"{file.name} labels {sample.name} a second time; open one file.")
-        skipped += failed
-    root, classes, ids = listing.root, list(numbers), list(numbers.values())
-    return Dataset(root.name, root, "coco", classes, list(samples.values()), ids, skipped)
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    entries = Entries(listing)
+    class_numbers: dict[str, int] = {}
+    notes = []
+    for file in files:
+        document = read_json(file)
+        with explained(f"{file.name} is not a COCO dataset"):
+            notes += _read_document(document, file, entries, class_numbers)
+    if unlisted := entries.unlisted():
+        count = counted(len(unlisted), "image")
+        notes.append(f"Not listed in {files[0].name}: {count}, such as {unlisted[0].name}.")
+    dataset = listing.dataset("coco", class_numbers, [*entries.samples.values()], entries.skipped)
+    return replace(dataset, class_numbers=list(class_numbers.values()), notes=notes)
 
 
 def _read_document(
-    file: Path, images: "_Images", numbers: dict[str, int]
-) -> tuple[list[Sample], list[str]]:
-    document = read_json(file)
-    categories = sorted(document["categories"], key=lambda category: _id_order(category["id"]))
-    for position, category in enumerate(categories):
-        own = str(category["id"])
-        if category["name"] in (None, ""):
-            raise ValueError(f"category {own} has no name")
-        numbers.setdefault(str(category["name"]), int(own) if own.isdigit() else position)
-    position_of = {name: i for i, name in enumerate(numbers)}
-    class_ids = {str(each["id"]): position_of[str(each["name"])] for each in categories}
-    entries = {str(entry["id"]): entry for entry in document["images"]}
-    if len(entries) < len(document["images"]):
-        raise ValueError("two images share an id")
-    rows = defaultdict(list)
-    for row in [*document.get("annotations", []), *document.get("unscored", [])]:
-        if str(row["image_id"]) not in entries:
-            raise ValueError(f"an annotation belongs to the unlisted image {row['image_id']}")
-        rows[str(row["image_id"])].append(row)
+    document: Json, file: Path, entries: Entries, class_numbers: dict[str, int]
+) -> list[str]:
+    """Add one file's images and classes. Return its notes."""
+    stated = document.get("annotations", document.get("annotation"))
+    rows = [*(stated or []), *document.get("unscored", [])]
+    class_ids = _class_ids(document, rows, class_numbers)
+    check_class_count(len(class_numbers), file.name)
+    images = file_names(document)
+    sizes = {identifier(e["id"]): (e.get("width"), e.get("height")) for e in document["images"]}
+    by_image = defaultdict(list)
+    for row in rows:
+        if (image_id := identifier(row["image_id"])) not in images:
+            raise FieldError(f"an annotation belongs to the unlisted image {image_id}")
+        by_image[image_id].append(row)
+    unit = angle_unit(rows)
 
-    def fill(blank: Sample) -> Sample:
-        entry, own_rows = entries[str(blank.source_id)], rows[str(blank.source_id)]
-        sample = replace(images.locate(blank, file), labels=_labels(own_rows, class_ids, file))
-        return line_up(sample, int(entry.get("width") or 0), int(entry.get("height") or 0))
+    def fill(image_id: str, blank: Sample) -> Sample:
+        labels = _labels(by_image[image_id], class_ids, unit, file)
+        sample = replace(labelled(blank, labels), source_id=image_id, done=stated is not None)
+        return line_up(sample, *sizes[image_id])
 
     # In id order, which is how pycocotools breaks ties between images.
-    ids = sorted(entries, key=_id_order)
-    return collect((Sample(entries[i]["file_name"], Path(), source_id=i) for i in ids), fill)
+    for image_id in sorted(images, key=_id_order):
+        entries.add(images[image_id], file, partial(fill, image_id))
+    if stated is None:
+        return [f"{file.name} has no `annotations` list, so its images are unlabelled."]
+    return [angle_note(file, unit)] if unit else []
 
 
-def _id_order(identifier: object) -> tuple[int, str]:
-    return len(str(identifier)), str(identifier)
+def file_names(document: Json) -> dict[str, str]:
+    """Return the images' paths by their ids."""
+    names = {}
+    for entry in document["images"]:
+        name = entry.get("filename") or entry["file_name"]
+        names[identifier(entry["id"])] = text_of(entry.get("file_name") or name, "an image")
+    if len(names) < len(document["images"]):
+        raise FieldError("two images share an id")
+    return names
 
 
-def _reason(error: Exception) -> str:
-    return f"{error} is missing" if isinstance(error, KeyError) else str(error)
+def category_names(document: Json) -> dict[str, str]:
+    """Return the categories' names by their ids, in the order of those."""
+    names = {identifier(each["id"]): each["name"] for each in document["categories"]}
+    return {own: text_of(names[own], f"category {own}") for own in sorted(names, key=_id_order)}
 
 
-def _labels(rows: list[Json], class_ids: dict[str, int], file: Path) -> Labels:
+def _class_ids(document: Json, rows: list[Json], class_numbers: dict[str, int]) -> dict[str, int]:
+    """Add a file's categories to the classes so far. Return each one's class by its id."""
+    names = category_names(document)
+    if _has_placeholder(document, rows):
+        del names["0"]
+    for position, (own, name) in enumerate(names.items()):
+        class_numbers.setdefault(name, int(own) if own.isdecimal() else position)
+    position_of = {name: i for i, name in enumerate(class_numbers)}
+    return {own: position_of[name] for own, name in names.items()}
+
+
+def _has_placeholder(document: Json, rows: list[Json]) -> bool:
+    """Roboflow adds a category 0 that has no box, and is the supercategory of the real ones."""
+    others = {identifier(each["id"]): each for each in document["categories"]}
+    first = others.pop("0", None)
+    if not (first and others and first.get("supercategory") == "none"):
+        return False
+    is_parent = all(each.get("supercategory") == first["name"] for each in others.values())
+    return is_parent and all(identifier(row.get("category_id", "")) != "0" for row in rows)
+
+
+def _id_order(value: object) -> tuple[int, str]:
+    return len(str(value)), str(value)
+
+
+def _labels(rows: list[Json], class_ids: dict[str, int], unit: str, file: Path) -> list[Label]:
     if len(rows) > MAX_BOXES:
-        raise NadirError(f"{file.name} is over the limit of {MAX_BOXES:,} boxes in one image.")
+        raise too_many_boxes(file)
     labels = []
     for row in sorted(rows, key=lambda row: _id_order(row.get("id", 0))):
-        try:
-            labels.append(_label(row, class_ids))
-        except (KeyError, TypeError, ValueError) as error:
-            raise NadirError(
-                f"{file.name}, annotation {row.get('id')}: {_reason(error)}."
-            ) from None
-    return Labels.of(labels)
+        with explained(f"{file.name}, annotation {row.get('id')!a}"):
+            labels.append(_label(row, class_ids, unit))
+    return labels
 
 
-def _label(row: Json, class_ids: dict[str, int]) -> Label:
-    extra = row.get("attributes") or {}
-    role = Role[row["role"].upper()] if "role" in row else None
-    if role is None and str(row["category_id"]) not in class_ids:
-        raise ValueError(f"category {row['category_id']} is not among the categories")
-    if row.get("bbox"):
-        box = box_from_xywh(*map(float, row["bbox"]))
-    else:
-        box = box_around([float(value) for part in row["segmentation"] for value in part])
-    flagged = Role.DIFFICULT if extra.get("difficult") else Role.OBJECT
-    return Label(
-        box,
-        UNKNOWN if role else class_ids[str(row["category_id"])],
-        role or (Role.CROWD if int(row.get("iscrowd") or 0) else flagged),
-        occlusion=min(int(extra.get("occlusion", extra.get("occluded", UNKNOWN))), 2),
-        truncation=int(extra.get("truncation", UNKNOWN)),
-        area=float(row.get("area") or math.nan),
-        corners=extra.get("corners", NO_CORNERS),
-        proposed_by=str(extra.get("proposed_by", "")),
+def _label(row: Json, class_ids: dict[str, int], unit: str) -> Label:
+    extra = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+    role = UNSCORED_ROLES.get(row.get("role", ""))
+    class_id = UNKNOWN if role else class_ids.get(identifier(row["category_id"]))
+    if class_id is None:
+        raise FieldError(f"category {identifier(row['category_id'])} is not among the categories")
+    label = described(shape_of(row, unit), class_id, row | extra)
+    return label._replace(
+        role=role or (Role.CROWD if flag(row.get("iscrowd")) else label.role),
+        area=number(row["area"]) if row.get("area") else math.nan,
+        proposed_by=text_of(extra["proposed_by"], "a model") if extra.get("proposed_by") else "",
     )
 
 
-class _Images:
-    """Finds a `file_name` among the dataset's own files, so it can never point outside them."""
+def shape_of(row: Json, unit: str) -> Label:
+    """Read an annotation's or a result's box. `unit` is that of the angle in a bbox of five."""
+    extra = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+    values = numbers(row.get("bbox") or [])
+    if row.get("poly"):
+        return outlined(row["poly"])
+    if len(values) == 4:
+        label = rotated(box_from_xywh(*values), extra.get("rotation"))
+        if "corners" not in extra:
+            return label
+        return label._replace(corners=outlined(extra["corners"]).corners)
+    if len(values) == 8:
+        return outlined(values)
+    if row.get("segmentation") and isinstance(row["segmentation"], list):
+        return outlined(value for part in row["segmentation"] for value in part)
+    if len(values) == 5:
+        radians = values[4] if unit == "radians" else -math.radians(values[4])
+        return turned(centred(*values[:4]), radians)
+    if row.get("rbox"):
+        x, y, width, height, radians = numbers(row["rbox"])
+        return turned(centred(x, y, width, height), radians)
+    raise FieldError("it needs a `bbox` of four numbers, or a polygon")
 
-    def __init__(self, listing: Listing):
-        self.listing = listing
-        self.by_file_name = defaultdict(list)
-        for sample in listing.blank_samples():
-            self.by_file_name[sample.path.name].append(sample)
 
-    def locate(self, blank: Sample, document: Path) -> Sample:
-        stated = PurePosixPath(blank.name.replace("\\", "/"))
-        split = split_in(f"{self.listing.name(document.with_suffix(''))}/")
-        if not self.by_file_name:
-            name = "/".join(part for part in stated.parts if part not in ("/", ".."))
-            return replace(blank, name=name, path=self.listing.root / name, split=split)
-        found = self.by_file_name.get(stated.name, [])
-        for fits in (
-            lambda s: s.path.as_posix().endswith(f"/{stated}"),
-            lambda s: s.path.is_relative_to(document.parent),
-            lambda s: s.split == split,
-            lambda s: s.name == str(stated),
-        ):
-            found = [sample for sample in found if fits(sample)] or found
-        if len(found) != 1:
-            problem = "fits several images" if found else "is not in the dataset's folder"
-            raise NadirError(f"{stated}, which {document.name} lists, {problem}.")
-        only = found[0]
-        return replace(blank, name=only.name, path=only.path, split=split or only.split)
+def angle_unit(rows: list[Json]) -> str:
+    """Tell mmrotate's radians from detectron2's degrees. Empty if no bbox has an angle."""
+    boxes = (row.get("bbox") for row in rows if not row.get("segmentation"))
+    angles = [number(box[4]) for box in boxes if isinstance(box, list) and len(box) == 5]
+    if not angles:
+        return ""
+    return "radians" if max(map(abs, angles)) <= math.tau else "degrees"
+
+
+def angle_note(file: Path, unit: str) -> str:
+    turn = "radians clockwise" if unit == "radians" else "degrees anticlockwise"
+    return f"In {file.name}, a bbox of five numbers was read as centre, size and {turn}."
 
 
 def write(dataset: Dataset, folder: Path) -> None:
-    numbers = dataset.class_numbers if dataset.format == "coco" else None
-    numbers = numbers or list(range(1, len(dataset.classes) + 1))
+    ids = dataset.class_numbers if dataset.format == "coco" else None
+    ids = ids or list(range(1, len(dataset.classes) + 1))
     document: Json = {"info": {"description": dataset.name}, "images": [], "annotations": []}
     document["categories"] = [
-        {"id": number, "name": name} for number, name in zip(numbers, dataset.classes, strict=True)
+        {"id": own, "name": name} for own, name in zip(ids, dataset.classes, strict=True)
     ]
     document["unscored"] = []
     for image_id, sample in enumerate(dataset.samples, start=1):
@@ -193,84 +221,31 @@ def write(dataset: Dataset, folder: Path) -> None:
         document["images"].append(entry | {"width": sample.size[0], "height": sample.size[1]})
         for label in sample.labels:
             row_id = len(document["annotations"]) + len(document["unscored"]) + 1
-            row = {"id": row_id, "image_id": image_id, **_row(label, numbers)}
+            row = {"id": row_id, "image_id": image_id, **_row(label, ids)}
             document["unscored" if "role" in row else "annotations"].append(row)
     write_text(folder / "annotations.json", json.dumps(document))
 
 
-def _row(label: Label, numbers: list[int]) -> Json:
+def _row(label: Label, ids: list[int]) -> Json:
     box = [round(value, 4) for value in xywh(label.xyxy)]
-    known = {"occlusion": label.occlusion, "truncation": label.truncation}
+    known = {
+        "occlusion": label.occlusion,
+        "truncation": label.truncation,
+        "track_id": label.track_id,
+    }
     extra: Json = {name: value for name, value in known.items() if value != UNKNOWN}
     if label.role == Role.DIFFICULT:
         extra["difficult"] = True
-    if not math.isnan(label.corners[0]):
+    if has_corners(label):
         extra["corners"] = label.corners
     if label.proposed_by:
         extra["proposed_by"] = label.proposed_by
     if label.class_id == UNKNOWN:
         return {"role": Role(label.role).name.lower(), "bbox": box, "attributes": extra}
     return {
-        "category_id": numbers[label.class_id],
+        "category_id": ids[label.class_id],
         "bbox": box,
         "area": box[2] * box[3] if math.isnan(label.area) else label.area,
         "iscrowd": int(label.role == Role.CROWD),
         "attributes": extra,
     }
-
-
-def read_predictions(
-    listing: Listing, dataset: Dataset, into: Collector, given: Numbering | None
-) -> list[str]:
-    file, *others = listing.find(".json")
-    if others:
-        raise NadirError(f"{listing.root} holds several JSON files; give the one with results.")
-    entries = read_json(file)
-    try:
-        if not isinstance(entries, list):
-            raise TypeError("it is not a list")
-        numbers = {int(e["category_id"]) for e in entries if "category_name" not in e}
-        names = names_for(numbers, "coco", dataset, given) if numbers or not entries else {}
-        ids = {name: i for i, name in enumerate(dict.fromkeys(names.values()))}
-        for entry in entries:
-            name = entry.get("category_name") or names[int(entry["category_id"])]
-            _add(entry, ids.setdefault(str(name), len(ids)), into)
-    except (KeyError, TypeError, ValueError) as error:
-        reason = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise NadirError(f"{file.name} is not a COCO results list: {reason}.") from None
-    return list(ids)
-
-
-def _add(entry: dict[str, Any], class_id: int, into: Collector) -> None:
-    key = entry.get("file_name")
-    if not math.isfinite(score := float(entry["score"])):
-        raise ValueError("a score is not a number")
-    if sample := into.find(str(key or entry["image_id"]), is_id=not key):
-        into.rows[sample.name].append([*box_from_xywh(*map(float, entry["bbox"])), score, class_id])
-
-
-def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
-    """With a COCO dataset's own ids, so that pycocotools can score the file against it."""
-    own = dict(
-        zip(map(normalise_class_name, dataset.classes), dataset.class_numbers or [], strict=False)
-    )
-    spare = max(own.values(), default=0) + 1
-    numbers = [
-        own.get(normalise_class_name(name), spare + i) for i, name in enumerate(predictions.classes)
-    ]
-    entries = []
-    for name, found in predictions.by_image.items():
-        source = dataset.by_name[name].source_id
-        image_id = int(source) if source and source.isdecimal() else source or dataset.stems[name]
-        entries += [
-            {
-                "image_id": image_id,
-                "file_name": name,
-                "category_id": numbers[class_id],
-                "category_name": predictions.classes[class_id],
-                "bbox": [round(value, 2) for value in xywh(box)],
-                "score": round(score, 6),
-            }
-            for box, score, class_id in rows_of(found)
-        ]
-    write_text(folder / FILE, json.dumps(entries))

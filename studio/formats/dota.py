@@ -1,68 +1,100 @@
 """DOTA: rows of `x1 y1 x2 y2 x3 y3 x4 y4 class [difficult]`.
 
-DOTA Task 2 results: `Task2_<class>.txt`, with rows `image score xmin ymin xmax ymax`.
+DOTA results: `Task1_<class>.txt`, with rows of an image, a score and four corners, or
+`Task2_<class>.txt`, with rows `image score xmin ymin xmax ymax`.
 """
 
-import math
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backends.common.detections import rows_of
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import Label, Labels, Role, box_around, checked_box
+from studio.datasets.labels import FieldError, Label, Labels, Role, checked_box
 from studio.datasets.predictions import Predictions
-from studio.formats.collector import Collector
+from studio.formats.classes import ClassIds, with_classes
+from studio.formats.fields import corners_of, flag, outlined
 from studio.formats.listing import Listing
-from studio.formats.numbering import Numbering
-from studio.formats.text import format_numbers, number, numbers, read_rows, write_lines
+from studio.formats.pairing import read_each
+from studio.formats.results import MAX_RESULTS, Results
+from studio.formats.text import (
+    are_numbers,
+    first_rows,
+    format_numbers,
+    numbers,
+    read_rows,
+    write_lines,
+)
 
+TITLE = "DOTA"
 CLASSES = [
-    "plane", "baseball-diamond", "bridge", "ground-track-field", "small-vehicle",
-    "large-vehicle", "ship", "tennis-court", "basketball-court", "storage-tank",
-    "soccer-ball-field", "roundabout", "harbor", "swimming-pool", "helicopter",
-]  # fmt: skip
+    "plane",
+    "baseball-diamond",
+    "bridge",
+    "ground-track-field",
+    "small-vehicle",
+    "large-vehicle",
+    "ship",
+    "tennis-court",
+    "basketball-court",
+    "storage-tank",
+    "soccer-ball-field",
+    "roundabout",
+    "harbor",
+    "swimming-pool",
+    "helicopter",
+]
 HEADERS = ("imagesource:", "gsd:", "acquisition")
 TERMS = "DOTA: collected and labelled by CAPTAIN, Wuhan University. For academic use only."
 PREFIX = "Task2_"
+RESULT_FILE = re.compile(r"task([12])_(.+)\.txt", re.IGNORECASE)
 IMAGE_FOLDER = "images"
 HOLDS = {"difficult flags", "oriented corners", "class names"}
 
 
-def recognises(listing: Listing) -> bool:
-    return bool(listing.find(".txt", "labeltxt.*"))
+def claims(file: Path, head: bytes) -> bool:
+    row = next(iter(first_rows(head)), [""])
+    if row[0].lower().startswith(HEADERS):
+        return True
+    if len(row) < 9 or not are_numbers(row[:8]):
+        return False
+    # A class may be a number, but then the row is in pixels, unlike YOLO's.
+    in_pixels = len(row) <= 10 and max(numbers(row[1:8])) > 2 and b"," not in head
+    return in_pixels or not are_numbers(row[8:9])
 
 
-def read(listing: Listing) -> Dataset:
-    ids = {name: i for i, name in enumerate(CLASSES)}
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    ids = ClassIds(CLASSES)
 
     def read_file(sample: Sample, file: Path) -> Sample:
-        return replace(sample, labels=Labels.of(read_rows(file, lambda row: _label(row, ids))))
+        return replace(sample, labels=Labels.of(read_rows(file, partial(_label, ids))))
 
-    samples, skipped = listing.samples(listing.find(".txt", "labeltxt.*"), read_file)
-    used = {i for sample in samples for i in sample.labels.class_id.tolist()}
+    dataset = read_each(listing, files, read_file, "dota", ids)
+    used = {i for sample in dataset.samples for i in sample.labels.class_id.tolist()}
     # A dataset that only borrows the format has none of DOTA's classes, and should not list them.
-    first = len(CLASSES) if used and min(used) >= len(CLASSES) else 0
-    if first:
-        new_ids = range(-first, len(ids) - first)
-        samples = [replace(s, labels=s.labels.renumbered(new_ids)) for s in samples]
-    official = any(re.match(r"P\d{4}", sample.path.name) for sample in samples)
-    root, terms = listing.root, TERMS if official else ""
-    return Dataset(root.name, root, "dota", list(ids)[first:], samples, None, skipped, terms)
+    if used and min(used) >= len(CLASSES):
+        dataset = with_classes(dataset, dataset.classes[len(CLASSES) :])
+    official = any(re.match(r"P\d{4}", sample.path.name) for sample in dataset.samples)
+    return replace(dataset, terms=TERMS if official else "")
 
 
-def _label(fields: list[str], ids: dict[str, int]) -> Label | None:
+def _label(ids: ClassIds, fields: list[str]) -> Label | None:
     if fields[0].lower().startswith(HEADERS):
         return None
-    if len(fields) not in (9, 10):
-        raise ValueError(f"expected 8 coordinates, a class and a flag, found {len(fields)} values")
-    corners = numbers(fields[:8])
-    role = Role.DIFFICULT if len(fields) == 10 and number(fields[9]) else Role.OBJECT
-    return Label(box_around(corners), ids.setdefault(fields[8], len(ids)), role, corners=corners)
+    if len(fields) < 9 or (len(fields) > 10 and not are_numbers(fields[-1:])):
+        raise FieldError(f"expected 8 coordinates, a class and a flag, found {len(fields)} values")
+    words = fields[8:]
+    has_flag = len(words) > 1 and are_numbers(words[-1:])
+    role = Role.DIFFICULT if has_flag and flag(words[-1]) else Role.OBJECT
+    name = words[:-1] if has_flag else words
+    if len(name) > 1 and any(are_numbers([word]) for word in name):
+        raise FieldError(f"expected 8 coordinates, a class and a flag, found {len(fields)} values")
+    return outlined(fields[:8])._replace(class_id=ids.id_of(" ".join(name)), role=role)
 
 
 def token(class_name: str) -> str:
-    """A class name that is safe as a field and in a file name."""
+    """Return a class name that is safe as a field and in a file name."""
     return re.sub(r'[\s/\\:*?"<>|]+', "-", class_name.strip())
 
 
@@ -73,33 +105,35 @@ def write(dataset: Dataset, folder: Path) -> None:
 
 
 def _row(label: Label, classes: list[str]) -> str:
-    left, top, right, bottom = label.xyxy
-    level = (left, top, right, top, right, bottom, left, bottom)
-    corners = level if math.isnan(label.corners[0]) else label.corners
     difficult = int(label.role != Role.OBJECT)
-    return f"{format_numbers(*corners)} {token(classes[label.class_id])} {difficult}"
+    return f"{format_numbers(*corners_of(label))} {token(classes[label.class_id])} {difficult}"
 
 
-def files_in(listing: Listing) -> list[Path]:
-    return [file for file in listing.find(".txt") if file.name.lower().startswith(PREFIX.lower())]
+def result_files(files: list[Path]) -> list[Path]:
+    """Return the Task 2 files among these, or else the Task 1 files."""
+    tasks = {file: found[1] for file in files if (found := RESULT_FILE.fullmatch(file.name))}
+    wanted = max(tasks.values(), default="")
+    return [file for file, task in tasks.items() if task == wanted]
 
 
-def read_predictions(
-    listing: Listing, dataset: Dataset, into: Collector, given: Numbering | None
-) -> list[str]:
-    files = files_in(listing)
-    for class_id, file in enumerate(files):
-        for image, row in read_rows(file, _prediction_row, limit=math.inf):
-            if sample := into.find(image):
-                into.rows[sample.name].append([*row, class_id])
-    return [file.stem[len(PREFIX) :] for file in files]
+def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
+    for file in files:
+        name = file.stem[len(PREFIX) :]
+        into.classes.setdefault(name, len(into.classes))
+        coordinates = 8 if file.name.lower().startswith("task1") else 4
+        read_rows(file, partial(_add, into, name, coordinates), str.split, MAX_RESULTS)
 
 
-def _prediction_row(fields: list[str]) -> tuple[str, list[float]]:
-    if len(fields) < 6:
-        raise ValueError(f"expected an image, a score and four coordinates, found {len(fields)}")
-    score, *box = numbers(fields[-5:])
-    return " ".join(fields[:-5]), [*checked_box(box), score]
+def _add(into: Results, class_name: str, coordinates: int, fields: list[str]) -> None:
+    # An image's name may hold spaces, so the row is read from its end.
+    image = fields[: -coordinates - 1]
+    if not image or (coordinates == 4 and len(image) > 4 and are_numbers(image[-4:])):
+        raise FieldError(
+            f"expected an image, a score and {coordinates} coordinates, found {len(fields)} values"
+        )
+    score, *values = numbers(fields[len(image) :])
+    shape = outlined(values) if coordinates == 8 else Label(checked_box(values))
+    into.add(" ".join(image), into.row(shape, score, class_name))
 
 
 def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:

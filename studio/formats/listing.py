@@ -1,138 +1,121 @@
-"""A dataset folder's files, and which label file belongs to which image."""
+"""A dataset's files, and what its images are called."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from backends.common.errors import NadirError
-from studio.datasets.dataset import Sample
-from studio.formats.text import read_lines
+from studio.datasets.dataset import Dataset, Sample
+from studio.formats.names import ROLE_FOLDER, ImageIndex, split_in
+from studio.formats.record import without_outputs
 from studio.media.files import visible_files
-from studio.media.images import IMAGE_SUFFIXES
+from studio.media.images import IMAGE_SUFFIXES, UNREADABLE_IMAGE_SUFFIXES, unreadable_format
 
-ROLE_FOLDER = re.compile(r"images?|jpegimages|annotations?|labels?|labeltxt.*", re.IGNORECASE)
-SPLIT_NAME = re.compile(
-    r"(?:^|[-_.])(train|val|test)(?:ing|id|idation)?\d*(?:-dev|-challenge|_data)?$", re.IGNORECASE
-)
-
-Reader = Callable[[Sample, Path], Sample]
+MASK_FOLDER = re.compile(r"segmentation(class|object).*", re.IGNORECASE)
+"""Where VOCdevkit keeps pictures that are labels."""
 
 
 @dataclass(frozen=True)
 class Listing:
     root: Path
     files: list[Path]
+    """Every file that the reading depends on. Class names and lists may lie outside the root."""
+    chosen: Path | None = None
+    """The one label file or data.yaml that the user opened, which settles the format."""
+    unlisted: frozenset[Path] = frozenset()
+    """Images that lie in the folder, but that its data.yaml leaves out."""
 
     @classmethod
     def of(cls, folder: Path) -> "Listing":
-        """A zip often wraps a dataset in one more folder, which is passed through."""
-        files = visible_files(folder)
-        while len(tops := {file.parts[len(folder.parts)] for file in files}) == 1:
-            top = folder / tops.pop()
-            if top.is_file() or ROLE_FOLDER.fullmatch(top.name):
-                break
-            folder = top
-        return cls(folder, files)
+        """List a folder, without the results that Nadir wrote into it."""
+        files = without_outputs(visible_files(folder))
+        return cls(inner_folder(folder, files), files)
 
     @cached_property
-    def images(self) -> list[Path]:
-        return [file for file in self.files if file.suffix.lower() in IMAGE_SUFFIXES]
+    def _by_suffix(self) -> dict[str, list[Path]]:
+        groups = defaultdict(list)
+        for file in self.files:
+            groups[file.suffix.lower()].append(file)
+        return dict(groups)
 
-    def find(self, suffix: str, folder: str | None = None) -> list[Path]:
-        """Files with a suffix, below a folder whose name matches a pattern if one is given."""
-        found = (file for file in self.files if file.name.lower().endswith(suffix))
-        if folder is None:
-            return list(found)
-        pattern = re.compile(folder, re.IGNORECASE)
-        return [file for file in found if any(map(pattern.fullmatch, self._folders(file)))]
+    def find(self, *suffixes: str) -> list[Path]:
+        return [file for suffix in suffixes for file in self._by_suffix.get(suffix, [])]
 
-    def name(self, file: Path) -> str:
-        """`train/images/a.jpg` and `images/train/a.jpg` are both `train/a.jpg`."""
-        folders = (part for part in self._folders(file) if not ROLE_FOLDER.fullmatch(part))
-        return "/".join([*folders, file.name])
-
-    def blank_samples(self) -> list[Sample]:
-        uses = Counter(map(self.name, self.images))
+    @cached_property
+    def all_images(self) -> list[Sample]:
+        """A sample without labels for every image, listed or not, in the order of their names."""
+        paths = [path for path in self.find(*IMAGE_SUFFIXES) if not self._is_mask(path)]
+        names = [self.name(path) for path in paths]
+        uses = Counter(names)
         samples = []
-        for path in self.images:
-            name = self.name(path)
-            name = name if uses[name] == 1 else path.relative_to(self.root).as_posix()
+        for path, short in zip(paths, names, strict=True):
+            name = short if uses[short] == 1 else self.relative(path)
             samples.append(Sample(name, path, has_label_file=False, split=split_in(name)))
         return sorted(samples, key=lambda sample: sample.name)
 
-    def samples(self, label_files: list[Path], read: Reader) -> tuple[list[Sample], list[str]]:
-        """The images with their labels, and a sentence for each that had to be skipped."""
-        files = self._by_stem(label_files)
-        # Other tools' predictions can be scored against labels alone.
-        blanks = self.blank_samples() or [
-            Sample(f"{stem}.jpg", self.root / f"{stem}.jpg", split=split_in(stem))
-            for stem in sorted(files)
-        ]
-        uses = Counter(stem_of(sample.name) for sample in blanks)
-        if not any(s.name in files or stem_of(s.name) in files for s in blanks):
-            raise NadirError(f"No label file in {self.root} is named after one of its images.")
-        return collect(blanks, lambda sample: _with_labels(sample, files, uses, read))
+    @cached_property
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.all_images)
 
-    def _by_stem(self, label_files: list[Path]) -> dict[str, Path]:
-        files: dict[str, Path] = {}
-        for file in label_files:
-            if (other := files.setdefault(stem_of(self.name(file)), file)) != file:
-                raise NadirError(f"{other} and {file} label the same image; keep only one.")
-        return files
+    @property
+    def images(self) -> list[Path]:
+        return [sample.path for sample in self.blank_samples()]
 
-    def _folders(self, file: Path) -> tuple[str, ...]:
+    def blank_samples(self) -> list[Sample]:
+        return [sample for sample in self.all_images if sample.path not in self.unlisted]
+
+    def unread_images(self) -> list[str]:
+        """Name each picture in a format that is not read, unless it is a JPEG's raw twin."""
+        unread = self.find(*sorted(UNREADABLE_IMAGE_SUFFIXES))
+        stems = {sample.path.stem for sample in self.all_images} if unread else set()
+        return [unreadable_format(self.relative(f)) for f in unread if f.stem not in stems]
+
+    def name(self, file: Path) -> str:
+        """Name a file. `train/images/a.jpg` and `images/train/a.jpg` are both `train/a.jpg`."""
+        folders = (part for part in self.folders(file) if not ROLE_FOLDER.fullmatch(part))
+        return "/".join([*folders, file.name])
+
+    def relative(self, file: Path) -> str:
+        return "/".join([*self.folders(file), file.name])
+
+    def folders(self, file: Path) -> tuple[str, ...]:
         return file.parts[len(self.root.parts) : -1]
 
+    def dataset(
+        self, format: str, classes: Iterable[str], samples: list[Sample], skipped: list[str]
+    ) -> Dataset:
+        return Dataset(self.root.name, self.root, format, list(classes), samples, skipped=skipped)
 
-def _with_labels(
-    sample: Sample, files: Mapping[str, Path], uses: Mapping[str, int], read: Reader
-) -> Sample:
-    stem = stem_of(sample.name)
-    file = files.get(sample.name) or files.get(stem)
-    if file is None:
-        return sample
-    if sample.name not in files and uses[stem] > 1:
-        raise NadirError(
-            f"{file.name} could label {sample.name} or another image of that stem; "
-            f"name it {sample.path.name}{file.suffix}."
-        )
-    return read(replace(sample, has_label_file=True, label_file=file), file)
+    def unlabelled(self) -> Dataset:
+        samples = [replace(sample, done=False) for sample in self.blank_samples()]
+        return self.dataset("folder", [], samples, [])
+
+    def _is_mask(self, file: Path) -> bool:
+        return any(map(MASK_FOLDER.fullmatch, self.folders(file)))
+
+
+def inner_folder(folder: Path, files: list[Path]) -> Path:
+    """Pass through the folders that a zip wraps around its files."""
+    while len(tops := {file.parts[len(folder.parts)] for file in files}) == 1:
+        top = folder / tops.pop()
+        if not top.is_dir() or ROLE_FOLDER.fullmatch(top.name):
+            break
+        folder = top
+    return folder
 
 
 def collect(
     blanks: Iterable[Sample], fill: Callable[[Sample], Sample]
 ) -> tuple[list[Sample], list[str]]:
-    samples, skipped = [], []
+    """Fill each sample. Return those that could be, and a sentence for each of the rest."""
+    samples = []
+    skipped = []
     for blank in blanks:
         try:
             samples.append(fill(blank))
         except NadirError as error:
             skipped.append(str(error))
     return samples, skipped
-
-
-def stem_of(name: str) -> str:
-    return name.rpartition(".")[0] or name
-
-
-def split_in(name: str) -> str:
-    """The split that one of a name's folders is called after, if any."""
-    found = (SPLIT_NAME.search(folder) for folder in name.split("/")[:-1])
-    return next((match[1].lower() for match in found if match), "")
-
-
-def with_listed_splits(samples: list[Sample], lists: Mapping[str, Path]) -> list[Sample]:
-    """Set splits from text files that hold an image's id or path on each line."""
-    split_of = {
-        PurePosixPath(line.strip().replace("\\", "/")).name: split
-        for split, file in lists.items()
-        if file.is_file()
-        for line in read_lines(file)
-    }
-    return [
-        replace(s, split=s.split or split_of.get(s.path.name) or split_of.get(s.path.stem, ""))
-        for s in samples
-    ]

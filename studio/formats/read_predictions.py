@@ -1,91 +1,201 @@
 """Read predictions in whichever format they have."""
 
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from types import ModuleType
+from typing import TYPE_CHECKING, NamedTuple
 
-from backends.common.detections import detections_of
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.common.detections import CORNERS, detections_of
 from backends.common.errors import NadirError
 from studio.common.words import counted
-from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.predictions import Predictions
-from studio.formats import coco, dota, record, visdrone, yolo
-from studio.formats.collector import Collector
-from studio.formats.listing import Listing
-from studio.formats.numbering import Numbering
+from studio.formats import coco_results, dota, geojson, record, table, yolo
+from studio.formats.classes import check_class_count
+from studio.formats.collector import Collected, Table, collect_results, hits_in
+from studio.formats.documents import head_of
+from studio.formats.listing import Listing, inner_folder
+from studio.formats.numbering import Evidence, Numbering, names_for
 from studio.formats.parse_numbering import parse_numbering
-from studio.formats.text import read_lines
+from studio.formats.recognise import SIDECAR, format_of, text_format_of
+from studio.formats.results import Results
+from studio.formats.text import read_text
+from studio.formats.writers import PREDICTION_WRITERS
+from studio.media.files import visible_files
 
-READERS = {"visdrone": visdrone, "dota": dota, "coco": coco, "yolo": yolo}
+if TYPE_CHECKING:
+    import supervision as sv
+
+ULTRALYTICS_FILE = "predictions.json"
 
 
 def read_predictions(
     path: Path, dataset: Dataset, samples: list[Sample], classes: str | None = None
 ) -> Predictions:
-    """The predictions for some of a dataset's images. `classes` names numbered classes."""
+    """Read the predictions for some of a dataset's images. `classes` names numbered classes."""
     path = path.expanduser().absolute()
-    listing = Listing.of(path) if path.is_dir() else Listing(path.parent, [path])
     made = record_of(path)
-    if made and not made.complete:
-        raise NadirError(f"The run in {path} was interrupted; run the same detection again.")
-    listing = Listing(listing.root, [f for f in listing.files if f.name != record.FILE])
-    reader = READERS.get(made.format) if made and path.is_dir() else _recognise(listing)
-    if reader is None:
-        raise NadirError(
-            f"{path} holds no predictions that can be scored; give VisDrone, DOTA Task 2, "
-            "COCO or YOLO results."
-        )
-    given = parse_numbering(classes) if classes else None
-    collector = Collector(samples)
-    numbering = Numbering(dict(enumerate(made.card.classes))) if made else given
-    names = reader.read_predictions(listing, dataset, collector, numbering)
-    if collector.strangers and not collector.rows:
-        raise NadirError(
-            f"No prediction in {path.name} is for an image of {dataset.name}: they name images "
-            f"like {min(collector.strangers)}, and it has {samples[0].name}."
-        )
+    root, format, files = _recorded(path, made) if made else _recognised(path)
+    results = Results(root)
+    PREDICTION_WRITERS[format].read_predictions(files, dataset, results)
+    check_class_count(len(results.classes), path.name)
+    collected = collect_results(results, dataset, samples)
+    if (collected.strangers or collected.unscored) and not collected.tables and not made:
+        raise _no_image_error(path, results, dataset, samples)
+    if made and not collected.tables and not set(made.images) & {s.name for s in samples}:
+        raise _no_image_error(path, results, dataset, samples, made.images)
+    given = parse_numbering(classes) if classes and not made else None
+    if made and format == "yolo":
+        given = Numbering(dict(enumerate(made.card.classes)))
+    names, remark = _class_names(results, collected, format, dataset, given)
+    known = made.card.classes if made and format not in ("dota", "visdrone") else []
+    ids = {name: i for i, name in enumerate(dict.fromkeys([*known, *names.listed, *names.own]))}
+    new_ids = np.array([ids[name] for name in names.own], dtype=int)
+    remarks = [*_coverage(collected, samples, made), *collected.notes, "" if made else remark]
     return Predictions(
-        made.card.name if made else path.stem,
-        names,
-        {name: detections_of(rows) for name, rows in collector.rows.items()},
+        made.name if made else path.stem,
+        list(ids),
+        {name: _detections(rows, new_ids) for name, rows in collected.tables.items()},
         made.card if made else None,
-        _notes(path.name, collector, len(samples)),
+        [*results.notes, *(f"{path.name} {each}" for each in remarks if each)],
         made.failed if made else {},
     )
 
 
 def check_predictions(path: Path) -> None:
     """Refuse a file or folder that cannot be predictions, without needing a dataset."""
-    listing = Listing.of(path) if path.is_dir() else Listing(path.parent, [path])
-    if not (listing.find(".csv") or _recognise(listing)):
-        raise NadirError(
-            f"{path.name} holds no predictions that can be scored; give VisDrone, DOTA, COCO, "
-            "YOLO or CSV results."
-        )
+    path = path.expanduser().absolute()
+    if made := record_of(path):
+        _recorded(path, made)
+    else:
+        _recognised(path)
 
 
 def record_of(path: Path) -> record.Record | None:
-    """The record of the run that wrote these predictions, if Nadir did."""
+    """Return the record of the run that wrote these predictions, if Nadir did."""
     path = path.expanduser().absolute()
     if path.is_dir():
-        return record.read_record(Listing.of(path).root)
+        return record.read_record(_run_folder(path))
     made = record.read_record(path.parent)
     # Another tool's file may simply lie in the same folder.
-    return made if made and path.name == coco.FILE else None
+    return made if made and path.name in made.predictions else None
 
 
-def _recognise(listing: Listing) -> ModuleType | None:
-    if dota.files_in(listing):
-        return dota
-    if texts := listing.find(".txt"):
-        lines = (line for file in texts for line in read_lines(file) if line[:1].isdigit())
-        return visdrone if "," in next(lines, ",") else yolo
-    return coco if listing.find(".json") else None
+def _run_folder(folder: Path) -> Path:
+    return (
+        folder if (folder / record.FILE).exists() else inner_folder(folder, visible_files(folder))
+    )
 
 
-def _notes(name: str, collector: Collector, images: int) -> list[str]:
-    notes = []
-    if absent := images - len(collector.rows):
-        notes.append(f"{name} has no predictions for {absent:,} of {counted(images, 'image')}.")
-    if collector.strangers:
-        notes.append(f"{name} also covers {counted(len(collector.strangers), 'unscored image')}.")
-    return notes
+def _recorded(path: Path, made: record.Record) -> tuple[Path, str, list[Path]]:
+    """Return the root, format and files of Nadir's own results: those that its record lists."""
+    if not made.complete:
+        raise NadirError(f"The run in {path} was interrupted; run the same detection again.")
+    if made.format not in PREDICTION_WRITERS or not made.predictions:
+        raise _no_predictions_error(path)
+    if not path.is_dir():
+        return path.parent, made.format, [path]
+    root = _run_folder(path)
+    files = [root / name for name in made.predictions]
+    if lost := next((file for file in files if not file.is_file()), None):
+        raise NadirError(f"{lost.name} is missing from {root}; run the same detection again.")
+    return root, made.format, files
+
+
+def _recognised(path: Path) -> tuple[Path, str, list[Path]]:
+    """Return the root, format and files of another tool's results."""
+    if not path.exists():
+        raise NadirError(f"{path} does not exist.")
+    listing = Listing(path, visible_files(path)) if path.is_dir() else Listing(path.parent, [path])
+    for format, files in _candidates(listing):
+        if format == "coco" and len(files) > 1:
+            raise NadirError(f"{path} holds several JSON files; give the one with results.")
+        if files:
+            return listing.root, format, files
+    raise _no_predictions_error(path)
+
+
+def _candidates(listing: Listing) -> Iterator[tuple[str, list[Path]]]:
+    """Yield the files of each format, the surest sign first."""
+    documents = listing.find(".json")
+    yield "dota", dota.result_files(listing.find(".txt"))
+    # An Ultralytics run may also have text files, which often lack their confidences.
+    yield "coco", [file for file in documents if file.name == ULTRALYTICS_FILE]
+    texts = [f for f in listing.find(".txt") if not SIDECAR.fullmatch(f.name) or format_of(f)]
+    if reader := text_format_of(texts):
+        yield "yolo" if reader is yolo else "visdrone", texts
+    maps = [f for f in listing.find(".geojson", ".json") if geojson.claims(f, head_of(f))]
+    yield "coco", [f for f in documents if f not in maps and coco_results.claims(f, head_of(f))]
+    yield "csv", [f for f in listing.find(".csv", ".tsv") if table.claims(f, head_of(f))]
+    yield "geojson", maps
+    # A model that found nothing leaves empty files.
+    yield "visdrone", texts if not any(read_text(file).strip() for file in texts) else []
+    yield "coco", documents if len(listing.files) == 1 and not head_of(listing.files[0]) else []
+
+
+def _no_predictions_error(path: Path) -> NadirError:
+    return NadirError(
+        f"{path.name} holds no predictions that can be scored; give VisDrone, DOTA, COCO, YOLO, "
+        "CSV or GeoJSON results."
+    )
+
+
+def _no_image_error(
+    path: Path,
+    results: Results,
+    dataset: Dataset,
+    samples: list[Sample],
+    images: Iterable[str] = (),
+) -> NadirError:
+    example = min([*results.rows, *images], default="none")
+    return NadirError(
+        f"No prediction in {path.name} is for an image of {dataset.name} that is scored: they "
+        f"name images like {example}, and it has {samples[0].name}."
+    )
+
+
+class _Names(NamedTuple):
+    own: list[str]
+    """Of each class of the results, in their order."""
+    listed: list[str]
+    """Every class of the numbering, also those without a box."""
+
+
+def _class_names(
+    results: Results, collected: Collected, format: str, dataset: Dataset, given: Numbering | None
+) -> tuple[_Names, str]:
+    kinds = list(results.classes)
+    used = {kind for kind in kinds if isinstance(kind, int)}
+    # A class may really be called by a number.
+    is_named = format != "yolo" and not given and {*map(str, used)} <= set(dataset.classes)
+    if kinds and (not used or (is_named and dataset.format != format)):
+        return _Names([*map(str, kinds)], []), ""
+    hits: Counter[tuple[int, str]] = Counter()
+    for (theirs, ours), count in hits_in(collected.tables, dataset).items():
+        if isinstance(number := kinds[theirs], int):
+            hits[number, normalise_class_name(dataset.classes[ours])] += count
+    evidence = Evidence(format, used, hits, results.names_images_by_stem)
+    names, remark = names_for(evidence, dataset, given)
+    own = [names[kind] if isinstance(kind, int) else kind for kind in kinds]
+    return _Names(own, list(names.values())), remark
+
+
+def _detections(rows: Table, new_ids: NDArray[np.int64]) -> "sv.Detections":
+    found = detections_of(rows[:, :6])
+    found.class_id = new_ids[rows[:, 5].astype(int)]
+    if rows.shape[1] > 6:
+        found.data[CORNERS] = rows[:, 6:].reshape(-1, 4, 2)
+    return found
+
+
+def _coverage(collected: Collected, samples: list[Sample], made: record.Record | None) -> list[str]:
+    covered = {*collected.tables, *(made.images if made else ())}
+    remarks = []
+    if absent := sum(sample.name not in covered for sample in samples):
+        remarks.append(f"has no predictions for {absent:,} of {counted(len(samples), 'image')}.")
+    if others := collected.unscored + len(collected.strangers):
+        remarks.append(f"also covers {counted(others, 'unscored image')}.")
+    return remarks

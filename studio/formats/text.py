@@ -1,77 +1,120 @@
-"""Rows of the plain-text label formats, with errors that name the file and the line."""
+"""Rows of the plain-text formats, with errors that name the file and the line."""
 
-import json
 import math
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from backends.common.errors import NadirError
 from backends.common.files import write_text
-from studio.datasets.labels import MAX_BOXES
+from studio.datasets.labels import MAX_BOXES, FieldError
+from studio.formats.documents import not_utf8, read_bytes
+from studio.formats.documents import read_json as read_json
 
 Row = TypeVar("Row")
 
+FIRST_SEPARATOR = re.compile(r"[^\s;,]+(?:,\d+(?=[\s;]))?\s*([;,]?)")
+"""Finds what follows a row's first value, which may itself have a decimal comma."""
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = read_bytes(path).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise not_utf8(path) from None
+    if "\0" in text:
+        raise not_utf8(path)
+    return text
+
 
 def read_lines(path: Path) -> list[str]:
-    try:
-        return path.read_text(encoding="utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise NadirError(f"{path.name} is not UTF-8 text; save it again as UTF-8.") from None
+    return read_text(path).splitlines()
+
+
+def fields_of(line: str) -> list[str]:
+    """Split a row at its commas, semicolons or spaces. An empty row or a comment has no fields."""
+    content = line.strip(",; \t\xa0\x1a\ufeff")
+    if not (found := FIRST_SEPARATOR.match(content)) or content.startswith("#"):
+        return []
+    return content.split(found[1] or None)
+
+
+def first_rows(head: bytes) -> list[list[str]]:
+    """Return the fields of a file's first few rows, by which its format is recognised."""
+    lines = head.decode("utf-8-sig", "replace").splitlines()
+    return [row for row in map(fields_of, lines[:20]) if row]
 
 
 def read_rows(
     path: Path,
     parse: Callable[[list[str]], Row | None],
-    separator: str | None = None,
-    limit: float = MAX_BOXES,
+    split: Callable[[str], list[str]] = fields_of,
+    limit: int = MAX_BOXES,
 ) -> list[Row]:
-    """Parse each line that has fields. `parse` gives None to skip one, or raises ValueError."""
-    rows, lines = [], read_lines(path)
-    if len(lines) > limit:
-        raise NadirError(f"{path.name} is over the limit of {limit:,} boxes in one image.")
+    """Parse each line that has fields. `parse` gives None to skip one, or raises FieldError."""
+    lines = read_lines(path)
+    if len(lines) > limit and sum(map(bool, lines)) > limit:
+        raise too_many_boxes(path, limit)
+    rows = []
     for position, line in enumerate(lines, start=1):
-        if not (content := line.strip(", \t")):
+        if not (fields := split(line)):
             continue
         try:
-            row = parse(content.split(separator))
-        except ValueError as error:
+            row = parse(fields)
+        except FieldError as error:
             raise NadirError(f"{path.name}, line {position}: {error}.") from None
         if row is not None:
             rows.append(row)
     return rows
 
 
-def numbers(fields: list[str]) -> list[float]:
+def too_many_boxes(path: Path, limit: int = MAX_BOXES) -> NadirError:
+    where = "in one image" if limit == MAX_BOXES else "in one file"
+    return NadirError(f"{path.name} is over the limit of {limit:,} boxes {where}.")
+
+
+def number(field: Any) -> float:
+    """Read a finite number, with a decimal point or a decimal comma."""
+    try:
+        value = float(field)
+    except (ValueError, TypeError, OverflowError):
+        value = _with_decimal_comma(field)
+    if not math.isfinite(value):
+        shown = "an empty value" if field in (None, "") else repr(str(field).strip()[:40])
+        raise FieldError(f"{shown} is not a number")
+    return value
+
+
+def _with_decimal_comma(field: Any) -> float:
+    try:
+        return float(field.replace(",", "."))
+    except (ValueError, AttributeError):
+        return math.nan
+
+
+def numbers(fields: Iterable[Any]) -> list[float]:
     return [number(field) for field in fields]
+
+
+def are_numbers(fields: Iterable[Any]) -> bool:
+    try:
+        numbers(fields)
+    except FieldError:
+        return False
+    return True
 
 
 def whole(value: float, what: str, allowed: range) -> int:
     if value != int(value) or int(value) not in allowed:
-        raise ValueError(f"{what} {value:g} is not one of {allowed[0]} to {allowed[-1]}")
+        raise FieldError(f"{what} {value:g} is not one of {allowed[0]} to {allowed[-1]}")
     return int(value)
 
 
-def number(field: str) -> float:
-    try:
-        if math.isfinite(value := float(field)):
-            return value
-    except ValueError:
-        pass
-    raise ValueError(f"{field.strip()[:40]!r} is not a number")
-
-
 def format_numbers(*values: float, digits: int = 2, separator: str = " ") -> str:
-    """Numbers without trailing zeros."""
+    """Write numbers without trailing zeros."""
     return separator.join(f"{value:.{digits}f}".rstrip("0").rstrip(".") for value in values)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
     write_text(path, "".join(f"{line}\n" for line in lines))
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
-        raise NadirError(f"{path.name} is not valid JSON: {error}.") from None

@@ -1,20 +1,27 @@
 """Labels from formats that state the image's size, lined up with the upright image."""
 
+import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import corners_to_xyxy
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
+from studio.datasets.labels import MAX_COORDINATE
+from studio.formats.text import are_numbers, number
 from studio.media.images import QUARTER_TURNS, image_size, orientation
 
 
-def line_up(sample: Sample, width: int, height: int) -> Sample:
-    """A tool that ignored an EXIF quarter turn gives itself away by the size that it states."""
+def line_up(sample: Sample, stated_width: Any, stated_height: Any) -> Sample:
+    """Turn the labels of a tool that ignored an EXIF quarter turn, as its stated size shows."""
+    width = _side(stated_width)
+    height = _side(stated_height)
     if not (width and height):
         return sample
-    if not sample.path.exists():
+    if not os.path.exists(sample.path):  # noqa: PTH110, since Path.exists raises on long names
         return replace(sample, stated_size=(width, height))
     actual = image_size(sample.path)
     if actual == (width, height):
@@ -24,10 +31,16 @@ def line_up(sample: Sample, width: int, height: int) -> Sample:
             f"{sample.name} is {actual[0]}×{actual[1]}, but its labels were drawn at "
             f"{width}×{height}; use the image that was labelled."
         )
-    ends = _turn(sample.labels.xyxy.reshape(-1, 2, 2), turn, actual)
+    xyxy = corners_to_xyxy(_turn(sample.labels.xyxy.reshape(-1, 2, 2), turn, actual))
     corners = _turn(sample.labels.corners.reshape(-1, 4, 2), turn, actual).reshape(-1, 8)
-    labels = replace(sample.labels, xyxy=np.hstack([ends.min(1), ends.max(1)]), corners=corners)
+    labels = replace(sample.labels, xyxy=xyxy, corners=corners)
     return replace(sample, labels=labels, stated_size=actual)
+
+
+def _side(stated: Any) -> int:
+    """Return a stated width or height, or 0 where the file does not really state one."""
+    side = int(number(stated)) if are_numbers([stated]) else 0
+    return side if 0 < side < MAX_COORDINATE else 0
 
 
 def _turn(points: NDArray[np.float64], turn: int, size: tuple[int, int]) -> NDArray[np.float64]:

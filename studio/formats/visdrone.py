@@ -4,23 +4,43 @@ VisDrone results: for each image, a file of `left,top,width,height,score,categor
 """
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from backends.common.detections import rows_of
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
-from studio.datasets.labels import UNKNOWN, Label, Labels, Role, box_from_xywh, xywh
+from studio.datasets.labels import UNKNOWN, FieldError, Label, Labels, Role, box_from_xywh, xywh
 from studio.datasets.predictions import Predictions
-from studio.formats.collector import Collector, Row
-from studio.formats.listing import Listing, stem_of
-from studio.formats.numbering import Numbering
-from studio.formats.text import format_numbers, numbers, read_rows, whole, write_lines
+from studio.formats.fields import level
+from studio.formats.listing import Listing
+from studio.formats.pairing import read_each
+from studio.formats.results import Results, Row
+from studio.formats.text import (
+    are_numbers,
+    first_rows,
+    format_numbers,
+    numbers,
+    read_rows,
+    whole,
+    write_lines,
+)
 
+TITLE = "VisDrone"
 CLASSES = [
-    "pedestrian", "people", "bicycle", "car", "van",
-    "truck", "tricycle", "awning-tricycle", "bus", "motor",
-]  # fmt: skip
-IGNORED_REGION, OTHERS = 0, 11
+    "pedestrian",
+    "people",
+    "bicycle",
+    "car",
+    "van",
+    "truck",
+    "tricycle",
+    "awning-tricycle",
+    "bus",
+    "motor",
+]
+IGNORED_REGION = 0
+OTHERS = 11
 COLUMNS = "left,top,width,height,score,category,truncation,occlusion"
 TERMS = (
     "VisDrone: collected and labelled by the AISKYEYE team, Tianjin University. "
@@ -30,24 +50,31 @@ IMAGE_FOLDER = "images"
 HOLDS = {"ignored regions", "others", "crowds", "occlusion", "truncation"}
 
 
-def recognises(listing: Listing) -> bool:
-    return bool(listing.find(".txt", "annotations"))
+def claims(file: Path, head: bytes) -> bool:
+    """Recognise rows of six to eight values that are not YOLO's shares of the image."""
+    row = next(iter(first_rows(head)), [])
+    if not (6 <= len(row) <= 8 and are_numbers(row[:1])):
+        return False
+    if not are_numbers(row):
+        return b"," in head
+    sides = numbers(row[1:4])
+    in_pixels = max(sides) > 2 or all(side.is_integer() for side in sides)
+    return in_pixels and (b"," in head or b";" in head or len(row) == 8)
 
 
-def read(listing: Listing) -> Dataset:
-    samples, skipped = listing.samples(listing.find(".txt", "annotations"), _read_file)
-    official = any(sample.clip.isdigit() for sample in samples)
-    root, terms = listing.root, TERMS if official else ""
-    return Dataset(root.name, root, "visdrone", CLASSES, samples, skipped=skipped, terms=terms)
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    dataset = read_each(listing, files, _read_file, "visdrone", CLASSES)
+    official = any(sample.clip.isdigit() for sample in dataset.samples)
+    return replace(dataset, terms=TERMS if official else "")
 
 
 def _read_file(sample: Sample, file: Path) -> Sample:
-    return replace(sample, labels=Labels.of(read_rows(file, _label, ",")))
+    return replace(sample, labels=Labels.of(read_rows(file, _label)))
 
 
 def _label(fields: list[str]) -> Label:
     if len(fields) != 8:
-        raise ValueError(f"expected the 8 comma-separated values {COLUMNS}, found {len(fields)}")
+        raise FieldError(f"expected the 8 comma-separated values {COLUMNS}, found {len(fields)}")
     x, y, width, height, score, number, truncation, occlusion = numbers(fields)
     category = whole(number, "category", range(OTHERS + 1))
     special = {IGNORED_REGION: Role.REGION, OTHERS: Role.OTHER}.get(category)
@@ -55,18 +82,15 @@ def _label(fields: list[str]) -> Label:
         box_from_xywh(x, y, width, height),
         class_id=UNKNOWN if special else category - 1,
         role=special or (Role.OBJECT if whole(score, "score", range(2)) else Role.CROWD),
-        occlusion=whole(occlusion, "occlusion", range(UNKNOWN, 3)),
-        truncation=whole(truncation, "truncation", range(UNKNOWN, 3)),
+        occlusion=level(occlusion),
+        truncation=level(truncation),
     )
 
 
 def category_of(class_name: str) -> int:
-    """The format has no place for names, so a class that VisDrone lacks becomes "others"."""
-    return (
-        CLASSES.index(normalise_class_name(class_name)) + 1
-        if normalise_class_name(class_name) in CLASSES
-        else OTHERS
-    )
+    """Return a class's number. The format has no names, so one that VisDrone lacks is "others"."""
+    name = normalise_class_name(class_name)
+    return CLASSES.index(name) + 1 if name in CLASSES else OTHERS
 
 
 def write(dataset: Dataset, folder: Path) -> None:
@@ -83,23 +107,19 @@ def _row(label: Label, category: int) -> str:
     return format_numbers(*values, separator=",")
 
 
-def read_predictions(
-    listing: Listing, dataset: Dataset, into: Collector, given: Numbering | None
-) -> list[str]:
-    for file in listing.find(".txt"):
-        if sample := into.find(stem_of(listing.name(file))):
-            into.rows[sample.name] += read_rows(file, _prediction_row, ",")
-    return CLASSES
+def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
+    into.classes = {name: i for i, name in enumerate(CLASSES)}
+    into.add_files(files, partial(read_rows, parse=partial(_prediction_row, into)))
 
 
-def _prediction_row(fields: list[str]) -> Row | None:
+def _prediction_row(into: Results, fields: list[str]) -> Row | None:
     if len(fields) not in (6, 8):
-        raise ValueError(f"expected the 8 values {COLUMNS}, found {len(fields)}")
+        raise FieldError(f"expected the 8 values {COLUMNS}, found {len(fields)}")
     x, y, width, height, score, number, *_ = numbers(fields)
     category = whole(number, "category", range(OTHERS + 1))
     if category in (IGNORED_REGION, OTHERS):
         return None
-    return [*box_from_xywh(x, y, width, height), score, category - 1]
+    return into.row(Label(box_from_xywh(x, y, width, height)), score, CLASSES[category - 1])
 
 
 def check(classes: list[str]) -> None:

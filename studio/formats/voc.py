@@ -1,67 +1,109 @@
-"""Pascal VOC: an XML file for each image, whose pixels count from 1 and include both ends."""
+"""Pascal VOC: an XML file for each image, whose pixels count from 1 and include both ends.
 
+The rotated boxes of roLabelImg, DIOR, DroneVehicle and FAIR1M come in the same kind of file.
+"""
+
+import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from backends.common.errors import NadirError
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import UNKNOWN, Label, Labels, Role, checked_box
-from studio.formats.listing import Listing, with_listed_splits
-from studio.formats.text import format_numbers, number
+from studio.datasets.labels import MAX_BOXES, UNKNOWN, FieldError, Label, Labels, Role
+from studio.formats.classes import ClassIds, with_sorted_classes
+from studio.formats.documents import explained, read_xml
+from studio.formats.fields import centred, described, outlined, rotated, turned
+from studio.formats.listing import Listing
+from studio.formats.pairing import read_each
+from studio.formats.split_lists import is_split_list, with_listed_splits
+from studio.formats.text import format_numbers, number, too_many_boxes
 from studio.formats.upright import line_up
 
+TITLE = "Pascal VOC"
 SIDES = ("xmin", "ymin", "xmax", "ymax")
+CORNER_NAMES = ("left_top", "right_top", "right_bottom", "left_bottom")
+CORNER_TAGS = (
+    [f"{axis}_{corner}" for corner in CORNER_NAMES for axis in "xy"],
+    [f"{axis}{i}" for i in range(4) for axis in "xy"],
+)
+SHAPE_TAGS = {"bndbox", "robndbox", "polygon", "points", "box", "bbox", "xmin"}
+ROOT = re.compile(rb"<annotation[\s>/]")
 IMAGE_FOLDER = "JPEGImages"
 HOLDS = {"difficult flags", "occlusion", "truncation", "class names"}
 
 
-def recognises(listing: Listing) -> bool:
-    texts = (file.read_bytes() for file in listing.find(".xml"))
-    return any(b"<annotation" in text or not text for text in texts)
+def claims(file: Path, head: bytes) -> bool:
+    return bool(ROOT.search(head))
 
 
-def read(listing: Listing) -> Dataset:
-    ids: dict[str, int] = {}
-    samples, skipped = listing.samples(listing.find(".xml"), lambda s, f: _read_file(s, f, ids))
-    root, classes = listing.root, sorted(ids)
-    new_ids = [classes.index(name) for name in ids]
-    samples = [replace(sample, labels=sample.labels.renumbered(new_ids)) for sample in samples]
-    lists = {split: root / "ImageSets/Main" / f"{split}.txt" for split in ("train", "val", "test")}
-    return Dataset(
-        root.name, root, "voc", classes, with_listed_splits(samples, lists), None, skipped
-    )
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    ids = ClassIds()
+    dataset = read_each(listing, files, partial(_read_file, ids), "voc", ids)
+    lists = {
+        file: file.parents[2]
+        for file in listing.find(".txt")
+        if is_split_list(file) and "/".join(file.parts[-3:-1]).lower() == "imagesets/main"
+    }
+    return with_listed_splits(with_sorted_classes(dataset), listing, lists)
 
 
-def _read_file(sample: Sample, file: Path, ids: dict[str, int]) -> Sample:
-    try:
-        root = ElementTree.parse(file).getroot()
-        labels = Labels.of(_label(element, ids) for element in root.findall("object"))
-        width, height = (_flag(root, f"size/{side}", 0) for side in ("width", "height"))
-    except (ElementTree.ParseError, ValueError) as error:
-        raise NadirError(f"{file.name} is not a Pascal VOC annotation: {error}.") from None
-    return line_up(replace(sample, labels=labels), width, height)
+def _read_file(ids: ClassIds, sample: Sample, file: Path) -> Sample:
+    root = read_xml(file)
+    objects = list(root.iter("object"))
+    if len(objects) > MAX_BOXES:
+        raise too_many_boxes(file)
+    with explained(f"{file.name} is not a Pascal VOC annotation"):
+        if root.tag != "annotation":
+            raise FieldError(f"it begins with <{root.tag}>, not with <annotation>")
+        if not objects and any(element.tag.lower() in SHAPE_TAGS for element in root.iter()):
+            raise FieldError("its shapes are not in <object> elements")
+        labels = Labels.of(_label(element, ids) for element in objects)
+    size = (root.findtext("size/width"), root.findtext("size/height"))
+    return line_up(replace(sample, labels=labels), *size)
 
 
-def _label(element: Element, ids: dict[str, int]) -> Label:
-    left, top, right, bottom = (number(element.findtext(f"bndbox/{s}", "")) for s in SIDES)
-    if not (name := element.findtext("name", "").strip()):
-        raise ValueError("an object has no name")
-    return Label(
-        checked_box([left - 1, top - 1, right, bottom]),
-        ids.setdefault(name, len(ids)),
-        Role.DIFFICULT if _flag(element, "difficult", 0) else Role.OBJECT,
-        occlusion=min(_flag(element, "occluded", UNKNOWN), 2),
-        truncation=_flag(element, "truncated", UNKNOWN),
-    )
+def _label(element: Element, ids: ClassIds) -> Label:
+    attributes = _texts(element)
+    for each in element.iterfind("attributes/attribute"):
+        attributes[each.findtext("name", "")] = each.findtext("value", "")
+    name = element.findtext("name") or element.findtext("possibleresult/name")
+    return described(_shape(element, attributes), ids.id_of(name), attributes)
 
 
-def _flag(element: Element, tag: str, default: int) -> int:
-    text = element.findtext(tag, "").strip().lower()
-    words = {"": default, "unspecified": default, "false": 0, "true": 1}
-    return words[text] if text in words else int(number(text))
+def _shape(element: Element, attributes: dict[str, str]) -> Label:
+    if (box := element.find("robndbox")) is not None:
+        values = _texts(box)
+        if "cx" not in values:
+            return _outline(values)
+        x, y, width, height, angle = (
+            number(values[key]) for key in ("cx", "cy", "w", "h", "angle")
+        )
+        return turned(centred(x, y, width, height), angle)
+    if (box := element.find("bndbox")) is not None:
+        values = _texts(box)
+        if "x1" in values and "x3" in values:
+            return _outline(values)
+        left, top, right, bottom = (number(values[side]) for side in SIDES)
+        return rotated([left - 1, top - 1, right, bottom], attributes.get("rotation"))
+    if (polygon := element.find("polygon")) is not None:
+        return _outline(_texts(polygon))
+    if points := [(point.text or "").strip() for point in element.iterfind("points/point")]:
+        ring = points[:-1] if points[0] == points[-1] else points
+        return outlined(value for point in ring for value in point.split(","))
+    raise FieldError("an object has no <bndbox>, <robndbox> or <polygon>")
+
+
+def _outline(values: dict[str, str]) -> Label:
+    from_one = [f"{axis}{i}" for i in range(1, len(values) // 2 + 1) for axis in "xy"]
+    tags = next((tags for tags in CORNER_TAGS if tags[0] in values), from_one)
+    return outlined(values[tag] for tag in tags)
+
+
+def _texts(element: Element) -> dict[str, str]:
+    return {child.tag: (child.text or "").strip() for child in element}
 
 
 def write(dataset: Dataset, folder: Path) -> None:

@@ -5,46 +5,48 @@ from pathlib import Path
 
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import Label, Labels, Role, checked_box
-from studio.formats.listing import Listing, with_listed_splits
-from studio.formats.text import numbers, read_lines, read_rows, whole
+from studio.datasets.labels import FieldError, Label, Labels, Role, checked_box
+from studio.formats.listing import Listing
+from studio.formats.names import without_image_suffix
+from studio.formats.pairing import read_each
+from studio.formats.split_lists import is_split_list, with_listed_splits
+from studio.formats.text import are_numbers, first_rows, numbers, read_rows, whole
 
-PARTLY_VISIBLE, IGNORE_REGION = 3, 4
+TITLE = "WiderPerson"
+PARTLY_VISIBLE = 3
+IGNORE_REGION = 4
 TERMS = "WiderPerson: collected and labelled by its authors; see the dataset's own terms."
 
 
-def recognises(listing: Listing) -> bool:
-    files = listing.find(".jpg.txt", "annotations")
-    return (
-        bool(files)
-        and b"," not in files[0].read_bytes()
-        and len(files) == len(listing.find(".txt", "annotations"))
-    )
+def claims(file: Path, head: bytes) -> bool:
+    if without_image_suffix(file.stem) == file.stem:
+        return False
+    row = next(iter(first_rows(head)), [])
+    return len(row) == 1 and are_numbers(row)
 
 
-def read(listing: Listing) -> Dataset:
-    root = listing.root
-    samples, skipped = listing.samples(listing.find(".txt", "annotations"), _read_file)
-    lists = {split: root / f"{split}.txt" for split in ("train", "val")}
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    dataset = read_each(listing, files, _read_file, "widerperson", ["person"])
     # The test images come without labels; they are not empty.
-    samples = [replace(s, done=s.has_label_file) for s in with_listed_splits(samples, lists)]
-    return Dataset(root.name, root, "widerperson", ["person"], samples, None, skipped, TERMS)
+    samples = [replace(sample, done=sample.has_label_file) for sample in dataset.samples]
+    lists = {f: f.parent for f in listing.find(".txt") if is_split_list(f)}
+    return with_listed_splits(replace(dataset, samples=samples, terms=TERMS), listing, lists)
 
 
 def _read_file(sample: Sample, file: Path) -> Sample:
-    labels = read_rows(file, _label)
-    stated = next(filter(None, map(str.strip, read_lines(file))), "0")
-    if stated != str(len(labels)):
+    count, *rows = read_rows(file, _count_or_label) or [0]
+    labels = [row for row in rows if isinstance(row, Label)]
+    if count != len(labels) or len(labels) < len(rows):
         raise NadirError(f"{file.name} should begin with its number of boxes, {len(labels)}.")
     return replace(sample, labels=Labels.of(labels))
 
 
-def _label(fields: list[str]) -> Label | None:
-    if len(fields) == 1:
-        return None
-    if len(fields) != 5:
-        raise ValueError(f"expected a class and four coordinates, found {len(fields)} values")
+def _count_or_label(fields: list[str]) -> Label | float:
     number, *box = numbers(fields)
+    if not box:
+        return number
+    if len(box) != 4:
+        raise FieldError(f"expected a class and four coordinates, found {len(fields)} values")
     kind = whole(number, "class", range(1, 6))
     if kind == IGNORE_REGION:
         return Label(checked_box(box), role=Role.REGION)

@@ -3,137 +3,145 @@
 YOLO results: a file for each image, with rows of a class number, a shape and a confidence.
 """
 
-from dataclasses import replace
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import yaml
 
 from backends.common.detections import rows_of
-from backends.common.errors import NadirError
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import NO_CORNERS, Label, Labels, Role, box_around, box_from_xywh
+from studio.datasets.labels import FieldError, Label, Labels, Role
 from studio.datasets.predictions import Predictions
-from studio.formats.collector import Collector, Row
-from studio.formats.listing import Listing, stem_of, with_listed_splits
-from studio.formats.numbering import Numbering, names_for
-from studio.formats.text import format_numbers, numbers, read_lines, read_rows, whole, write_lines
+from studio.formats.class_files import class_names, is_yaml, keypoint_values
+from studio.formats.data_yaml import members_of
+from studio.formats.fields import centred, confidence, outlined, turned
+from studio.formats.listing import Listing
+from studio.formats.pairing import read_each
+from studio.formats.results import Results, Row, class_number
+from studio.formats.text import (
+    are_numbers,
+    first_rows,
+    format_numbers,
+    numbers,
+    read_rows,
+    write_lines,
+)
 
-NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "obj.names", "classes.txt")
+TITLE = "YOLO"
 IMAGE_FOLDER = "images"
 HOLDS = {"class names"}
 MAX_RELATIVE = 2.0
 
+Size = tuple[int, int]
 
-def recognises(listing: Listing) -> bool:
-    return bool(listing.find(".txt", "labels?|obj_.*_data")) or any(
-        file.with_suffix(".txt").exists() for file in listing.images
+
+def claims(file: Path, head: bytes) -> bool:
+    row = next(iter(first_rows(head)), [])
+    # The head may end within the last value of a long polygon.
+    return len(row) >= 5 and are_numbers(row[:-1]) and numbers(row[:1])[0].is_integer()
+
+
+def read(listing: Listing, files: list[Path]) -> Dataset:
+    names = class_names(listing)
+    members = members_of(listing)
+    listing = replace(listing, unlisted=members.unlisted) if members.unlisted else listing
+    rows = _Rows({number: i for i, number in enumerate(names)}, keypoint_values(listing))
+    dataset = read_each(listing, files, rows.read, "yolo", names.values())
+    if rows.met_angle:
+        # One value that can be no confidence settles what the sixth is in every file.
+        rows.has_angles = True
+        dataset = read_each(listing, files, rows.read, "yolo", names.values())
+    return replace(
+        dataset,
+        samples=[members.with_split(sample) for sample in dataset.samples],
+        class_numbers=list(names),
+        skipped=[*dataset.skipped, *members.missing],
+        notes=[*dataset.notes, *members.notes, *rows.notes()],
     )
 
 
-def read(listing: Listing) -> Dataset:
-    names_file = _names_file(listing)
-    names = read_names(names_file)
-    ids = {number: i for i, number in enumerate(names)}
+@dataclass
+class _Rows:
+    """Reads label files, and remembers what it made of the value after a box."""
 
-    def read_file(sample: Sample, file: Path) -> Sample:
+    ids: dict[int, int]
+    keypoint_values: int
+    has_angles: bool = False
+    met_angle: bool = False
+    met_confidence: bool = False
+
+    def read(self, sample: Sample, file: Path) -> Sample:
         size = sample.size
-        labels = read_rows(file, lambda fields: _label(fields, ids, size))
+        labels = read_rows(file, partial(self._label, size))
         return replace(sample, labels=Labels.of(labels), stated_size=size)
 
-    stems = {image.stem for image in listing.images} | {image.name for image in listing.images}
-    files = listing.find(".txt", "labels?") or listing.find(".txt")
-    samples, skipped = listing.samples([file for file in files if file.stem in stems], read_file)
-    if names_file.suffix in (".yaml", ".yml"):
-        samples = _with_splits(samples, names_file)
-    root = listing.root
-    return Dataset(root.name, root, "yolo", list(names.values()), samples, list(names), skipped)
+    def notes(self) -> list[str]:
+        if self.has_angles:
+            return ["The sixth value of each row was read as an angle, in radians clockwise."]
+        ignored = "The last value of some rows was taken for a confidence, and ignored."
+        return [ignored] if self.met_confidence else []
+
+    def _label(self, size: Size, fields: list[str]) -> Label:
+        number, *values = numbers(fields)
+        if (class_id := self.ids.get(class_number(number))) is None:
+            raise FieldError(f"class {number:g} has no name")
+        values = _without_keypoints(values, self.keypoint_values)
+        # Coordinates come in pairs, so an odd one out is a confidence or an angle.
+        last = values.pop() if len(values) % 2 and len(values) > 4 else None
+        shape = shape_in_pixels(values, size)
+        if last is not None and len(values) == 4 and self._is_angle(last):
+            shape = turned(shape.xyxy, last)
+        elif last is not None:
+            confidence(last)
+            self.met_confidence = True
+        return shape._replace(class_id=class_id)
+
+    def _is_angle(self, value: float) -> bool:
+        """Whole numbers may be a tracker's ids or degrees, so they settle nothing."""
+        if abs(value) > math.tau:
+            return False
+        self.met_angle |= not (0 <= value <= 1 or value.is_integer())
+        return self.has_angles
 
 
-def _names_file(listing: Listing) -> Path:
-    own = [*listing.find(".yaml"), *listing.find(".yml")]
-    candidates = [file for file in own if b"names" in file.read_bytes()]
-    candidates += [file for file in listing.files if file.name in NAME_FILES]
-    candidates += [listing.root.parent / name for name in NAME_FILES]
-    if not (file := next(filter(Path.is_file, candidates), None)):
-        raise NadirError(f"{listing.root} has YOLO labels but no class names; add a data.yaml.")
-    return file
+def _without_keypoints(values: list[float], count: int) -> list[float]:
+    """Drop a pose row's keypoints. Where their count is not known, visibility flags show them."""
+    if count and len(values) > 5:
+        if len(values) - count not in (4, 5):
+            raise FieldError(f"expected a box and {count} keypoint values, as `kpt_shape` says")
+        return values[:4] + values[4 + count :]
+    flags = set(values[6::3])
+    has_flags = len(values) > 4 and len(values) % 3 == 1 and flags <= {0, 1, 2}
+    return values[:4] if has_flags and (2 in flags or not any(values[4:])) else values
 
 
-def read_names(file: Path) -> dict[int, str]:
-    """Class names by number, from a data.yaml or a file with one name on each line."""
-    if file.suffix.lower() not in (".yaml", ".yml"):
-        return dict(enumerate(line.strip() for line in read_lines(file) if line.strip()))
-    names = _settings(file).get("names")
-    if isinstance(names, list) and names:
-        return dict(enumerate(names))
-    if isinstance(names, dict) and names and all(key.isdigit() for key in names):
-        return dict(sorted((int(key), name) for key, name in names.items()))
-    raise NadirError(f"{file.name} needs `names`: a list of classes, or classes by number.")
-
-
-def _settings(file: Path) -> dict[str, Any]:
-    try:
-        # The base loader keeps every value a string, so a class called `no` stays one.
-        settings = yaml.load(file.read_bytes(), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise NadirError(
-            f"{file.name} is not valid YAML: {' '.join(str(error).split())}."
-        ) from None
-    return settings if isinstance(settings, dict) else {}
-
-
-def _with_splits(samples: list[Sample], file: Path) -> list[Sample]:
-    settings = _settings(file)
-    for split in ("train", "test", "val"):
-        entries = settings.get(split) or []
-        for entry in [entries] if isinstance(entries, str) else entries:
-            # Roboflow writes ../train/images for a folder that lies beside the file.
-            place = file.parent.joinpath(*(p for p in Path(entry).parts if p not in ("..", "/")))
-            samples = with_listed_splits(samples, {split: place})
-            samples = [
-                replace(s, split=split) if s.path.is_relative_to(place) else s for s in samples
-            ]
-    return samples
-
-
-def _label(fields: list[str], ids: dict[int, int], size: tuple[int, int]) -> Label:
-    number, *values = numbers(fields)
-    if whole(number, "class", range(max(ids) + 1)) not in ids:
-        raise ValueError(f"class {number:g} has no name")
-    # Coordinates come in pairs, so an odd one out is a confidence.
-    box, corners = shape_in_pixels(values[: len(values) // 2 * 2], size)
-    return Label(box, ids[int(number)], corners=corners or NO_CORNERS)
-
-
-def shape_in_pixels(values: list[float], size: tuple[int, int]) -> tuple[list[float], list[float]]:
-    """The horizontal box, and the corners if there are four."""
+def shape_in_pixels(values: list[float], size: Size) -> Label:
     if len(values) < 4:
-        raise ValueError("expected a class and at least four coordinates, separated by spaces")
+        raise FieldError("expected a class and at least four coordinates, separated by spaces")
     if max(values) > MAX_RELATIVE:
-        raise ValueError(f"{max(values):g} looks like pixels, but YOLO coordinates run from 0 to 1")
+        raise FieldError(f"{max(values):g} looks like pixels, but YOLO coordinates run from 0 to 1")
     points = [value * size[i % 2] for i, value in enumerate(values)]
-    if len(points) == 4:
-        x, y, width, height = points
-        return box_from_xywh(x - width / 2, y - height / 2, width, height), []
-    return box_around(points), points if len(points) == 8 else []
+    return Label(centred(*points)) if len(points) == 4 else outlined(points)
 
 
-def format_box(xyxy: list[float], size: tuple[int, int]) -> str:
+def format_box(xyxy: Sequence[float], size: Size) -> str:
     left, top, right, bottom = (min(max(v / size[i % 2], 0), 1) for i, v in enumerate(xyxy))
-    return format_numbers(
-        (left + right) / 2, (top + bottom) / 2, right - left, bottom - top, digits=7
-    )
+    centre = ((left + right) / 2, (top + bottom) / 2)
+    return format_numbers(*centre, right - left, bottom - top, digits=7)
 
 
 def write(dataset: Dataset, folder: Path) -> None:
+    write_shapes(dataset, folder, lambda label, size: format_box(label.xyxy, size))
+
+
+def write_shapes(dataset: Dataset, folder: Path, shape: Callable[[Label, Size], str]) -> None:
     for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         objects = (label for label in sample.labels if label.role in (Role.OBJECT, Role.DIFFICULT))
-        rows = (
-            f"{label.class_id} {format_box(list(label.xyxy), sample.size)}" for label in objects
-        )
+        rows = (f"{label.class_id} {shape(label, sample.size)}" for label in objects)
         write_lines(folder / "labels" / f"{stem}.txt", rows)
     write_settings(dataset.classes, folder, {"train": "images", "val": "images"})
 
@@ -143,26 +151,25 @@ def write_settings(classes: list[str], folder: Path, splits: dict[str, str]) -> 
     write_text(folder / "data.yaml", yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
 
 
-def read_predictions(
-    listing: Listing, dataset: Dataset, into: Collector, given: Numbering | None
-) -> list[str]:
-    for file in listing.find(".txt"):
-        if sample := into.find(stem_of(listing.name(file))):
-            into.rows[sample.name] += read_rows(file, partial(_prediction_row, sample))
-    used = {int(row[5]) for rows in into.rows.values() for row in rows}
-    names = names_for(used, "yolo", dataset, given)
-    position = {number: i for i, number in enumerate(names)}
-    for image, rows in into.rows.items():
-        into.rows[image] = [[*row[:5], position[int(row[5])]] for row in rows]
-    return list(names.values())
+def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
+    into.relative = True
+    parse = partial(_prediction_row, into, _keypoint_values_of(dataset))
+    into.add_files(files, partial(read_rows, parse=parse))
 
 
-def _prediction_row(sample: Sample, fields: list[str]) -> Row:
+def _keypoint_values_of(dataset: Dataset) -> int:
+    if dataset.format != "yolo":
+        return 0
+    chosen = dataset.source if is_yaml(dataset.source) else None
+    return keypoint_values(Listing(dataset.root, sorted(dataset.root.glob("[!.]*.y*ml")), chosen))
+
+
+def _prediction_row(into: Results, keypoint_values: int, fields: list[str]) -> Row:
     number, *values = numbers(fields)
+    values = _without_keypoints(values, keypoint_values)
     if len(values) % 2 == 0:
-        raise ValueError("the row has no confidence; predict again with save_conf=True")
-    box, _ = shape_in_pixels(values[:-1], sample.size)
-    return [*box, values[-1], whole(number, "class", range(100_000))]
+        raise FieldError("the row has no confidence; predict again with save_conf=True")
+    return into.row(shape_in_pixels(values[:-1], (1, 1)), values[-1], class_number(number))
 
 
 def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:

@@ -9,9 +9,13 @@ from pathlib import Path
 from backends.common.errors import NadirError
 from backends.common.files import content_hash
 from studio.common.progress import Progress, quietly, tracked
+from studio.media.images import IMAGE_SUFFIXES
 from studio.workspace.home import home
 
-MAX_UNPACKED, MAX_ENTRIES = 200 * 2**30, 2_000_000
+MAX_UNPACKED = 200 * 2**30
+MAX_ENTRIES = 2_000_000
+UTF8_FLAG = 0x800
+NAMING_FILES = (".json", ".csv", "annotations.xml")
 
 
 def unpacked(path: Path) -> Path:
@@ -26,23 +30,27 @@ def unpacked(path: Path) -> Path:
 
 
 def unpack(archive: Path, target: Path, progress: Progress = quietly) -> None:
-    """The folder appears only once it is complete."""
+    """Unpack a zip into a folder, which appears only once it is complete."""
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
         with (
             zipfile.ZipFile(archive) as opened,
             tempfile.TemporaryDirectory(dir=target.parent, prefix=".") as scratch,
         ):
-            entries, draft = opened.infolist(), Path(scratch, "draft")
+            entries = opened.infolist()
+            draft = Path(scratch, "draft")
             _check_size(archive, entries, shutil.disk_usage(scratch).free)
+            _check_names(archive, entries)
             draft.mkdir()
             for entry in tracked(entries, f"Unpacking {archive.name}", progress):
                 entry.filename = _name(entry)
                 # `extract` drops drives and `..`, makes no links, and stops at the stated size.
                 opened.extract(entry, draft)
             draft.replace(target)
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise NadirError(f"{archive.name} is damaged, encrypted or not a zip ({error}).") from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise NadirError(
+            f"{archive.name} is damaged, encrypted or not a zip; unpack it yourself."
+        ) from error
 
 
 def _check_size(archive: Path, entries: list[zipfile.ZipInfo], free: int) -> None:
@@ -59,9 +67,25 @@ def _check_size(archive: Path, entries: list[zipfile.ZipInfo], free: int) -> Non
 
 
 def _name(entry: zipfile.ZipInfo) -> str:
-    """macOS writes UTF-8 names without the flag that says so, and old Windows tools backslashes."""
-    name, utf8_flag = entry.filename.replace("\\", "/"), 0x800
+    """Return an entry's path. macOS writes UTF-8 without the flag, and old tools backslashes."""
+    name = entry.filename.replace("\\", "/")
     try:
-        return name if entry.flag_bits & utf8_flag else name.encode("cp437").decode()
+        return name if entry.flag_bits & UTF8_FLAG else name.encode("cp437").decode()
     except UnicodeError:
         return name
+
+
+def _check_names(archive: Path, entries: list[zipfile.ZipInfo]) -> None:
+    """Refuse garbled names where a label file lists images by name, since none would be found."""
+    garbled = (
+        entry
+        for entry in entries
+        if not (entry.flag_bits & UTF8_FLAG or entry.filename.isascii())
+        and _name(entry) == entry.filename.replace("\\", "/")
+    )
+    is_image = (Path(entry.filename).suffix.lower() in IMAGE_SUFFIXES for entry in garbled)
+    if any(is_image) and any(entry.filename.lower().endswith(NAMING_FILES) for entry in entries):
+        raise NadirError(
+            f"{archive.name} has file names that are not UTF-8; unpack it on the computer that "
+            "made it and use the folder, or zip it again with UTF-8 names."
+        )

@@ -70,7 +70,7 @@ def test_predictions_that_cannot_be_paired_are_an_error(
 def test_no_predictions_at_all_score_zero_and_say_so(data, tmp_path):
     result = nadir("evaluate", data, write(tmp_path / "none.json", []), "--json").json
     assert result["metrics"]["AP"] == 0
-    assert "none.json has no predictions for 2 of 2 images." in result["notes"]
+    assert "none has no predictions for 2 of 2 images." in result["notes"]
     assert "Without a label file, so background: 1 image." in result["notes"]
 
 

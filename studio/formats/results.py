@@ -1,0 +1,62 @@
+"""Predictions as their files have them, before they meet a dataset's images and classes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from backends.common.errors import NadirError
+from studio.datasets.labels import MAX_BOXES, FieldError, Label
+from studio.formats.fields import confidence, has_corners
+from studio.formats.names import stem_of
+from studio.formats.text import number, whole
+
+MAX_RESULTS = 20_000_000
+"""Boxes in one file that covers many images."""
+
+Row = Sequence[float]
+"""x1, y1, x2, y2, score and class index, then perhaps the eight coordinates of the corners."""
+
+
+def class_number(value: object) -> int:
+    return whole(number(value), "class", range(10**9))
+
+
+@dataclass
+class Results:
+    root: Path
+    """The folder from which files that are named after their images count their paths."""
+    rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
+    """By whatever the files call an image."""
+    classes: dict[str | int, int] = field(default_factory=dict)
+    """The index of each class, by its name, or by its number where it has no name."""
+    errors: dict[str, NadirError] = field(default_factory=dict)
+    """Why an image's own file is unreadable, which matters only if the image is scored."""
+    ids: set[str] = field(default_factory=set)
+    """The keys of `rows` that are COCO image ids."""
+    relative: bool = False
+    """Whether coordinates are shares of the image's size."""
+    names_images_by_stem: bool = False
+    """Ultralytics does, and it then numbers classes in its own way too."""
+    notes: list[str] = field(default_factory=list)
+
+    def row(self, shape: Label, score: object, kind: str | int) -> Row:
+        index = self.classes.setdefault(kind, len(self.classes))
+        corners = shape.corners if has_corners(shape) else ()
+        return (*shape.xyxy, confidence(score), index, *corners)
+
+    def add(self, image: str, row: Row) -> None:
+        rows = self.rows[image]
+        if len(rows) >= MAX_BOXES:
+            raise FieldError(f"{image} is over the limit of {MAX_BOXES:,} boxes in one image")
+        rows.append(row)
+
+    def add_files(self, files: list[Path], read: Callable[[Path], list[Row]]) -> None:
+        """Read files that are each named after an image."""
+        for file in files:
+            image = "/".join([*file.parts[len(self.root.parts) : -1], stem_of(file.name)])
+            try:
+                self.rows[image] = read(file)
+            except NadirError as error:
+                self.rows[image] = []
+                self.errors[image] = error
