@@ -1,8 +1,5 @@
 """How a study's tables are laid out as a FiftyOne dataset."""
 
-import hashlib
-import re
-from pathlib import Path
 from typing import Any
 
 import fiftyone as fo
@@ -29,13 +26,11 @@ ATTRIBUTES = {
     },
 }
 ATTRIBUTES["b"] = ATTRIBUTES["a"]
-NAME, STATE = "name", "nadir"
-"""On each sample: the image's name, and what was last pushed to it."""
-
-
-def dataset_name(source: Path) -> str:
-    words = re.sub(r"[^a-z0-9]+", "-", source.stem.lower()).strip("-")[:40]
-    return "-".join(filter(None, ["nadir", words, hashlib.sha256(bytes(source)).hexdigest()[:6]]))
+NAME = "name"
+STATE = "nadir"
+"""On each sample: its image's id, and what was last pushed to it."""
+PATCH_TAGS = "patch_tags"
+"""On a box: the tags of its patch, which FiftyOne itself loses whenever a view is rebuilt."""
 
 
 def declare(dataset: Any) -> None:
@@ -48,6 +43,8 @@ def declare(dataset: Any) -> None:
         for name, kind in attributes.items():
             path = f"{FIELDS[table]}.detections.{name}"
             dataset.add_sample_field(path, fo.BooleanField if kind is bool else fo.StringField)
+        path = f"{FIELDS[table]}.detections.{PATCH_TAGS}"
+        dataset.add_sample_field(path, fo.ListField, subfield=fo.StringField)
 
 
 def relative(xyxy: Any, size: tuple[int, int]) -> list[float]:

@@ -9,18 +9,18 @@ import time
 from importlib.util import find_spec
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress
-from studio.workspace.home import home
+from studio.workspace.fiftyone_edits import database_folder, owner_lock, saved_marker
 
 PACKAGE = "mongodb 8.0.*"
 START_SECONDS = 90
 
 
 def _prefix() -> Path:
-    return home() / "mongodb" / "program"
+    return database_folder() / "program"
 
 
 def find_mongod() -> Path | None:
@@ -30,7 +30,8 @@ def find_mongod() -> Path | None:
         Path(folder, "db", "bin")
         for folder in (package and package.submodule_search_locations) or []
     ]
-    places += [_prefix() / "bin", _prefix() / "Library" / "bin"] * (_prefix() / "complete").exists()
+    if (_prefix() / "complete").exists():
+        places += [_prefix() / "bin", _prefix() / "Library" / "bin"]
     found = (shutil.which("mongod", path=place) for place in (*places, None))
     return next((Path(path) for path in found if path), None)
 
@@ -55,9 +56,10 @@ def _install() -> Path:
 
 class MongoDB:
     def __init__(self) -> None:
-        self.folder, self.port = home() / "mongodb", 0
+        self.folder = database_folder()
+        self.port = 0
         self.process: subprocess.Popen[bytes] | None = None
-        self.claim = FileLock(self.folder / "owner.lock", thread_local=False)
+        self.claim = owner_lock()
 
     @property
     def uri(self) -> str:
@@ -78,6 +80,7 @@ class MongoDB:
             raise NadirError(
                 "Another Nadir has FiftyOne open on this workspace; use that one."
             ) from None
+        saved_marker().unlink(missing_ok=True)
         if not (mongod := find_mongod()):
             progress("Installing MongoDB, which happens only once", 0, 0)
             mongod = _install()

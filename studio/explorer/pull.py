@@ -7,37 +7,54 @@ from typing import Any
 
 import fiftyone as fo
 import numpy as np
+from bson import ObjectId
 
 from studio.annotation import editing
+from studio.datasets.dataset import Dataset
 from studio.datasets.revisions import Json
 from studio.evaluation.slices import OCCLUSIONS
-from studio.explorer.fields import FIELDS, NAME, STATE, dataset_name, editable
+from studio.explorer.catalog import find_mirror, pair_samples
+from studio.explorer.fields import FIELDS, STATE, editable
 from studio.workspace.datasets import open_dataset
 
 
-def pull(source: Path) -> int:
-    """Gives the number of images that had edits."""
-    if not fo.dataset_exists(name := dataset_name(source)):
-        return 0
-    dataset, edited = fo.load_dataset(name), 0
-    dataset.reload()
-    started, since = datetime.now(UTC), dataset.info.get("pulled")
-    touched = dataset.match(fo.ViewField("last_modified_at") >= since) if since else dataset
-    field, samples = FIELDS["objects"], open_dataset(source).by_name
-    for target in touched.select_fields([NAME, STATE, field]):
-        if not (sample := samples.get(target[NAME])):
-            continue
-        present = target[field].detections if target[field] else []
-        now = {d.id: editable(d, sample.size) for d in present if d.label and d.bounding_box}
-        if now != (before := target[STATE]["labels"]):
-            _merge(source, sample.name, before, now)
-            target[STATE] = {"signature": None, "labels": now}
-            target.save()
-            edited += 1
-    # The margin covers an edit that was being written while this looked.
-    dataset.info["pulled"] = started - timedelta(seconds=2)
-    dataset.save()
-    return edited
+def pull(dataset: Dataset) -> int:
+    """Save the App's label edits as revisions, and return the number of images that had any."""
+    mirror = find_mirror(dataset)
+    return 0 if mirror is None or not mirror.has_field(STATE) else _pull(mirror, dataset)
+
+
+def labels_in(target: Any) -> dict[str, Json]:
+    """Return a FiftyOne sample's labels as they are now, by their ids."""
+    size = (target.metadata.width, target.metadata.height)
+    present = target[FIELDS["objects"]].detections if target[FIELDS["objects"]] else []
+    return {d.id: editable(d, size) for d in present if d.label and d.bounding_box}
+
+
+def _pull(mirror: Any, dataset: Dataset) -> int:
+    started = datetime.now(UTC)
+    since = mirror.info.get("pulled")
+    touched = mirror.match(fo.ViewField("last_modified_at") >= since) if since else mirror
+    targets = touched.exists(STATE).select_fields([STATE, "metadata", FIELDS["objects"]])
+    edited = [target for target in targets if labels_in(target) != target[STATE]["labels"]]
+    samples = pair_samples(mirror, dataset) if edited else {}
+    known = [target for target in edited if target.id in samples]
+    for target in known:
+        now = labels_in(target)
+        _merge(dataset.source, samples[target.id].name, target[STATE]["labels"], now)
+        _mark_pulled(mirror, target.id, now)
+    # An edit of an image that this source does not list must be found again later.
+    if len(known) == len(edited):
+        # The margin covers an edit that was being written while this looked.
+        mirror.info["pulled"] = started - timedelta(seconds=2)
+        mirror.save()
+    return len(known)
+
+
+def _mark_pulled(mirror: Any, sample_id: str, labels: dict[str, Json]) -> None:
+    # Saving the sample would change its version, and the App would refuse the user's next edit.
+    changes = {f"{STATE}.signature": None, f"{STATE}.labels": labels}
+    mirror._sample_collection.update_one({"_id": ObjectId(sample_id)}, {"$set": changes})
 
 
 def _merge(source: Path, image: str, before: dict[str, Json], now: dict[str, Json]) -> None:

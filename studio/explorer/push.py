@@ -1,149 +1,141 @@
 """Writing a study into FiftyOne. Doing it again changes only what differs, and keeps tags."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import fiftyone as fo
-import numpy as np
-import pandas as pd
-import supervision as sv
 
+from backends.common.errors import NadirError
 from studio.common.palette import SIDE_COLOURS
 from studio.common.progress import Progress, tracked
 from studio.datasets.dataset import Sample
 from studio.evaluation.study import Study
-from studio.evaluation.tables import BOX
-from studio.evaluation.views import saved_views
-from studio.explorer.fields import (
-    ATTRIBUTES,
-    FIELDS,
-    NAME,
-    REGIONS,
-    STATE,
-    dataset_name,
-    declare,
-    editable,
-    relative,
-)  # fmt: skip
+from studio.explorer.boxes import marked, pack, replace_boxes, unpack
+from studio.explorer.catalog import mirror_for, pair_samples
+from studio.explorer.fields import FIELDS, NAME, REGIONS, STATE, declare, relative
+from studio.explorer.pull import labels_in
+from studio.explorer.views import keep_patch_tags, save_views
 from studio.workspace.renditions import rendition
 
-OUR_VIEW = "Kept up to date by Nadir."
+BATCH = 100
+
 Rows = dict[str, list[dict[Any, Any]]]
 """One image's rows of each table."""
+Runs = dict[str, str | None]
+"""The key of the run on each side."""
+
+
+class EditedMeanwhile(Exception):
+    """A label was changed in the App after the study was scored."""
 
 
 def push(study: Study, progress: Progress) -> tuple[Any, set[str]]:
-    """Gives the FiftyOne dataset, and the files that it shows."""
-    name = dataset_name(study.dataset.source)
-    dataset = (
-        fo.load_dataset(name) if fo.dataset_exists(name) else fo.Dataset(name, persistent=True)
-    )
-    dataset.reload()
-    dataset.media_type = "image"
-    declare(dataset)
-    columns = dataset.values([NAME, "id", f"{STATE}.signature"])
-    known = {
-        image: (identifier, signature)
-        for image, identifier, signature in zip(*columns, strict=True)
-    }
-    by_image = {table: rows.groupby("image").indices for table, rows in study.tables.items()}
-    records = {table: rows.to_dict("records") for table, rows in study.tables.items()}
-    media, signatures, new = set(), [], []
+    """Return the FiftyOne dataset, and the files that it shows."""
+    mirror = mirror_for(study.dataset)
+    mirror.media_type = "image"
+    declare(mirror)
+    keep_patch_tags(mirror)
+    signatures = _write_samples(mirror, study, progress)
+    digest = _digest((list(signatures.values()), study.scope, list(study.sides)))
+    if mirror.info.get("views") != digest:
+        progress("Saving FiftyOne's views", 0, 0)
+        # An image that these runs cannot be scored on keeps its tags, and drops out of the views.
+        unscored = [key for key in mirror.values("id") if key not in signatures]
+        save_views(mirror, mirror.exclude(unscored) if unscored else mirror, study)
+        mirror.info["views"] = digest
+    _describe(mirror, study)
+    return mirror, {file for file, _ in signatures.values()}
+
+
+def _write_samples(mirror: Any, study: Study, progress: Progress) -> dict[str, tuple[str, str]]:
+    """Return the file and the signature of each scored image, by its FiftyOne id."""
+    known = {sample.id: key for key, sample in pair_samples(mirror, study.dataset).items()}
+    pushed = dict(zip(*mirror.values(["id", f"{STATE}.signature"]), strict=True))
+    runs: Runs = {side: result.key for side, result in study.sides.items()}
+    signatures = {}
+    new = []
+    for sample, file, rows in _images(study, progress):
+        signature = _digest((file, sample.name, runs, rows, sample.labels.regions.tolist()))
+        key = known.get(sample.id)
+        signatures[sample.id] = (file, signature)
+        if key and pushed[key] == signature:
+            continue
+        target = mirror[key] if key else fo.Sample(filepath=file)
+        if key:
+            target.reload()
+            if labels_in(target) != target[STATE]["labels"]:
+                raise EditedMeanwhile
+        state = _fill(target, sample, rows, runs, mirror.info.get("runs", {}))
+        target.filepath = file
+        target[STATE] = state | {"signature": signature}
+        if key:
+            target.save()
+        else:
+            new.append(target)
+        if len(new) == BATCH:
+            mirror.add_samples(new)
+            new = []
+    mirror.add_samples(new)
+    pairs = pair_samples(mirror, study.dataset)
+    return {key: signatures[s.id] for key, s in pairs.items() if s.id in signatures}
+
+
+def _images(study: Study, progress: Progress) -> Iterator[tuple[Sample, str, Rows]]:
+    tables = {name: study.tables[name] for name in ("objects", *study.sides)}
+    by_image = {name: rows.groupby("image").indices for name, rows in tables.items()}
+    records = {name: rows.to_dict("records") for name, rows in tables.items()}
     for sample in tracked(study.truth.samples, "Writing to FiftyOne", progress):
         rows = {t: [records[t][i] for i in by_image[t].get(sample.name, [])] for t in records}
-        media.add(file := str(rendition(sample.path)))
-        signatures.append(signature := _digest((file, rows, sample.labels.regions.tolist())))
-        identifier, pushed = known.pop(sample.name, (None, None))
-        if signature != pushed:
-            target = (
-                dataset[identifier] if identifier else fo.Sample(filepath=file, name=sample.name)
-            )
-            _fill(target, sample, rows, file, signature)
-            target.save() if identifier else new.append(target)
-        if len(new) == 100:
-            dataset.add_samples(new)
-            new = []
-    dataset.add_samples(new)
-    # An image that this pair cannot be scored on keeps its tags, and drops out of the views.
-    scored = dataset.exclude([identifier for identifier, _ in known.values()])
-    if dataset.info.get("views") != (
-        digest := _digest((signatures, study.scope, list(study.sides)))
-    ):
-        progress("Saving FiftyOne's views", 0, 0)
-        _save_views(dataset, scored if known else dataset, study)
-        dataset.info["views"] = digest
-    _describe(dataset, study)
-    return dataset, media
+        try:
+            file = rendition(sample.path)
+        except NadirError:
+            # FiftyOne shows a damaged file as such, and its boxes still count in the views.
+            file = sample.path
+        yield sample, str(file), rows
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
-def _fill(target: Any, sample: Sample, rows: Rows, file: str, signature: str) -> None:
-    target.filepath = file
-    target.metadata = fo.ImageMetadata(width=sample.size[0], height=sample.size[1])
+def _fill(target: Any, sample: Sample, rows: Rows, runs: Runs, first_runs: Runs) -> dict[str, Any]:
+    """Set a sample's fields, and return its state.
+
+    Marked boxes that leave it, with their run or under a threshold, wait on a shelf for their
+    return. `first_runs` are the runs of a sample that does not name its own.
+    """
+    state = target[STATE] if target.has_field(STATE) else {}
+    shelf = unpack(state.get("shelf"))
+    earlier = state.get("runs", first_runs)
+    shown = {table: _stored(target, field) for table, field in FIELDS.items()}
+    owners = _owners(runs)
+    for table, owner in _owners(earlier).items():
+        if owner != owners[table]:
+            shelf[owner] = marked(table, shown[table]) + shelf.get(owner, [])
+            shown[table] = []
     for table, field in FIELDS.items():
-        before = target[field].detections if target.has_field(field) and target[field] else []
-        target[field] = fo.Detections(
-            detections=_detections(table, rows.get(table, []), before, sample)
-        )
-    boxes = (relative(region, sample.size) for region in sample.labels.regions)
-    target[REGIONS] = fo.Detections(
-        detections=[fo.Detection(label="ignored", bounding_box=b) for b in boxes]
-    )
-    labels = {d.id: editable(d, sample.size) for d in target[FIELDS["objects"]].detections}
-    target[STATE] = {"signature": signature, "labels": labels}
+        before = shown[table] + shelf.get(owners[table], [])
+        boxes, shelf[owners[table]] = replace_boxes(table, rows.get(table, []), before, sample.size)
+        target[field] = fo.Detections(detections=boxes)
+    regions = (relative(region, sample.size) for region in sample.labels.regions)
+    ignored = [fo.Detection(label="ignored", bounding_box=box) for box in regions]
+    target[REGIONS] = fo.Detections(detections=ignored)
+    target[NAME] = sample.name
+    target.metadata = fo.ImageMetadata(width=sample.size[0], height=sample.size[1])
+    return {"image": sample.id, "runs": runs, "labels": labels_in(target), "shelf": pack(shelf)}
 
 
-def _detections(
-    table: str, rows: list[dict[Any, Any]], before: list[Any], sample: Sample
-) -> list[Any]:
-    """A box that was there before keeps its id, its tags and any attribute that the user added."""
-    boxes = [relative([row[side] for side in BOX], sample.size) for row in rows]
-    matched_previous = _match_previous(boxes, [row["label"] for row in rows], before)
-    detections = []
-    for i, (row, box) in enumerate(zip(rows, boxes, strict=True)):
-        facts = {name: row.get(name) for name in ("label", "confidence", *ATTRIBUTES[table])}
-        kept = matched_previous[i].to_dict() if i in matched_previous else {}
-        identity = {"id": kept.pop("_id")} if kept else {}
-        kept.pop("_cls", None)
-        detections.append(fo.Detection(**(kept | identity | facts | {"bounding_box": box})))
-    return detections
+def _owners(runs: Runs) -> dict[str, str]:
+    """Return the place on the shelf for each field's boxes."""
+    a = f"run {runs.get('a')}"
+    b = f"run {runs.get('b')}"
+    return {"objects": "labels", "a": a, "b": f"{b} again" if a == b else b}
 
 
-def _match_previous(
-    boxes: list[list[float]], labels: list[str], before: list[Any]
-) -> dict[int, Any]:
-    if not (boxes and before):
-        return {}
-    old, new = (
-        sv.xywh_to_xyxy(1e4 * np.array(b)) for b in ([d.bounding_box for d in before], boxes)
-    )
-    overlap = sv.box_iou_batch(new, old)
-    merit = overlap + 0.01 * (np.array(labels)[:, None] == np.array([d.label for d in before]))
-    pairs = pd.DataFrame(np.argwhere(overlap >= 0.3), columns=["new", "old"])
-    pairs = pairs.iloc[np.argsort(-merit[pairs["new"], pairs["old"]], kind="stable")]
-    matched_previous: dict[int, Any] = {}
-    taken = set()
-    for i, j in pairs.itertuples(index=False):
-        if i not in matched_previous and j not in taken:
-            matched_previous[i] = before[j]
-            taken.add(j)
-    return matched_previous
-
-
-def _save_views(dataset: Any, scored: Any, study: Study) -> None:
-    for name in dataset.list_saved_views():
-        if dataset.get_saved_view_info(name)["description"] == OUR_VIEW:
-            dataset.delete_saved_view(name)
-    patches = {table: scored.to_patches(FIELDS[table]) for table in study.tables}
-    for title, table, where in saved_views(study):
-        view = patches[table]
-        for column, values in where.items():
-            view = view.match(fo.ViewField(f"{FIELDS[table]}.{column}").is_in(list(values)))
-        if not dataset.has_saved_view(title):
-            dataset.save_view(title, view, description=OUR_VIEW)
+def _stored(target: Any, field: str) -> list[dict[str, Any]]:
+    present = target[field].detections if target.has_field(field) and target[field] else []
+    return [detection.to_dict() for detection in present if detection.bounding_box]
 
 
 def _describe(dataset: Any, study: Study) -> None:

@@ -1,8 +1,10 @@
 """Starting FiftyOne when it is first needed, and keeping it and the workspace in step."""
 
 import atexit
+import logging
 import os
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from threading import RLock
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,9 +13,15 @@ from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset
 from studio.explorer.gate import Gate
 from studio.explorer.mongodb import MongoDB
+from studio.workspace.datasets import open_dataset
+from studio.workspace.fiftyone_edits import saved_marker
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
+
+
+ATTEMPTS = 4
+"""How often a study is scored again because its labels were edited meanwhile."""
 
 
 class Shown(NamedTuple):
@@ -22,64 +30,117 @@ class Shown(NamedTuple):
     description: str
     views: dict[str, str]
     """The slug of each saved view, by its title."""
+    version: str
+    """Differs after any push that changed what the views show."""
 
 
 class Explorer:
     def __init__(self) -> None:
         self.database: MongoDB | None = None
-        self.gate, self.lock = Gate(), RLock()
+        self.gate = Gate(on_edit=self._pull_soon)
+        self.lock = RLock()
+        self.connected = False
+        self.shown: dict[str, Dataset] = {}
+        """The datasets that the App may have been editing, by their ids."""
+        self._background = ThreadPoolExecutor(1)
+        self._next_pull: Future[None] | None = None
 
     def show(
         self, dataset: Dataset, score: Callable[[], "Study"], progress: Progress = quietly
     ) -> Shown:
         """Take back the App's edits, score afresh and push."""
         with self.lock:
-            self._start(progress)
+            self.connect(progress)
+            self.gate.open()
+            self.shown[dataset.id] = dataset
+        for _ in range(ATTEMPTS):
             self.pull(dataset)
-        study = score()
-        with self.lock:
-            from fiftyone.core.utils import to_slug
-
-            from studio.explorer.push import push
-
-            pushed, media = push(study, progress)
-            self.gate.media |= media
-            views = {name: to_slug(name) for name in pushed.list_saved_views()}
-        return Shown(self.gate.path_to(pushed.name), pushed.description, views)
+            if shown := self._push(score(), progress):
+                return shown
+        raise NadirError("The labels keep changing; finish editing, then open Errors again.")
 
     def pull(self, dataset: Dataset) -> int:
-        """Save the App's label edits as revisions. Gives the number of images that had any."""
-        if not (self.database and self.database.running and self.gate.app):
+        """Save the App's label edits as revisions, and return the number of images with any."""
+        if not (self.connected and self.database and self.database.running):
             return 0
         from studio.explorer.pull import pull
 
         with self.lock:
-            return pull(dataset.source)
+            return pull(dataset)
 
-    def _start(self, progress: Progress) -> None:
+    def connect(self, progress: Progress = quietly) -> None:
+        """Start the database if need be, and load FiftyOne on it."""
         if not self.database:
             self.database = MongoDB()
-            atexit.register(self.database.stop)
         self.database.start(progress)
-        if self.gate.app:
+        if self.connected:
             return
         progress("Loading FiftyOne", 0, 0)
-        # FiftyOne reads these once, as it is imported. The user's own database is never opened.
-        os.environ.update(
-            FIFTYONE_DATABASE_URI=self.database.uri,
-            FIFTYONE_DATABASE_NAME="fiftyone",
-            FIFTYONE_DO_NOT_TRACK="true",
-            FIFTYONE_SHOW_PROGRESS_BARS="false",
-            FIFTYONE_PLUGINS_DIR=str(self.database.folder / "plugins"),
-        )
-        import fiftyone
-        from fiftyone.server.app import app
+        _load_fiftyone(self.database)
+        self.connected = True
+        self._marker = saved_marker()
+        # Registered after FiftyOne's own handlers, so that it runs while FiftyOne still works.
+        atexit.register(self.close)
 
-        if fiftyone.config.database_uri != self.database.uri:
-            raise NadirError(
-                "FiftyOne was loaded with another database; browse from a new process."
-            )
-        self.gate.app = app
+    def close(self) -> None:
+        """Save every edit that is left, and stop the database."""
+        if not (self.connected and self.database and self.database.running):
+            return
+        from studio.explorer.catalog import mirrored_datasets
+
+        with self.lock:
+            try:
+                for dataset in mirrored_datasets():
+                    self.pull(dataset)
+                self._marker.touch()
+            finally:
+                self.database.stop()
+
+    def _push(self, study: "Study", progress: Progress) -> Shown | None:
+        """Push a study, unless its labels are no longer the latest."""
+        from fiftyone.core.utils import to_slug
+
+        from studio.explorer.push import EditedMeanwhile, push
+
+        with self.lock:
+            self.pull(study.dataset)
+            if open_dataset(study.dataset.source).revision != study.dataset.revision:
+                return None
+            try:
+                mirror, media = push(study, progress)
+            except EditedMeanwhile:
+                return None
+            self.gate.media |= media
+            version = self.gate.versions[mirror.name] = mirror.info["views"]
+            views = {name: to_slug(name) for name in mirror.list_saved_views()}
+        return Shown(self.gate.path_to(mirror.name), mirror.description, views, version)
+
+    def _pull_soon(self) -> None:
+        """Pull in the background. A pull that has not begun will see this edit too."""
+        if not self._next_pull or self._next_pull.running() or self._next_pull.done():
+            self._next_pull = self._background.submit(self._pull_shown)
+
+    def _pull_shown(self) -> None:
+        for dataset in list(self.shown.values()):
+            try:
+                self.pull(open_dataset(dataset.source))
+            except Exception:
+                logging.getLogger("nadir").exception("FiftyOne's edits could not be saved yet.")
+
+
+def _load_fiftyone(database: MongoDB) -> None:
+    # FiftyOne reads these once, as it is imported. The user's own database is never opened.
+    os.environ.update(
+        FIFTYONE_DATABASE_URI=database.uri,
+        FIFTYONE_DATABASE_NAME="fiftyone",
+        FIFTYONE_DO_NOT_TRACK="true",
+        FIFTYONE_SHOW_PROGRESS_BARS="false",
+        FIFTYONE_PLUGINS_DIR=str(database.folder / "plugins"),
+    )
+    import fiftyone
+
+    if fiftyone.config.database_uri != database.uri:
+        raise NadirError("FiftyOne was loaded with another database; browse from a new process.")
 
 
 EXPLORER = Explorer()

@@ -1,5 +1,7 @@
 """Errors: the same results in the FiftyOne App."""
 
+import secrets
+
 from studio.common.progress import Progress
 from studio.explorer.session import EXPLORER
 from studio.ui.choice import Choice
@@ -19,7 +21,8 @@ def build(frame: Frame) -> None:
 
     def pushed(progress: Progress, choice: Choice) -> Updates:
         shown = EXPLORER.show(choice.open_dataset(), lambda: study_of(choice, progress), progress)
-        return app.showing(**shown._asdict())
+        # Without the nonce, Gradio would not hand the same results to the script again.
+        return app.showing(**shown._asdict(), nonce=secrets.token_hex(4))
 
     frame.fill(app, [frame.shown("errors")], show)
     frame.fill(app, [app.component.start], pushed)

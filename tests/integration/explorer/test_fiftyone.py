@@ -1,5 +1,6 @@
 """The real FiftyOne on a real MongoDB: counts, repeated pushes, edits and faults."""
 
+import hashlib
 import os
 import subprocess
 import sys
@@ -34,14 +35,16 @@ def push(running, monkeypatch, sample):
     for image in sorted((sample / "images").iterdir())[2:]:
         image.unlink()
 
-    def show():
+    def show(a="yolov5n-p2", b="bpim-n", folder=sample, meanwhile=lambda: None, **options):
         study = None
 
         def score():
             nonlocal study
-            return (study := studio.compare(sample, "yolov5n-p2", "bpim-n"))
+            study = studio.compare(folder, a, b, **options)
+            meanwhile()
+            return study
 
-        name = explorer.show(open_dataset(sample), score).path.split("/")[-2].split("?")[0]
+        name = explorer.show(open_dataset(folder), score).path.split("/")[-2].split("?")[0]
         return sys.modules["fiftyone"].load_dataset(name), study
 
     return show
@@ -107,6 +110,70 @@ def test_pushing_again_duplicates_nothing_keeps_tags_and_brings_edits_back(push,
     assert other.values("tags") == [["mine"]]
 
 
+def relabel_first(dataset, label):
+    image = dataset.first()
+    image.labels.detections[0].label = label
+    image.save()
+
+
+def first_class(folder):
+    edited = open_dataset(folder)
+    return edited.classes[edited.by_name[IMAGE].labels.class_id[0]]
+
+
+def test_tags_of_patches_and_of_a_runs_boxes_outlast_edits_other_runs_and_a_move(push, sample):
+    dataset, _ = push()
+    patches = dataset.load_saved_view("Scale: 8-16 px").limit(3)
+    tagged = set(patches.values("id"))
+    patches.tag_samples("look again")
+    faintest = min(dataset.first().model_b.detections, key=lambda box: box.confidence)
+    dataset.select_labels(ids=[faintest.id]).tag_labels("odd", "model_b")
+
+    def tagged_patches():
+        return set(dataset.load_saved_view("Scale: 8-16 px").match_tags("look again").values("id"))
+
+    edit, base = editing.load(open_dataset(sample), IMAGE)
+    edit.labels[-1]["box"][0] -= 1
+    editing.save(open_dataset(sample), IMAGE, edit, base)
+    push("bpim-n", "yolov5n-p2", threshold=0.9)
+    assert tagged_patches() == tagged and dataset.count_label_tags() == {}
+
+    moved = sample.rename(sample.with_name("moved"))
+    again, _ = push(folder=moved)
+    assert again.name == dataset.name and tagged_patches() == tagged
+    assert dataset.select_labels(tags="odd").values("model_b.detections.id") == [[faintest.id]]
+
+    dataset.load_saved_view("Scale: 8-16 px").untag_samples("look again")
+    push(folder=moved, threshold=0.9)
+    assert tagged_patches() == set()
+
+
+def test_an_edit_made_while_scoring_is_kept_and_scored(push, sample):
+    dataset, _ = push()
+    todo = ["sheep"]
+    _, study = push(
+        threshold=0.5, meanwhile=lambda: todo and relabel_first(dataset, todo.pop())
+    )
+    assert first_class(sample) == "sheep" == study.tables["objects"]["label"].iloc[0]
+    assert dataset.values("labels.detections.label")[0][0] == "sheep"
+
+
+def test_a_dataset_that_the_first_release_pushed_keeps_its_tags_and_edits(push, sample):
+    dataset, _ = push()
+    dataset.name = f"nadir-streets-{hashlib.sha256(bytes(sample)).hexdigest()[:6]}"
+    dataset.tags = []
+    dataset.save()
+    for image in dataset:
+        image["nadir"] = {"signature": "earlier", "labels": image["nadir"]["labels"]}
+        image.model_a.detections[0].tags = ["odd"]
+        image.tags = ["hard"]
+        image.save()
+    relabel_first(dataset, "sheep")
+    push("bpim-n", "yolov5n-p2")
+    assert dataset.values("tags") == [["hard"]] * 2 and first_class(sample) == "sheep"
+    assert dataset.count_label_tags("model_b") == {"odd": 2} == dataset.count_label_tags()
+
+
 def test_an_interrupted_push_and_a_killed_database_are_recovered_from(push, running, monkeypatch):
     from studio.explorer import push as writing
 
@@ -117,7 +184,7 @@ def test_an_interrupted_push_and_a_killed_database_are_recovered_from(push, runn
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(writing, "_save_views", die)
+        patch.setattr(writing, "save_views", die)
         push()
     dataset, study = push()
     assert (
@@ -134,7 +201,7 @@ def test_a_second_studio_is_told_that_the_first_has_fiftyone(push):
 
 @pytest.mark.parametrize("format", ["coco", "yolo", "voc"])
 def test_fiftyone_reads_what_we_export(running, push, tmp_path, format):
-    running[0]._start(quietly)
+    running[0].connect()
     import fiftyone as fo
 
     nadir("convert", SAMPLE, "--format", format, "--out", out := tmp_path / format)
@@ -180,3 +247,27 @@ def test_a_killed_studio_leaves_no_database_behind_and_the_next_one_starts(home)
     wait_for(
         lambda: all(not child.is_running() or child.status() == "zombie" for child in children)
     )
+
+
+EDIT_AND_DIE = """
+import os, sys
+import studio
+from studio.explorer.session import EXPLORER
+folder = sys.argv[1]
+EXPLORER.show(studio.open_dataset(folder), lambda: studio.evaluate(folder, "yolov5n-p2"))
+import fiftyone as fo
+image = fo.load_dataset(fo.list_datasets()[0]).first()
+image.labels.detections[0].label = "sheep"
+image.save()
+os._exit(0)
+"""
+
+
+def test_an_edit_that_a_killed_studio_left_in_fiftyone_reaches_the_next_command(sample, home):
+    for image in sorted((sample / "images").iterdir())[1:]:
+        image.unlink()
+    subprocess.run([sys.executable, "-c", EDIT_AND_DIE, sample], check=True)
+    assert first_class(sample) == "sheep"
+    (home / "mongodb/collect.txt").unlink()
+    open_dataset(sample)
+    assert not (home / "mongodb/collect.txt").exists(), "it was collected a second time"
