@@ -1,7 +1,6 @@
-// The viewer of Detect, Compare and Explain: models' boxes and heatmaps on a stage.
+// The viewer of Detect, Compare and Explain: models' boxes on a stage.
 
 import { addressWith, fading, onMove, parameter, remember } from "./address.js";
-import { loadImage } from "./backdrop.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
 import { smallestAt } from "./geometry.js";
 import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn } from "./marks.js";
@@ -41,10 +40,6 @@ export class Viewer {
     Object.assign(this, { scene, stepped: null, boxes: !scene.explains || this.boxes !== false });
     this.keys.textContent = scene.opens ? `${KEYS} · Enter explains one` : KEYS;
     this.classes = [...new Set(scene.models.flatMap((model) => model.classes))];
-    for (const model of scene.models) {
-      for (const heat of model.heats ?? []) heat.image = loadImage(heat.url, () => this.stage.redraw(true));
-      model.heat = model.heats?.[0];
-    }
     this.stage.setPicture(scene.picture);
     this.follow();
     if (scene.focus.box && String(scene.focus.box) !== this.focused) this.stage.focus(scene.focus.box);
@@ -150,20 +145,11 @@ export class Viewer {
     });
   }
 
-  caption(model) {
-    if (!(model.heats?.length > 1)) return model.heat?.caption ?? model.caption;
-    const onchange = ({ target }) => ((model.heat = model.heats[target.selectedIndex]), this.stage.redraw(true));
-    const options = model.heats.map((heat) => h("option", { selected: heat === model.heat }, heat.caption));
-    return h("select", { onchange, "aria-label": "Fusion weight" }, options);
-  }
+  /** What a pane's title says in place of its count, if anything. */
+  caption(model) {}
 
   classColour(name) {
     return this.scene.palette[this.classes.indexOf(name) % this.scene.palette.length];
-  }
-
-  underlay(context, pane) {
-    const { image, frame } = this.scene.models[pane].heat ?? {};
-    if (image?.naturalWidth) context.drawImage(image, frame[0], frame[1], frame[2] - frame[0], frame[3] - frame[1]);
   }
 
   paint(pen, pane) {

@@ -100,14 +100,6 @@ class Choice:
         return {side: run_of(run_id) for side, run_id in ids.items()}
 
     @property
-    def sides(self) -> dict[str, str]:
-        return {side: run.source for side, run in self.runs.items()}
-
-    @property
-    def scale(self) -> None:
-        return None
-
-    @property
     def mapping(self) -> str:
         entry = library().get(self.dataset)
         return entry.mapping if entry else ""

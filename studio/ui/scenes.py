@@ -27,17 +27,12 @@ from studio.inference.predict import predict
 from studio.ui.choice import Choice, run_title, usual_threshold
 from studio.ui.imported import imported_predictions
 from studio.ui.pictures import picture_of
-from studio.workspace.models import Model
 from studio.workspace.runs import Run
 
 LEAST_SHOWN = 0.02
 MOST_SHOWN = 100_000
 NO_TRACK = -1
 Rows = list[list[float]]
-
-
-def model_of(choice: Choice, spec: str) -> Model:
-    return next(run for run in choice.runs.values() if run.source == spec).model()
 
 
 def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress) -> Predictions:

@@ -50,10 +50,6 @@ def paragraph(text: str) -> str:
     return f'<p class="hint">{html.escape(text)}</p>'
 
 
-def download_link(url: str, title: str) -> str:
-    return f'<a class="download" href="{url}?download=1" download>{html.escape(title)}</a>'
-
-
 def warn(text: str) -> None:
     gr.Warning(html.escape(text), duration=15, title="That did not work")
 

@@ -1,6 +1,7 @@
 """Detect, Compare, Explain, Evaluate and Errors, in a browser."""
 
 import io
+import json
 import re
 import zipfile
 from itertools import islice
@@ -75,8 +76,9 @@ def test_the_pickers_work_by_keyboard_and_refuse_a_typo(studio, visit):
     assert user.choice == before
 
 
-def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_path):
-    image, user = with_most_cars(holdout), visit(studio)
+def test_upload_compare_zoom_and_click_an_object(studio, visit, holdout, tmp_path):
+    image = with_most_cars(holdout)
+    user = visit(studio)
     user.upload(write(tmp_path / "empty.jpg", b""), image)
     user.sees("empty.jpg is damaged or is not an image")
     expect(user.picker("Image")).to_have_value(image.name)
@@ -86,7 +88,8 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
     rows = np.loadtxt(holdout / f"annotations/{image.stem}.txt", delimiter=",")
     cars = rows[(rows[:, 5] == 4) & (rows[:, 7] == 0) & (rows[:, 6] == 0)]
     left, top, width, height = cars[np.abs(cars[:, 2] - 35).argmin(), :4]
-    centre, before = (left + width / 2, top + height / 2), user.view("compare-viewer")
+    centre = (left + width / 2, top + height / 2)
+    before = user.view("compare-viewer")
     place = user.on_screen("compare-viewer", *centre, pane=1)
     user.page.mouse.move(*place)
     user.page.mouse.wheel(0, -700)
@@ -99,23 +102,9 @@ def test_upload_compare_zoom_and_explain_an_object(studio, visit, holdout, tmp_p
     user.click("Side by side")
 
     user.page.mouse.click(*user.on_screen("compare-viewer", *centre))
-    expect(
-        user.page.locator("#explain-viewer .pane-title").filter(has_text="Per-pixel Grad-CAM++ for")
-    ).to_have_count(2)
-    user.shot("explain-object")
-    for subject, caption in (
-        ("Class: car", "detections of car"),
-        ("Learned fusion weights", "It learns no fusion weights"),
-    ):
-        user.pick("Heatmap for", subject)
-        user.sees(caption)
-        user.click("Fit")
-        user.shot(f"explain-{subject[:5]}")
-    expect(user.page.get_by_label("Fusion weight")).to_contain_text("AWF: share of P2 in P3")
-
-    user.stage("explain-viewer").focus()
-    user.press(".", "Enter")
-    expect(user.picker("Heatmap for")).to_have_value("The clicked object")
+    user.stage("explain-viewer")
+    focus = json.loads(user.choice["focus"])
+    assert focus["box"] == pytest.approx([left, top, left + width, top + height], abs=8)
 
 
 def test_a_video_is_cancelled_retried_played_in_step_and_opened_at_a_frame(
@@ -155,7 +144,7 @@ def test_a_video_is_cancelled_retried_played_in_step_and_opened_at_a_frame(
     user.shot("video")
     user.page.locator("#compare-viewer").get_by_role("button", name="Explain").click()
     expect(user.picker("Image")).to_have_value(re.compile("_frame000021"))
-    user.sees("Grad-CAM++ for")
+    user.sees("Grad-CAM++ at")
 
 
 def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_clips):
@@ -176,9 +165,8 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     download = user.download("Report (HTML)")
     assert download.suggested_filename == "six-clips_yolov5n-p2_bpim-n_report.html"
     user.page.locator(".crop").first.get_by_role("button", name="Explain").click()
-    expect(
-        user.page.locator("#explain-viewer .pane-title").filter(has_text="Per-pixel Grad-CAM++ for")
-    ).to_have_count(2)
+    titles = user.stage("explain-viewer").locator(".pane-title")
+    expect(titles.filter(has_text=re.compile("Per-pixel|No candidate"))).to_have_count(2)
     user.shot("explain-missed")
 
     offline = user.page.context.browser.new_context(offline=True).new_page()
