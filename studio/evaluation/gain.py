@@ -6,7 +6,7 @@ from itertools import cycle, islice
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.special import chdtri, stdtr, stdtrit
 
 from studio.evaluation.columns import Floats, Ints
 from studio.evaluation.matching import Matches
@@ -27,10 +27,21 @@ class Interval(NamedTuple):
     high: float
 
 
+class Doubt(NamedTuple):
+    """One source's share in a gain's variance, with the degrees of freedom of that estimate."""
+
+    variance: float
+    freedom: float
+
+    def at_upper_quartile(self) -> "Doubt":
+        """Raise the estimate to what the true variance exceeds one time in four."""
+        return Doubt(self.variance * self.freedom / chdtri(self.freedom, 0.75), self.freedom)
+
+
 class Gain(NamedTuple):
     interval: Interval
     p_value: float
-    """Two-sided, from the same t distribution as the interval."""
+    """Two-sided. With several seeds it is a little more cautious than the interval."""
 
 
 @dataclass(frozen=True)
@@ -75,18 +86,20 @@ def gains(a: Seeds, b: Seeds, clips: Clips) -> dict[str, Gain]:
     for name in a.by_seed:
         without = b.without_clip[name] - a.without_clip[name]
         jackknife = (len(without) - 1) * without.var() if len(without) > 1 else np.inf
-        doubts = [(jackknife, max(clips.effective - 1, 0.1))]
-        for scores in (a.by_seed[name], b.by_seed[name]):
-            if len(scores) > 1:
-                doubts.append((scores.var(ddof=1) / len(scores), len(scores) - 1))
-        found[name] = welch(b.by_seed[name].mean() - a.by_seed[name].mean(), doubts)
+        from_clips = Doubt(jackknife, max(clips.effective - 1, 0.1))
+        from_seeds = [
+            Doubt(scores.var(ddof=1) / len(scores), len(scores) - 1)
+            for scores in (a.by_seed[name], b.by_seed[name])
+            if len(scores) > 1
+        ]
+        value = b.by_seed[name].mean() - a.by_seed[name].mean()
+        found[name] = welch(value, from_clips, from_seeds)
     return found
 
 
-def welch(value: float, doubts: Sequence[tuple[float, float]]) -> Gain:
-    """Test a value whose variance is a sum of parts, each with its degrees of freedom."""
-    variances, freedoms = np.array(doubts).T
-    total = variances.sum()
+def welch(value: float, from_clips: Doubt, from_seeds: Sequence[Doubt]) -> Gain:
+    """Test a gain whose variance is the sum of several estimates."""
+    total = sum(doubt.variance for doubt in (from_clips, *from_seeds))
     if total == 0:
         reach = 0.0
         p_value = float(value == 0)
@@ -94,12 +107,20 @@ def welch(value: float, doubts: Sequence[tuple[float, float]]) -> Gain:
         reach = np.inf
         p_value = 1.0
     else:
-        # Satterthwaite's approximation.
-        freedom = 1 / ((variances / total) ** 2 / freedoms).sum()
+        freedom = _satterthwaite([from_clips, *from_seeds])
         reach = stdtrit(freedom, 1 - ALPHA / 2) * np.sqrt(total)
-        p_value = float(2 * stdtr(freedom, -abs(value) / np.sqrt(total)))
+        # Two or three seeds often agree by luck, which would also pass for many degrees of freedom.
+        larger = [doubt.at_upper_quartile() for doubt in from_seeds]
+        cautious = min(freedom, _satterthwaite([from_clips, *larger]))
+        p_value = float(2 * stdtr(cautious, -abs(value) / np.sqrt(total)))
     ends = np.clip([value, value - reach, value + reach], -100, 100).round(4)
     return Gain(Interval(*ends.tolist()), p_value)
+
+
+def _satterthwaite(doubts: Sequence[Doubt]) -> float:
+    """Approximate the degrees of freedom of a sum of variances."""
+    variances, freedoms = np.array(doubts).T
+    return float(1 / ((variances / variances.sum()) ** 2 / freedoms).sum())
 
 
 def permutation_p(a: Sequence[EvalResult], b: Sequence[EvalResult], clips: Clips) -> float:

@@ -13,7 +13,6 @@ from studio.evaluation.gain import (
     ALPHA,
     MIN_CLIPS,
     Clips,
-    Gain,
     Interval,
     Seeds,
     gains,
@@ -27,6 +26,8 @@ from studio.evaluation.summary import scope_of
 
 BASELINE = "baseline"
 COSTS = ("parameters", "GFLOPs", "latency_ms")
+CLIPS_FOR_RARE_SWAPS = 10
+"""Fewer clips can be swapped in too few ways for any outcome to be as rare as Holm's rule asks."""
 
 
 class Spread(NamedTuple):
@@ -56,7 +57,7 @@ class Row:
     p_value: float | None = None
     p_holm: float | None = None
     p_permutation: float | None = None
-    """Found only where the verdict depends on it."""
+    """Found only where `p_value` is small enough for it to matter."""
     costs: Mapping[str, float | None] = field(default_factory=dict)
 
     @cached_property
@@ -179,35 +180,42 @@ def rank_rows(study: Study, row_names: Sequence[str]) -> Leaderboard:
     clips = Clips.of(study.models[0].matches)
     first, *others = groups
     baseline = Seeds.of(groups[first], clips)
-    found = [gains(baseline, Seeds.of(groups[name], clips), clips) for name in others]
-    adjusted = holm([gain["AP"].p_value for gain in found])
-    rows = [Row(first, groups[first], dict.fromkeys(baseline.by_seed, Interval(0.0, 0.0, 0.0)))]
-    for name, gain, p_holm in zip(others, found, adjusted, strict=True):
-        rows.append(_judged(name, groups[name], groups[first], gain, p_holm, clips))
-    return Leaderboard(study, rows, clips)
+    rows = [_tested(name, groups[name], groups[first], baseline, clips) for name in others]
+    adjusted = holm([_to_be_corrected(row, clips) for row in rows])
+    judged = [
+        replace(
+            row,
+            p_holm=p_holm,
+            verdict=outcome_of(row.delta["AP"].value, [p_holm, row.p_permutation], clips),
+        )
+        for row, p_holm in zip(rows, adjusted, strict=True)
+    ]
+    no_gain = dict.fromkeys(baseline.by_seed, Interval(0.0, 0.0, 0.0))
+    return Leaderboard(study, [Row(first, groups[first], no_gain), *judged], clips)
 
 
-def _judged(
-    name: str,
-    runs: list[EvalResult],
-    baseline: list[EvalResult],
-    gain: dict[str, Gain],
-    p_holm: float,
-    clips: Clips,
+def _tested(
+    name: str, runs: list[EvalResult], baseline: list[EvalResult], scores: Seeds, clips: Clips
 ) -> Row:
+    """Test one row against the baseline's runs and `scores`, as if it were the only one."""
+    found = gains(scores, Seeds.of(runs, clips), clips)
     # Intervals alone are overconfident on few, unequal clips, so a permutation test must agree.
-    is_decisive = p_holm <= ALPHA and clips.count >= MIN_CLIPS
-    p_permutation = permutation_p(baseline, runs, clips) if is_decisive else None
+    may_be_real = found["AP"].p_value <= ALPHA and clips.count >= MIN_CLIPS
     return Row(
         name,
         runs,
-        {metric: each.interval for metric, each in gain.items()},
-        outcome_of(gain["AP"].interval.value, [p_holm, p_permutation], clips),
-        "method" if min(len(runs), len(baseline)) > 1 else "weights",
-        gain["AP"].p_value,
-        p_holm,
-        p_permutation,
+        delta={metric: gain.interval for metric, gain in found.items()},
+        verdict_about="method" if min(len(runs), len(baseline)) > 1 else "weights",
+        p_value=found["AP"].p_value,
+        p_permutation=permutation_p(baseline, runs, clips) if may_be_real else None,
     )
+
+
+def _to_be_corrected(row: Row, clips: Clips) -> float:
+    assert row.p_value is not None
+    if row.p_permutation is None or clips.count < CLIPS_FOR_RARE_SWAPS:
+        return row.p_value
+    return max(row.p_value, row.p_permutation)
 
 
 def _spreads(seeds: list[dict[str, float | None]]) -> dict[str, Spread]:

@@ -218,8 +218,12 @@ def _saved(run: Run, dataset: Dataset, samples: list[Sample]) -> Predictions:
         return Predictions(run.name, run.model().card.classes, {})
     path = unpacked(Path(run.source))
     found = read_predictions(path, dataset, samples, run.classes or None)
-    # The reader knows the predictions only by their file, which many runs call the same.
-    notes = [re.sub(rf"^{re.escape(path.name)}(?= )", lambda _: run.name, n) for n in found.notes]
+    notes = list(found.notes)
+    if run.name != path.stem:
+        # The reader knows the predictions only by their file, which many runs call the same.
+        notes = [re.sub(rf"^{re.escape(path.name)}(?= )", lambda _: run.name, n) for n in notes]
+    if found.card and (made := record_of(path)) and made.settings.left_out:
+        notes.append(f"{run.name} was saved without {', '.join(made.settings.left_out)}.")
     return replace(found, name=run.name, notes=notes)
 
 

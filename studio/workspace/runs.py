@@ -103,18 +103,22 @@ def save_run(run: Run) -> Run:
 
     A model's own run cannot change, so saving it makes a new run.
     """
-    _check_settings(run)
     with changing_store() as store:
-        before = {each.id: each for each in _listed(store)}
-        if run.is_models_own or run.id not in before:
-            name = free_name(run.name, {each.name for each in before.values()})
-            run = replace(run, id=uuid.uuid4().hex[:8], name=name, source=_absolute(run.source))
-        elif run.name != before[run.id].name:
-            others = {each.name.casefold() for each in before.values() if each.id != run.id}
-            run = replace(run, name=checked_name(run.name))
-            if run.name.casefold() in others:
-                raise NadirError(f"A run is already called {run.name}; choose another name.")
-        store.runs[run.id] = _to_stored(run)
+        return _put(run, store)
+
+
+def _put(run: Run, store: RunStore) -> Run:
+    _check_settings(run)
+    before = {each.id: each for each in _listed(store)}
+    if run.is_models_own or run.id not in before:
+        name = free_name(run.name, {each.name for each in before.values()})
+        run = replace(run, id=uuid.uuid4().hex[:8], name=name, source=_absolute(run.source))
+    elif run.name != before[run.id].name:
+        others = {each.name.casefold() for each in before.values() if each.id != run.id}
+        run = replace(run, name=checked_name(run.name))
+        if run.name.casefold() in others:
+            raise NadirError(f"A run is already called {run.name}; choose another name.")
+    store.runs[run.id] = _to_stored(run)
     return run
 
 
@@ -129,10 +133,11 @@ def run_with(run: Run, **settings: Any) -> Run:
         return run
     if not run.is_model:
         return save_run(wanted)
-    for each in all_runs():
-        if (each.source, each.settings) == (wanted.source, wanted.settings):
-            return each
-    return save_run(replace(wanted, id="", name=_usual_name(wanted)))
+    with changing_store() as store:
+        for each in _listed(store):
+            if (each.source, each.settings) == (_absolute(wanted.source), wanted.settings):
+                return each
+        return _put(replace(wanted, id="", name=_usual_name(wanted)), store)
 
 
 def edit_run(run: Run, name: str, **settings: Any) -> Run:

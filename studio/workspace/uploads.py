@@ -10,9 +10,8 @@ from backends.common.errors import NadirError
 from backends.common.files import atomic_write, content_hash
 from studio.media.images import IMAGE_SUFFIXES, raster_of, read_image
 from studio.media.video import VIDEO_SUFFIXES, video_info
-from studio.workspace.archive import unpack
 from studio.workspace.datasets import add_dataset, forget
-from studio.workspace.home import free_name, home
+from studio.workspace.home import home
 
 UPLOADS = "Uploads"
 _keeping = Lock()
@@ -45,7 +44,7 @@ def video_names() -> list[str]:
 def _keep(file: Path, folder: Path) -> Path:
     """The same file again is the same file; another of that name gets a number."""
     stem = re.sub(r"^(\.|__MACOSX)", "_", file.stem)
-    names = (f"{stem}{f'-{n}' * (n > 1)}{file.suffix}" for n in count(1))
+    names = (f"{stem}-{n}{file.suffix}" if n > 1 else stem + file.suffix for n in count(1))
     with _keeping:
         places = (folder / name for name in names)
         target = next(p for p in places if not p.exists() or content_hash(p) == content_hash(file))
@@ -53,20 +52,3 @@ def _keep(file: Path, folder: Path) -> Path:
             with atomic_write(target) as draft:
                 shutil.copyfile(file, draft)
     return target
-
-
-def prediction_folders() -> dict[str, Path]:
-    return {folder.name: folder for folder in sorted((home() / "predictions").glob("[!.]*"))}
-
-
-def keep_predictions(files: list[Path]) -> Path:
-    """Another tool's results: one zip, one JSON, or many text files."""
-    wanted = files[0].stem if len(files) == 1 else "predictions"
-    folder = home() / "predictions" / free_name(wanted, set(prediction_folders()))
-    if files[0].suffix.lower() == ".zip":
-        unpack(files[0], folder)
-    else:
-        folder.mkdir(parents=True)
-        for file in files:
-            shutil.copyfile(file, folder / file.name)
-    return folder

@@ -9,12 +9,11 @@ import gradio as gr
 from backends.common.errors import NadirError
 from backends.registry import ARCHITECTURES, PAIRS, architecture_of
 from studio.common.progress import Progress
-from studio.ui.access import ACCESS
-from studio.ui.choice import Choice
+from studio.ui.choice import Choice, spec_of
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget, render, tell
 from studio.ui.work import Updates
-from studio.workspace.models import HUB_NAME, add_model, find_model, model_names
+from studio.workspace.models import add_model, find_model, model_names
 
 
 def build(frame: Frame) -> None:
@@ -44,7 +43,7 @@ def build(frame: Frame) -> None:
         if not (spec := (spec or "").strip().strip('"')):
             raise NadirError("Type a model's name or path first.")
         progress(f"Opening {spec}", 0, 0)
-        return adopted(add_model(_permitted(spec))) | {source: ""}
+        return adopted(add_model(spec_of(spec))) | {source: ""}
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         """A checkpoint comes with its card, and Gradio puts each upload in a folder of its own."""
@@ -77,13 +76,6 @@ def build(frame: Frame) -> None:
     frame.fill(measures, [race.click], raced)
     frame.act([add.click, source.submit], added, [source], [source, model])
     frame.act([upload.upload], uploaded, [upload], [model])
-
-
-def _permitted(spec: str) -> str:
-    """Check that a typed path is one that the page may read."""
-    if spec not in model_names() and (Path(spec).exists() or not HUB_NAME.fullmatch(spec)):
-        ACCESS.readable(Path(spec))
-    return spec
 
 
 def _all_names() -> list[str]:

@@ -1,5 +1,6 @@
 """The Library's runs: their names and settings, and adding and removing predictions."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,7 @@ from backends.common.errors import NadirError
 from studio.common.progress import Progress
 from studio.common.words import counted
 from studio.inference.grid import check_scale
-from studio.ui.access import ACCESS
-from studio.ui.choice import Choice
+from studio.ui.choice import Choice, permitted
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget, tell
 from studio.ui.work import Updates
@@ -27,11 +27,13 @@ def build(frame: Frame) -> None:
 
     def show(progress: Progress, choice: Choice) -> Updates:
         runs = all_runs()
-        return table.showing(rows=[_row(run, runs) for run in runs])
+        return table.showing(rows=[_row(run, runs) for run in runs if _is_permitted(run)])
 
     def saved(progress: Progress, choice: Choice, event: Event) -> Updates:
         before = _listed(event)
-        after = edit_run(before, str(event["name"]), **_settings(event))
+        settings = _settings(event)
+        permitted(replace(before, **settings))
+        after = edit_run(before, str(event["name"]), **settings)
         tell(f"{after.name} is saved.")
         is_renamed_model = before.is_models_own and after.is_models_own
         return frame.go(**(_instead(choice, {before.id}, after.id) if is_renamed_model else {}))
@@ -53,6 +55,14 @@ def build(frame: Frame) -> None:
     frame.act([table.component.save], saved)
     frame.act([table.component.remove], removed)
     frame.act([upload.upload], uploaded, [upload])
+
+
+def _is_permitted(run: Run) -> bool:
+    try:
+        permitted(run)
+    except NadirError:
+        return False
+    return True
 
 
 def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
@@ -99,20 +109,17 @@ def _listed(event: Event) -> Run:
     """Find a run by its id alone, so that a stale tab cannot reach one that took its name."""
     for run in all_runs():
         if run.id == event["id"]:
-            return run
+            return permitted(run)
     raise NadirError("That run has been renamed or removed in another tab; reload the page.")
 
 
 def _settings(event: Event) -> dict[str, Any]:
     scale = None if event["scale"] is None else float(event["scale"])
     check_scale(scale)
-    classes = str(event["classes"]).strip()
-    if Path(classes).suffix:
-        ACCESS.readable(Path(classes))
     return {
         "scale": scale,
         "whole_image": bool(event["whole_image"]),
-        "classes": classes,
+        "classes": str(event["classes"]).strip(),
         "group": str(event["group"]).strip(),
     }
 

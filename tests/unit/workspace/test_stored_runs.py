@@ -2,6 +2,7 @@
 
 import errno
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -91,6 +92,12 @@ def test_settings_make_one_new_run_and_leave_the_model_as_it_was():
     assert run_with(larger, scale=None) == own
     assert find_model("bpim-n").card == card
     assert edit_run(larger, larger.name, scale=3).name == "bpim-n (scale 3)"
+
+
+def test_two_tabs_asking_for_the_same_settings_share_one_run():
+    with ThreadPoolExecutor(4) as tabs:
+        list(tabs.map(lambda _: run_with(find_run("bpim-n"), scale=0.5), range(4)))
+    assert added() == ["bpim-n (scale 0.5)"]
 
 
 def test_a_run_follows_its_model_through_renames_and_goes_with_it(mine):
