@@ -43,6 +43,8 @@ class Framing(NamedTuple):
     """The size to which the image is resized."""
     frame: tuple[int, int]
     """The size of the input, in the middle of which it lies."""
+    via: tuple[int, int] | None = None
+    """A size to which the image is resized first."""
 
 
 @runtime_checkable

@@ -1,7 +1,8 @@
 """ONNX Runtime and OpenVINO, each as a function from one tile to a graph's outputs."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
 from queue import SimpleQueue
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from backends.common.device import chosen_device
 from backends.common.errors import NadirError
+from backends.common.files import content_hash
 from backends.detector import Pixels
 
 CARD_KEY = "nadir_card"
@@ -55,29 +57,41 @@ def own_feeds(tile: Pixels) -> dict[str, NDArray[Any]]:
 
 
 def openvino_engine(path: Path, streams: int, threads: int, cache: Path, exact: bool) -> Engine:
-    """Unless `exact`, it convolves in bfloat16 on a CPU that has it, and decodes in float32."""
+    """Run a graph in OpenVINO. Unless `exact`, it convolves in bfloat16 on a CPU that has it."""
     # Importing its model converter, which we do not use, would send telemetry.
     sys.modules.setdefault("openvino.tools.ovc", None)  # type: ignore[arg-type]
     import openvino
 
     core = openvino.Core()
     half = not exact and "BF16" in core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
-    settings = {"INFERENCE_PRECISION_HINT": "bf16" if half else "f32", "CACHE_DIR": str(cache)}
-    settings |= {"NUM_STREAMS": str(streams), "INFERENCE_NUM_THREADS": str(streams * threads)}
-    settings |= {"ENABLE_CPU_PINNING": "NO"}
+    settings = {
+        "INFERENCE_PRECISION_HINT": "bf16" if half else "f32",
+        "NUM_STREAMS": str(streams),
+        "INFERENCE_NUM_THREADS": str(streams * threads),
+        "ENABLE_CPU_PINNING": "NO",
+    }
 
-    @lru_cache(maxsize=6)
-    def requests(height: int, width: int) -> SimpleQueue[Any]:
-        """A graph compiled for one size runs much faster than a flexible one."""
+    def taking_tiles(height: int, width: int) -> Any:
         graph = core.read_model(path)
         graph.reshape([1, 3, height, width])
         steps = openvino.preprocess.PrePostProcessor(graph)
-        steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(
-            openvino.Layout("NHWC")
-        )
+        tile = steps.input().tensor()
+        tile.set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
         steps.input().model().set_layout(openvino.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
-        compiled, idle = core.compile_model(steps.build(), "CPU", settings), SimpleQueue[Any]()
+        return steps.build()
+
+    @lru_cache(maxsize=6)
+    def requests(height: int, width: int) -> SimpleQueue[Any]:
+        """Compile the graph for one size, which runs much faster than a flexible one."""
+        folder = cache / f"{content_hash(path)}-{height}x{width}"
+        with _verified_cache(folder):
+            try:
+                graph = taking_tiles(height, width)
+                compiled = core.compile_model(graph, "CPU", settings | {"CACHE_DIR": str(folder)})
+            except RuntimeError as error:
+                raise NadirError(f"OpenVINO cannot run {path.name}; use --runtime onnx.") from error
+        idle = SimpleQueue[Any]()
         for _ in range(streams):
             idle.put(compiled.create_infer_request())
         return idle
@@ -96,3 +110,24 @@ def openvino_engine(path: Path, streams: int, threads: int, cache: Path, exact: 
             idle.put(request)
 
     return run
+
+
+@contextmanager
+def _verified_cache(folder: Path) -> Iterator[None]:
+    """Remove compiled graphs that changed since they were written, and vouch for new ones.
+
+    OpenVINO notices a file that is cut short, but it runs one whose weights are damaged.
+    """
+
+    def marker(blob: Path) -> Path:
+        return blob.with_suffix(f".{content_hash(blob)}")
+
+    # Another process may be removing or replacing the same files.
+    for blob in folder.glob("*.blob"):
+        with suppress(OSError):
+            if not marker(blob).exists():
+                blob.unlink()
+    yield
+    for blob in folder.glob("*.blob"):
+        with suppress(OSError):
+            marker(blob).touch()

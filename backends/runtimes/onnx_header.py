@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -122,14 +123,18 @@ def _header(path: Path, version: str) -> Header:
         is_half="float16" in entries[0].type,
         takes_size=len(entries) < len(session.get_inputs()),
         outputs=[output.name for output in session.get_outputs()],
-        rfdetr=_rfdetr_metadata(metadata, path.name),
+        rfdetr=_rfdetr_metadata(session, path.name),
     )
 
 
-def _rfdetr_metadata(metadata: dict[str, str], name: str) -> RfDetrMetadata | None:
-    if RFDETR_KEY not in metadata:
+def _rfdetr_metadata(session: Any, name: str) -> RfDetrMetadata | None:
+    if not (text := session.get_modelmeta().custom_metadata_map.get(RFDETR_KEY)):
         return None
     try:
-        return RfDetrMetadata.model_validate_json(metadata[RFDETR_KEY])
+        stored = RfDetrMetadata.model_validate_json(text)
     except ValidationError:
         raise NadirError(f"{name} has damaged RF-DETR metadata; export it again.") from None
+    # A model that was given no names carries COCO's, however few classes it scores.
+    if isinstance(width := session.get_outputs()[-1].shape[-1], int):
+        stored.class_id_to_name = {i: n for i, n in stored.class_id_to_name.items() if i < width}
+    return stored

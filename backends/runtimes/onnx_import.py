@@ -91,15 +91,16 @@ class ImportedDetector(CompiledDetector):
             return Framing(frame, frame)
         longest = max(frame)
         scaled = [side * (longest / max(width, height)) for side in (width, height)]
-        content = [min(math.ceil(side), longest) for side in scaled]
+        wide, high = (min(math.ceil(side), longest) for side in scaled)
         if self.header.sides == (None, None):
             # With free axes, the frame follows the image and adds at least half a stride.
             stride = int(self.header.metadata.get("stride", STRIDE))
             across, down = (math.ceil(side / stride + 0.5) * stride for side in scaled)
             frame = (across, down)
-        shrink = min(1, *np.divide(frame, content))
-        across, down = (max(1, round(side * shrink)) for side in content)
-        return Framing((across, down), frame)
+        if (shrink := min(frame[0] / wide, frame[1] / high)) >= 1:
+            return Framing((wide, high), frame)
+        across, down = (max(1, round(side * shrink)) for side in (wide, high))
+        return Framing((across, down), frame, via=(wide, high))
 
     def detect_frame(self, frame: Pixels, confidence: float) -> sv.Detections:
         xyxy, scores = self.layout.decode(self.engine(frame[None]), *frame.shape[:2])

@@ -14,6 +14,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
+from operator import mul
 from typing import Any, Literal
 
 import numpy as np
@@ -60,24 +62,25 @@ class Layout:
     def decode(self, outputs: Sequence[Array], height: int, width: int) -> tuple[Array, Array]:
         """Return (N, 4) xyxy in pixels and (N, classes) scores, of the batch's first image."""
         floats = [output.astype(np.float32, copy=False) for output in outputs]
-        boxes, scores = self._best(floats) if self.selects else self.split(floats, _sigmoid)
-        return boxes @ self.to_xyxy(height, width), scores
+        boxes, *factors = self._best(floats) if self.selects else self.split(floats, _sigmoid)
+        return boxes @ self.to_xyxy(height, width), reduce(mul, factors)
 
-    def split(self, outputs: Sequence[Any], sigmoid: Callable[[Any], Any]) -> tuple[Any, Any]:
-        """Return the first image's box numbers and scores, from NumPy's arrays or PyTorch's."""
-        if self.form == "cut":
-            return self._cut(*outputs)
+    def split(self, outputs: Sequence[Any], sigmoid: Callable[[Any], Any]) -> list[Any]:
+        """Return the first image's box numbers, then the chances whose product is its scores.
+
+        The outputs are NumPy's arrays or PyTorch's.
+        """
         if self.form == "own":
-            return outputs[0][0], outputs[1][0]
+            return [output[0] for output in outputs]
         if self.form == "logits":
-            return outputs[0][0], sigmoid(outputs[1][0][:, list(self.columns)])
+            return [outputs[0][0], sigmoid(outputs[1][0][:, list(self.columns)])]
+        if self.form == "cut":
+            boxes, scores = (output.reshape(-1, *output.shape[-2:])[0] for output in outputs)
+            return [boxes, (scores if len(scores) == len(boxes) else scores.T)[:, : self.classes]]
         rows = outputs[0][0].T if self.form == "columns" else outputs[0][0]
-        return rows[:, :4], rows[:, 4:5] * rows[:, 5:] if self.form == "yolov5" else rows[:, 4:]
-
-    def _cut(self, boxes: Any, scores: Any) -> tuple[Any, Any]:
-        boxes = boxes.reshape(-1, *boxes.shape[-2:])[0]
-        scores = scores.reshape(-1, *scores.shape[-2:])[0]
-        return boxes, (scores if len(scores) == len(boxes) else scores.T)[:, : self.classes]
+        if self.form == "yolov5":
+            return [rows[:, :4], rows[:, 4:5], rows[:, 5:]]
+        return [rows[:, :4], rows[:, 4:]]
 
     def _best(self, outputs: Sequence[Array]) -> tuple[Array, Array]:
         if self.form == "triple":

@@ -39,10 +39,11 @@ def letterboxed(picture: Picture, framing: Framing) -> Pixels:
     """Resize a picture, and centre it on grey."""
     pixels = picture.read(Window.whole(picture.size, MAX_READ_SIDE))
     # Averaging would shrink more cleanly, but it gives other pixels than Ultralytics' models see.
-    content = cv2.resize(pixels, framing.content, interpolation=cv2.INTER_LINEAR)
+    for size in filter(None, (framing.via, framing.content)):
+        pixels = np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
     frame = np.full((*framing.frame[::-1], 3), GREY, np.uint8)
     left, top = _corner(framing)
-    frame[top : top + content.shape[0], left : left + content.shape[1]] = content
+    frame[top : top + pixels.shape[0], left : left + pixels.shape[1]] = pixels
     return frame
 
 

@@ -13,15 +13,15 @@ from backends.card import Card
 from backends.common.box_ops import Array
 from backends.common.errors import NadirError
 from backends.detector import Pixels
-from backends.runtimes.autograd.graph import read_nodes, read_tensor
+from backends.runtimes.autograd.graph import Node, read_nodes, read_tensor
 from backends.runtimes.autograd.interpreter import Interpreter, UnsupportedGraphError
-from backends.runtimes.autograd.network import GraphInput, GraphNetwork
+from backends.runtimes.autograd.network import GraphNetwork
 from backends.runtimes.autograd.selection import boxes_and_scores, tensors_at_cut
 from backends.runtimes.eager import as_input
 from backends.runtimes.engines import onnx_session
 from backends.runtimes.onnx_header import Header, read_header
 from backends.runtimes.onnx_import import onnx_card
-from backends.runtimes.onnx_layouts import find_layout
+from backends.runtimes.onnx_layouts import Layout, find_layout
 from backends.runtimes.parity import row_differences
 
 TOLERANCE = 2e-3
@@ -51,38 +51,53 @@ def open_graph(path: Path) -> tuple[GraphNetwork, Card]:
 def _converted(path: Path, header: Header, card: Card) -> tuple[GraphNetwork, Card]:
     probe = _probe(card)
     feeds = header.feeds(probe)
-    expected = onnx_session(path).run(None, feeds)
-    layout = find_layout(header, expected, len(card.classes))
+    outputs = onnx_session(path).run(None, feeds)
+    layout = find_layout(header, outputs, len(card.classes))
     model = _simplified(path)
-    nodes = read_nodes(model.graph)
-    constants = {stored.name: read_tensor(stored) for stored in model.graph.initializer}
-    constants |= {name: torch.tensor(feed) for name, feed in feeds.items() if name != header.entry}
-
-    wanted = tensors_at_cut(nodes) if layout.selects else header.outputs
-    graph = Interpreter(nodes, constants, header.entry, wanted)
-    shapes = graph.shapes(GraphInput(header)(torch.tensor(probe).permute(0, 3, 1, 2) / 255))
-    dense = layout
-    if layout.selects:
-        wanted = list(boxes_and_scores(nodes, shapes, header.batch))
-        graph = Interpreter(nodes, constants, header.entry, wanted)
-        dense = replace(layout, form="cut")
-    network = GraphNetwork(graph, header, dense, shapes)
+    network = _network(model, header, layout, feeds)
 
     size = feeds[header.entry].shape[2:]
-    with torch.no_grad():
-        xyxy, scores = (part[0].numpy() for part in network(as_input(probe, network)))
-    actual = _rows(xyxy, scores, size)
     tolerance = HALF_TOLERANCE if header.is_half else TOLERANCE
+    with torch.no_grad():
+        xyxy, scores = network.decode(network(as_input(probe, network)))
+    actual = _rows(xyxy[0].numpy(), scores[0].numpy(), size)
+    expected = _rows(*layout.decode(outputs, *size), size)
     if layout.selects:
+        _check_selected(expected, actual, tolerance)
         # The file's own output may hold no box at all, so the tensors at the cut are compared too.
-        _check_selected(_rows(*layout.decode(expected, *size), size), actual, tolerance)
-        expected = _tensors(model, wanted, feeds)
-    differences = row_differences(_rows(*dense.decode(expected, *size), size), actual, tolerance)
-    _require(differences <= tolerance)
+        at_cut = _tensors(model, network.graph.wanted, feeds)
+        expected = _rows(*network.layout.decode(at_cut, *size), size)
+    _require(row_differences(expected, actual, tolerance) <= tolerance)
 
-    suppresses = any(node.operator == "NonMaxSuppression" for node in nodes)
-    card = layout.running_card(card)
-    return network, replace(card, nms_iou=SUPPRESSION_IOU) if suppresses else card
+    if any(node.op_type == "NonMaxSuppression" for node in model.graph.node):
+        return network, replace(card, nms_iou=SUPPRESSION_IOU)
+    return network, layout.running_card(card)
+
+
+def _network(
+    model: onnx.ModelProto, header: Header, layout: Layout, feeds: dict[str, Array]
+) -> GraphNetwork:
+    """Build the part of the graph that gives every candidate."""
+    nodes = read_nodes(model.graph)
+    constants = {stored.name: read_tensor(stored) for stored in model.graph.initializer}
+    constants |= {name: torch.tensor(feed) for name, feed in feeds.items()}
+    images = constants.pop(header.entry).float()
+    wanted = tensors_at_cut(nodes) if layout.selects else header.outputs
+    if layout.form == "own":
+        wanted = [wanted[0], *_factors(nodes, wanted[1])]
+    graph = Interpreter(nodes, constants, header.entry, wanted)
+    shapes = graph.shapes(images)
+    if layout.selects:
+        wanted = list(boxes_and_scores(nodes, shapes))
+        graph = Interpreter(nodes, constants, header.entry, wanted)
+        layout = replace(layout, form="cut")
+    return GraphNetwork(graph, header, layout, shapes)
+
+
+def _factors(nodes: list[Node], scores: str) -> tuple[str, ...]:
+    """Name the objectness and the class chances, where the scores are their product."""
+    last = next(node for node in nodes if scores in node.outputs)
+    return last.inputs if last.operator == "Mul" else (scores,)
 
 
 def _probe(card: Card) -> Pixels:

@@ -4,7 +4,8 @@ A tensor *dominates* another if every path from the image to the other passes th
 output of a block dominates what follows, and a tensor inside a residual branch does not.
 """
 
-from itertools import pairwise
+import math
+from itertools import groupby, pairwise
 
 from backends.common.network import Depth
 from backends.runtimes.autograd.graph import Node, Shapes, downstream, outputs_of, upstream
@@ -45,11 +46,18 @@ def stride_of(shape: tuple[int, ...], image: tuple[int, ...]) -> int | None:
 def _strides(nodes: list[Node], shapes: Shapes, entry: str) -> dict[str, int]:
     """Find the maps. Each descends from a convolution, since attention has such shapes too."""
     strides: dict[str, int] = {}
+    # A layer norm takes a map through other shapes of the same size, and back.
+    sizes: dict[str, int] = {}
     for node in nodes:
-        if node.operator.startswith("Conv") or any(name in strides for name in node.inputs):
-            for name in node.outputs:
-                if stride := stride_of(shapes.get(name, ()), shapes[entry]):
-                    strides[name] = stride
+        from_map = node.operator.startswith("Conv") or any(name in strides for name in node.inputs)
+        for name in filter(shapes.__contains__, node.outputs):
+            size = math.prod(shapes[name])
+            reshaped = size in map(sizes.get, node.inputs)
+            stride = stride_of(shapes[name], shapes[entry])
+            if stride and (from_map or reshaped):
+                strides[name] = stride
+            if name in strides or reshaped:
+                sizes[name] = size
     return strides
 
 
@@ -107,11 +115,20 @@ def _stage_outputs(
     ]
     tips = [chains[name] for name in enlarged or heads[-1:]]
     last_stage = next(name for name in max(tips, key=len) if strides.get(name) == coarsest)
+    trunk = _common([chain for chain in tips if last_stage in chain])
+    if next(strides[name] for name in trunk if name in strides) == coarsest:
+        return [_after_tokens(trunk, strides)]
     last: dict[int, str] = {}
-    for name in _common([chain for chain in tips if last_stage in chain]):
+    for name in trunk:
         if name in strides:
             last[strides[name]] = name
-        elif coarsest in last and len(last) > 1:
+        elif coarsest in last:
             break  # The last stage has become tokens, for a transformer that belongs to the neck.
     finest = min(BACKBONE_STRIDE, strides[heads[0]])
     return [last[stride] for stride in sorted(last) if stride >= finest]
+
+
+def _after_tokens(trunk: list[str], strides: dict[str, int]) -> str:
+    """Find a vision transformer's first map after that of its patches."""
+    runs = [list(run) for is_map, run in groupby(trunk, strides.__contains__) if is_map]
+    return runs[1][0] if len(runs) > 1 else runs[0][-1]

@@ -1,7 +1,7 @@
 """An ONNX detector as a network that heatmaps can read."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +10,21 @@ from torch.nn import functional as F
 from backends.common.network import Candidates, Depth, Readable
 from backends.detector import GREY
 from backends.runtimes.autograd.feature_maps import feature_maps
-from backends.runtimes.autograd.graph import Node, Shapes, after_last_layer, downstream, outputs_of
+from backends.runtimes.autograd.graph import (
+    LAYERS,
+    Node,
+    Shapes,
+    after_last_layer,
+    downstream,
+    outputs_of,
+    upstream,
+)
 from backends.runtimes.autograd.interpreter import Interpreter
 from backends.runtimes.onnx_header import LUMA, Header
 from backends.runtimes.onnx_layouts import Layout
 
 LOGIT_RANGE = (-30.0, 12.0)
-"""Within it, neither a sigmoid nor the product of two rounds to 0 or 1 in single precision."""
+"""Within it, a sigmoid does not round to 0 or 1 in single precision."""
 
 
 class GraphInput(nn.Module):
@@ -65,32 +73,30 @@ class GraphNetwork(Readable):
         self.taps = nn.ModuleList(map(Tap, names))
         self.steps: dict[str, Callable[[Tensor], Tensor]] = {
             **dict.fromkeys(_score_logits(graph.nodes), _unsaturated),
-            **dict.fromkeys(_links_between_queries(graph.nodes, shapes), Tensor.detach),
+            **dict.fromkeys(_query_attention(graph.nodes, shapes), Tensor.detach),
+            **dict.fromkeys(_query_boxes(graph.nodes, shapes), Tensor.detach),
         }
         self.tap_index = {name: i for i, name in enumerate(names)}
 
-    def forward(self, images: Tensor) -> Candidates:
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """Return xyxy in pixels, then the chances whose product is the scores."""
         # The graph decodes its own boxes, which half precision would move by whole pixels.
         with torch.autocast("cuda", enabled=False):
-            each = [self._candidates(image[None]) for image in images]
-        if len(each) == 1:
-            return each[0]
-        return Candidates(*map(torch.cat, zip(*each, strict=True)))
+            each = [self._run(image[None]) for image in images]
+        return [torch.stack(parts) for parts in zip(*each, strict=True)]
 
-    def _candidates(self, image: Tensor) -> Candidates:
+    def _run(self, image: Tensor) -> list[Tensor]:
         inputs = self.prepare(image)
         taps = {name: partial(_first_copy, self.taps[i]) for name, i in self.tap_index.items()}
-        outputs = self.graph(inputs, self.steps | taps)
-        boxes, scores = self.layout.split(outputs, _sigmoid)
-        corners = boxes.new_tensor(self.layout.to_xyxy(*inputs.shape[2:]))
-        return Candidates((boxes @ corners)[None], scores[None])
+        boxes, *chances = self.layout.split(self.graph(inputs, self.steps | taps), _sigmoid)
+        return [boxes @ boxes.new_tensor(self.layout.to_xyxy(*inputs.shape[2:])), *chances]
 
-    def decode(self, raw: Candidates) -> Candidates:
-        return raw
+    def decode(self, raw: list[Tensor]) -> Candidates:
+        return Candidates(raw[0], reduce(torch.mul, raw[1:]))
 
-    def logits(self, raw: Candidates) -> Tensor:
-        """Undo the final sigmoid, which also cancels the fading of its gradient."""
-        return raw.scores.clamp(1e-30, 1 - 1e-7).logit()
+    def logits(self, raw: list[Tensor]) -> Tensor:
+        """Undo each final sigmoid, which also cancels the fading of its gradient."""
+        return reduce(torch.add, (chances.clamp(1e-30, 1 - 1e-7).logit() for chances in raw[1:]))
 
     def heatmap_layers(self, depth: Depth = "neck") -> list[nn.Module]:
         return [self.taps[self.tap_index[name]] for name in self.maps[depth]]
@@ -115,12 +121,29 @@ def _score_logits(nodes: list[Node]) -> list[str]:
     return [node.inputs[0] for node in after_last_layer(nodes) if node.operator == "Sigmoid"]
 
 
-def _links_between_queries(nodes: list[Node], shapes: Shapes) -> list[str]:
+def _decoder(nodes: list[Node]) -> list[Node]:
+    """Return what follows a DETR's choice of queries. A TopK among convolutions is not that."""
+    convolved = upstream(nodes, [node.inputs[0] for node in nodes if node.operator == "Conv"])
+    choices = set(outputs_of(node for node in nodes if node.operator == "TopK"))
+    return downstream(nodes, choices.difference(outputs_of(convolved)))
+
+
+def _query_boxes(nodes: list[Node], shapes: Shapes) -> list[str]:
+    """Name the boxes around which queries look.
+
+    A DETR stops gradients at these, but its export does not say so. Through them comes mere noise.
+    """
+    read = [node.inputs[0] for node in nodes if node.operator in LAYERS]
+    inner = set(outputs_of(upstream(nodes, read))).intersection(shapes)
+    return [n for n in outputs_of(_decoder(nodes)) if n in inner and shapes[n][2:] == (4,)]
+
+
+def _query_attention(nodes: list[Node], shapes: Shapes) -> list[str]:
     """Name the results of self-attention among a DETR's queries.
 
     A heatmap that followed them would light up the other queries' objects.
     """
-    decoder = downstream(nodes, outputs_of(node for node in nodes if node.operator == "TopK"))
+    decoder = _decoder(nodes)
     weights = outputs_of(node for node in decoder if node.operator == "Softmax")
     square = {name for name in weights if name in shapes and len(set(shapes[name][-2:])) == 1}
     return outputs_of(n for n in decoder if n.operator == "MatMul" and n.inputs[0] in square)

@@ -128,7 +128,9 @@ def _layer_norm(x: Tensor, scale: Tensor, bias: Tensor | None = None, **attribut
 def _batch_norm(
     x: Tensor, scale: Tensor, bias: Tensor, mean: Tensor, variance: Tensor, **attributes: Any
 ) -> Tensor:
-    return F.batch_norm(x, mean, variance, scale, bias, eps=attributes.get("epsilon", 1e-5))
+    gain = scale / (variance + attributes.get("epsilon", 1e-5)).sqrt()
+    by_channel = (-1, *[1] * (x.ndim - 2))
+    return x * gain.view(by_channel) + (bias - mean * gain).view(by_channel)
 
 
 def _reshape(x: Tensor, shape: Tensor, *, allowzero: int = 0) -> Tensor:

@@ -1,7 +1,5 @@
 """Cutting a graph before it keeps its best boxes, so that a missed object still has a candidate."""
 
-import math
-
 from backends.runtimes.autograd.graph import (
     Node,
     Shapes,
@@ -30,7 +28,7 @@ def tensors_at_cut(nodes: list[Node]) -> list[str]:
     return list(dict.fromkeys(n for node in selecting for n in node.inputs if n in computed))
 
 
-def boxes_and_scores(nodes: list[Node], shapes: Shapes, batch: int) -> tuple[str, str]:
+def boxes_and_scores(nodes: list[Node], shapes: Shapes) -> tuple[str, str]:
     """Name the (..., N, 4) boxes that the selection gathers, and the scores that it ranks."""
     selecting = selecting_nodes(nodes)
     gathered = [node.inputs[0] for node in selecting if node.operator.startswith("Gather")]
@@ -41,7 +39,7 @@ def boxes_and_scores(nodes: list[Node], shapes: Shapes, batch: int) -> tuple[str
     for boxes in sorted(gathered, key=lambda name: name in ranked):
         if len(shape := shapes.get(boxes, ())) < 2 or shape[-1] != 4:
             continue
-        for scores in ranked.intersection(sigmoids, shapes):
-            if shape[-2] in shapes[scores] and math.prod(shapes[scores]) % batch == 0:
+        for scores in sigmoids:
+            if scores in ranked and shape[-2] in shapes.get(scores, ()):
                 return boxes, scores
     raise UnsupportedGraphError("its boxes and scores cannot be found before it selects among them")

@@ -1,11 +1,13 @@
 """Every way to run a model gives the same boxes."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
 from importlib.util import find_spec
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import psutil
@@ -13,9 +15,16 @@ import pytest
 from PIL import Image
 
 import studio
-from backends.common.detections import above
-from backends.runtimes.loading import choose_runtime
-from studio.inference.predict import predict_file
+from backends.common import device
+from backends.common.checkpoint import load_checkpoint
+from backends.common.errors import NadirError
+from backends.registry import DEFAULT_PAIR
+from backends.runtimes.export import check_export
+from backends.runtimes.loading import choose_runtime, load_detector
+from backends.runtimes.parity import row_differences
+from studio.inference.predict import detector_of, predict_file
+from studio.media.images import read_image
+from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
 from tests.helpers import (
     NADIR,
@@ -28,20 +37,85 @@ from tests.helpers import (
     wait_for,
 )
 
+SMALL = WEIGHTS / "yolov5n-p2.safetensors"
+
 
 def table(found):
     return np.column_stack([found.xyxy, found.confidence, found.class_id])
 
 
-@pytest.mark.parametrize("name", ["yolov5n-p2", "bpim-n"])
+@pytest.mark.parametrize("name", ["yolov5n-p2", "bpim-n", *DEFAULT_PAIR])
 def test_onnx_runtime_and_openvino_equal_pytorch(name):
+    tile = read_image(STREET)[100:420, 200:648]
+    runtimes = ["torch", "onnx", "openvino"] if find_spec("openvino") else ["torch", "onnx"]
     eager, *others = (
-        table(above(predict_file(find_model(name), STREET, runtime), 0.2))
-        for runtime in ("torch", "onnx", "openvino" if find_spec("openvino") else "onnx")
+        table(detector_of(find_model(name), runtime).detect([tile], 0.1)[0]) for runtime in runtimes
     )
-    assert len(eager) > 50
+    assert len(eager) > 10
     for found in others:
-        assert np.sort(found, axis=0) == pytest.approx(np.sort(eager, axis=0), abs=0.02)
+        assert row_differences(eager, found, 0.02).max() < 0.02
+
+
+@pytest.fixture(scope="module")
+def small_model(tmp_path_factory):
+    """A checkpoint's network and card, and a cache that holds its export."""
+    cache = tmp_path_factory.mktemp("compiled")
+    load_detector("checkpoint", str(SMALL), "onnx", cache)
+    return *load_checkpoint(SMALL), cache
+
+
+def test_an_export_with_its_scores_on_the_wrong_boxes_fails_the_check(small_model, monkeypatch):
+    network, card, cache = small_model
+    [file] = cache.glob("*.onnx")
+    assert check_export(network, card, file) < 1e-4
+    decode = network.decode
+
+    def scrambled(raw):
+        xyxy, scores = decode(raw)
+        return xyxy, scores.flip(1)
+
+    monkeypatch.setattr(network, "decode", scrambled)
+    with pytest.raises(NadirError, match="differs from PyTorch"):
+        check_export(network, card, file)
+
+
+def zero_the_middle(file):
+    content = bytearray(file.read_bytes())
+    middle = len(content) // 2
+    content[middle : middle + 400_000] = bytes(400_000)
+    file.unlink()
+    file.write_bytes(content)
+
+
+def test_damaged_cached_graphs_are_rebuilt(small_model, tmp_path):
+    cache = shutil.copytree(small_model[2], tmp_path / "cache")
+    runtime = "openvino" if find_spec("openvino") else "onnx"
+    tile = read_image(STREET)[200:328, 300:428]
+
+    def boxes():
+        detector = load_detector("checkpoint", str(SMALL), runtime, cache)
+        return table(detector.detect([tile], 0.01)[0])
+
+    expected = boxes()
+    assert len(expected)
+    for file in [*cache.rglob("*.blob"), *cache.glob("*.onnx")]:
+        zero_the_middle(file)
+        assert boxes() == pytest.approx(expected)
+    assert len(list(cache.glob("*.onnx"))) == 1
+
+
+def test_the_cap_on_candidates_is_part_of_loading(small_model):
+    detector = load_detector("checkpoint", str(SMALL), "onnx", small_model[2], candidates=5)
+    assert 0 < len(detector.detect([read_image(STREET)[:256, :256]], 0)[0]) <= 5
+
+
+def test_choosing_the_cpu_means_a_compiled_runtime_even_beside_a_gpu(monkeypatch):
+    monkeypatch.setattr(device, "best_device", lambda: SimpleNamespace(type="cuda"))
+    monkeypatch.setattr(device, "which", lambda program: program)
+    monkeypatch.setenv("NADIR_DEVICE", "auto")
+    assert choose_runtime("auto", has_network=True) == "torch"
+    monkeypatch.setenv("NADIR_DEVICE", "cpu")
+    assert choose_runtime("auto", has_network=True) in ("onnx", "openvino")
 
 
 def test_the_default_runtime_scores_as_full_precision_does():

@@ -12,8 +12,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
+from matplotlib.font_manager import findfont
 from ultralytics import RTDETR, YOLO, settings
 from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
+from ultralytics.utils import USER_CONFIG_DIR
 
 SIZE = 160
 CROP = 128
@@ -35,6 +37,14 @@ UNTRAINED = {
     "yolo26-end-to-end": ("yolo26n.yaml", 3, {"nms": False}),
     "rtdetr": ("rtdetr-l.yaml", 3, {}),
 }
+# An export with free axes is held against its PyTorch original, which is validated on rectangles.
+VALIDATED = [
+    "trained.onnx",
+    "trained-nms.onnx",
+    "trained-oblong.onnx",
+    "trained-dynamic.pt",
+    "rtdetr.onnx",
+]
 
 
 def write_crops(images, folder, split, size):
@@ -55,7 +65,7 @@ def write_crops(images, folder, split, size):
             lines = [
                 " ".join(map(str, [CLASSES[kind], *box]))
                 for kind, box in zip(rows[:, 5], boxes, strict=True)
-                if 0 < box.min() and box.max() < 1
+                if box.min() > 0 and box.max() < 1
             ]
             crop = pixels[top : top + size[1], left : left + size[0]]
             cv2.imwrite(str(folder / f"images/{split}/{image.stem}_{i}.png"), crop)
@@ -107,14 +117,17 @@ def untrained(config, channels, path):
     torch.save({"model": network.eval(), "train_args": {"task": "detect"}}, path)
 
 
+def opened(model):
+    return (RTDETR if "rtdetr" in model.name else YOLO)(str(model))
+
+
 def export(weights, options):
-    opener = RTDETR if "rtdetr" in weights.name else YOLO
-    opener(str(weights)).export(format="onnx", **{"imgsz": SIZE} | options)
+    opened(weights).export(format="onnx", **{"imgsz": SIZE} | options)
 
 
-def validate(opener, model, folder):
-    """Save Ultralytics' own boxes for an exported file beside it, as COCO results."""
-    run = opener(str(model)).val(
+def validate(model, folder):
+    """Save Ultralytics' own boxes for a model beside it, as COCO results."""
+    run = opened(model).val(
         data=folder / "data.yaml",
         project=folder,
         name="val",
@@ -130,6 +143,8 @@ def validate(opener, model, folder):
 
 def main(visdrone, folder):
     settings.update(sync=False)
+    # Without this font it would go online for one, whatever its settings say.
+    shutil.copy(findfont("DejaVu Sans"), USER_CONFIG_DIR / "Arial.ttf")
     for name, (config, channels, options) in UNTRAINED.items():
         if not (folder / f"{name}.onnx").exists():
             untrained(config, channels, folder / f"{name}.pt")
@@ -140,9 +155,9 @@ def main(visdrone, folder):
         if not (folder / f"{name}.onnx").exists():
             (folder / f"{name}.pt").write_bytes((folder / "trained.pt").read_bytes())
             export(folder / f"{name}.pt", options)
-    for name in ("trained", "trained-nms", "rtdetr"):
-        if not (folder / f"{name}.boxes.json").exists():
-            validate(RTDETR if name == "rtdetr" else YOLO, folder / f"{name}.onnx", folder)
+    for name in VALIDATED:
+        if not (folder / name).with_suffix(".boxes.json").exists():
+            validate(folder / name, folder)
 
 
 if __name__ == "__main__":

@@ -1,11 +1,10 @@
-"""RT-DETR against `transformers`, and the property that defines each of CBW-DETR's modules."""
+"""The property that defines each of CBW-DETR's modules."""
 
 import pytest
 import torch
 from torch.nn import functional as F
 from torchvision.ops import deform_conv2d
 
-from backends.common.folding import folded
 from backends.common.layers import upsample
 from backends.common.network import Target
 from backends.detr import context_gfe
@@ -13,91 +12,13 @@ from backends.detr.config import DetrConfig
 from backends.detr.decoder import Guess
 from backends.detr.denoising import Objects, attention_mask, noised_copies
 from backends.detr.loss import hungarian
-from backends.detr.published import import_rtdetr
 from backends.detr.safpn import Alignment, Compensation, CrossScaleAttention, deformable_conv
 from backends.registry import architecture_of, build_network, changed
-from tests.helpers import SAMPLE, STREET, nadir
 
 
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-@pytest.fixture(scope="module")
-def published(tmp_path_factory):
-    from transformers import RTDetrConfig, RTDetrForObjectDetection, RTDetrResNetConfig
-
-    torch.manual_seed(0)
-    backbone = RTDetrResNetConfig(
-        layer_type="basic", depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], out_indices=[2, 3, 4]
-    )
-    theirs = RTDetrForObjectDetection(
-        RTDetrConfig(
-            backbone_config=backbone,
-            encoder_in_channels=[128, 256, 512],
-            hidden_expansion=0.5,
-            decoder_layers=3,
-            freeze_backbone_batch_norms=False,
-            id2label=dict(enumerate(["car", "van", "sheep"])),
-        )
-    )
-    with torch.no_grad():
-        # Many weights start at zero, which would hide a wrong name or a wrong formula.
-        for weight in theirs.parameters():
-            weight += 0.02 * torch.randn_like(weight)
-        for norm in (
-            module for module in theirs.modules() if isinstance(module, torch.nn.BatchNorm2d)
-        ):
-            norm.momentum = 1.0
-        theirs.train()(torch.rand(2, 3, 192, 256))
-    theirs.save_pretrained(folder := tmp_path_factory.mktemp("models") / "rtdetr_r18vd")
-    return theirs.eval(), folder
-
-
-@pytest.mark.parametrize("size", [(192, 256), (128, 448)])
-def test_with_the_same_weights_it_equals_transformers(published, size):
-    theirs, folder = published
-    (ours, card), images = import_rtdetr(folder), torch.rand(1, 3, *size)
-    with torch.no_grad():
-        expected, actual = theirs(images), ours(images).guess
-    assert card.classes == ["car", "van", "sheep"] and expected.logits.std() > 0.1
-    # Queries of nearly equal score may come in either order.
-    both = [
-        torch.cat(parts, dim=2)[0] for parts in (actual, (expected.logits, expected.pred_boxes))
-    ]
-    assert torch.cdist(*both, p=torch.inf).amin(0).max() < 1e-4
-
-
-def test_a_local_rtdetr_checkpoint_detects_and_can_be_fine_tuned(published, tmp_path):
-    _, folder = published
-    assert (
-        "in 1 image,"
-        in nadir(
-            "detect", STREET, "--model", folder, "--scale", 0.4, "--out", tmp_path / "found"
-        ).out
-    )
-    settings = (
-        "--steps",
-        1,
-        "--set",
-        "batch=2",
-        "--set",
-        "size=128",
-        "--validation",
-        0,
-        "--no-score",
-    )
-    nadir("train", SAMPLE, "--model", folder, "--out", tmp_path / "run", *settings)
-    assert (tmp_path / "run/rtdetr_r18vd.safetensors").exists()
-
-
-def test_folding_changes_no_output(published):
-    network, images = import_rtdetr(published[1])[0], torch.rand(1, 3, 128, 128)
-    with torch.no_grad():
-        assert torch.allclose(
-            folded(network).encode(images).tokens, network.encode(images).tokens, atol=1e-3
-        )
 
 
 @pytest.mark.parametrize("size", [(8, 8), (7, 10), (5, 3)])

@@ -1,0 +1,125 @@
+"""Files that Ultralytics and RF-DETR really export. Each is installed apart, for these tests."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+from backends.common.box_ops import xyxy_area
+from backends.runtimes.eager import as_input
+from backends.runtimes.parity import row_differences
+from studio.inference.predict import detector_of, predict_file
+from studio.media.images import read_image
+from studio.workspace.models import find_model
+from tests.helpers import STREET, nadir
+
+pytestmark = pytest.mark.slow
+
+ULTRALYTICS = ["ultralytics==8.4.190", "ultralytics-thop", "onnxslim", "colorama"]
+POLARS = ["polars==2.2.0", "polars-runtime-32==2.2.0"]
+TRAINED = ["trained", "trained-nms", "trained-dynamic", "trained-batch2", "trained-oblong"]
+UNTRAINED = ["yolov5", "yolo11", "yolo11-grey", "yolo12", "yolo26", "yolo26-end-to-end", "rtdetr"]
+RFDETR_SCRIPT = """
+from rfdetr import RFDETRNano
+RFDETRNano(pretrain_weights=None, num_classes=2, resolution=192, device="cpu").export(".")
+"""
+
+
+def run_with(packages, folder, *arguments):
+    """Run Python offline in `folder/models`, with packages that use the installed PyTorch."""
+    if not (folder / "site").exists():
+        install = ["install", "--no-deps", "--target", folder / "site", *packages]
+        subprocess.run([sys.executable, "-m", "pip", *install], check=True)
+    for part in ("models", "config"):
+        (folder / part).mkdir(exist_ok=True)
+    environment = os.environ | {
+        "PYTHONPATH": str(folder / "site"),
+        "HF_HUB_OFFLINE": "1",
+        "YOLO_OFFLINE": "1",
+        "YOLO_AUTOINSTALL": "false",
+        "YOLO_CONFIG_DIR": str(folder / "config"),
+    }
+    command = [sys.executable, "-P", *arguments]
+    subprocess.run(command, cwd=folder / "models", env=environment, check=True)
+    return folder / "models"
+
+
+@pytest.fixture(scope="module")
+def exports(caches, shared):
+    script = Path(__file__).with_name("ultralytics_peer.py")
+    folder = caches.resolve() / "ultralytics"
+    visdrone = shared.resolve() / "data/visdrone/train"
+    return run_with([*ULTRALYTICS, *POLARS], folder, script, visdrone, folder / "models")
+
+
+def table(found):
+    """Scale scores and classes up, so that one tolerance in pixels suits every column."""
+    return np.column_stack([found.xyxy, 100 * found.confidence, 100 * found.class_id])
+
+
+def assert_runs_with_gradients(file, strides):
+    model = find_model(str(file))
+    tile = read_image(STREET)[200:, 300:][: model.card.tile, : model.card.tile].copy()
+    exported, eager = (detector_of(model, runtime) for runtime in ("auto", "torch"))
+    [expected], [actual] = (detector.detect([tile], 0) for detector in (exported, eager))
+    best = table(expected)[:3, None]
+    assert np.abs(best - table(actual)).max(2).min(1).max() < 0.05
+    network = eager.network
+    for depth in ("backbone", "neck", "head"):
+        maps = []
+        for layer in network.heatmap_layers(depth):
+            layer.register_forward_hook(lambda *call, maps=maps: maps.append(call[2]))
+        logits = network.logits(network(as_input(tile[None], network).requires_grad_()))
+        assert [model.card.tile // each.shape[2] for each in maps] == strides
+        assert all(gradient.any() for gradient in torch.autograd.grad(logits.sum(), maps))
+
+
+@pytest.mark.parametrize("name", TRAINED + UNTRAINED)
+def test_an_ultralytics_export_runs_with_gradients(exports, name):
+    assert_runs_with_gradients(exports / f"{name}.onnx", [8, 16, 32])
+
+
+def test_an_rf_detr_export_runs_with_gradients(caches):
+    packages = ["rfdetr==1.13.0", "pyDeprecate<0.10"]
+    models = run_with(packages, caches.resolve() / "rfdetr", "-c", RFDETR_SCRIPT)
+    assert_runs_with_gradients(models / "rfdetr-nano.onnx", [16])
+
+
+@pytest.mark.parametrize(
+    "name", ["trained", "trained-nms", "trained-dynamic", "trained-oblong", "rtdetr"]
+)
+def test_whole_image_boxes_equal_those_of_ultralytics_validation(exports, name):
+    results = json.loads((exports / f"{name}.boxes.json").read_text())
+    model = find_model(str(exports / f"{name}.onnx")).untiled()
+    compared = 0
+    for image in (exports / "images/val").iterdir():
+        rows = np.array(
+            [
+                [*row["bbox"], 100 * row["score"], 100 * (row["category_id"] - 1)]
+                for row in results
+                if row["file_name"] == image.name
+            ]
+        ).reshape(-1, 6)
+        rows[:, 2:4] += rows[:, :2]
+        # Ultralytics keeps boxes that lie wholly on the padding, and does not clip RT-DETR's.
+        rows[:, :4] = rows[:, :4].clip(0, np.tile(read_image(image).shape[1::-1], 2))
+        theirs = rows[(xyxy_area(rows) > 1e-3)]
+        ours = table(predict_file(model, image))
+        ours = ours[xyxy_area(ours) > 1e-3]
+        assert row_differences(theirs, ours, 0.01).max(initial=0) < 0.01
+        compared += len(ours)
+    assert compared > 100
+
+
+def test_the_file_that_the_message_for_best_pt_asks_for_is_explained(exports, tmp_path):
+    image = sorted((exports / "images/val").iterdir())[0]
+    explain = ["explain", image, "--out", tmp_path, "--model"]
+    refusal = nadir(*explain, exports / "trained.pt", status=1)
+    assert "yolo export model=trained.pt format=onnx" in refusal.err
+    nadir(*explain, exports / "trained.onnx")
+    assert any(tmp_path.iterdir())
