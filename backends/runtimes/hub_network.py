@@ -29,11 +29,6 @@ def fixed_size(config: Any, processor: Any) -> tuple[int, int] | None:
     return (height, width) if height and width else None
 
 
-def _contiguous(_layer: nn.Module, inputs: tuple[Tensor]) -> Tensor:
-    """Avoid a wrong gradient of PyTorch's, where one channels-last map is normed for tokens."""
-    return inputs[0].contiguous()
-
-
 class HubNetwork(Readable):
     mean: Tensor
     deviation: Tensor
@@ -41,9 +36,6 @@ class HubNetwork(Readable):
     def __init__(self, model: Any, processor: Any):
         super().__init__()
         self.model = model
-        for layer in model.modules():
-            if isinstance(layer, nn.BatchNorm2d):
-                layer.register_forward_pre_hook(_contiguous)
         self.size = fixed_size(model.config, processor)
         # Windowed attention, as in RF-DETR, needs a whole number of patches in each window.
         backbone = getattr(model.config, "backbone_config", None)

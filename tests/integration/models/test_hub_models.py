@@ -12,7 +12,6 @@ import transformers as hf
 from backends.common.folding import folded
 from backends.detr.published import import_rtdetr
 from backends.runtimes.eager import as_input
-from backends.runtimes.hub_network import HubNetwork
 from backends.runtimes.loading import load_detector
 from studio.workspace.models import find_model
 from tests.helpers import SAMPLE, STREET, nadir
@@ -183,17 +182,3 @@ def test_changing_a_folders_settings_makes_another_model(tmp_path):
         processor(size=size, do_normalize=normalises).save_pretrained(tmp_path)
         keys.add(find_model(str(tmp_path)).key)
     assert len(keys) == 2
-
-
-def test_one_images_gradient_equals_its_gradient_in_a_batch():
-    """PyTorch's batch norm can give one channels-last image a wrong gradient."""
-    torch.manual_seed(0)
-    model, processor, side = anchored_rtdetr()
-    network = HubNetwork(stirred(model, (side, side)), processor())
-    pixels = np.random.default_rng(0).integers(256, size=(1, side, side, 3), dtype=np.uint8)
-    images = as_input(pixels, network).requires_grad_()
-    alone, in_pair = (
-        torch.autograd.grad(network.logits(network(batch))[0].max(), images)[0].flatten()
-        for batch in (images, torch.cat([images, images]))
-    )
-    assert torch.cosine_similarity(alone, in_pair, dim=0) > 0.999

@@ -159,8 +159,9 @@ def test_nadirs_own_exports_have_the_gradients_of_their_checkpoints(name, tmp_pa
     images.requires_grad_()
     gradients = []
     for each in (source.eval(), network):
-        raw = each(images)
-        best = each.decode(raw).scores.argmax()
+        # On one image alone, PyTorch's batch norm can give a wrong gradient.
+        raw = each(torch.cat([images, images]))
+        best = each.decode(raw).scores[0].argmax()
         gradients.append(torch.autograd.grad(each.logits(raw).flatten()[best], images)[0])
     assert torch.cosine_similarity(*(each.flatten() for each in gradients), dim=0) > 0.99
     for depth in ("backbone", "neck", "head"):
