@@ -15,12 +15,15 @@ MAX_DETECTIONS = 1000
 
 
 def padded(tiles: Sequence[Pixels], card: Card) -> Pixels:
-    """One (B, H, W, 3) batch of a size that the model takes, grey at the right and bottom."""
+    """Make one (B, H, W, 3) batch of a size that the model takes, grey at the right and bottom."""
     height, width = tiles[0].shape[:2]
-    sides = [-(-side // STRIDE) * STRIDE for side in (height, width)]
-    batch = np.full(
-        (len(tiles), *(sides if card.shrinks_tiles else [card.tile] * 2), 3), GREY, "u1"
-    )
+    sides = [card.tile, card.tile]
+    if card.shrinks_tiles:
+        sides = [-(-side // STRIDE) * STRIDE for side in (height, width)]
+    elif max(height, width) > card.tile:
+        # Only a detector's own framing of a whole image is this large, and it already fits.
+        sides = [height, width]
+    batch = np.full((len(tiles), *sides, 3), GREY, np.uint8)
     for target, tile in zip(batch, tiles, strict=True):
         target[:height, :width] = tile
     return batch

@@ -23,16 +23,21 @@ def detect_whole_image(
     detector: Detector, picture: Picture, card: Card, confidence: float = SCORING_THRESHOLD
 ) -> sv.Detections:
     """Fit the picture into one input, and return boxes in the picture's own pixels."""
+    framing = framing_for(detector, picture.size, card)
+    frame = letterboxed(picture, framing)
     if isinstance(detector, Validating):
-        framing = detector.framing(*picture.size)
-        found = detector.detect_frame(letterboxed(picture, framing), confidence)
+        found = detector.detect_frame(frame, confidence)
     else:
-        framing = _framing(picture.size, card)
-        [found] = detector.detect([letterboxed(picture, framing)], confidence)
+        [found] = detector.detect([frame], confidence)
     zoom = np.divide(picture.size, framing.content)
     placed = transformed(found, zoom, -_corner(framing) * zoom)
     placed = replace(placed, xyxy=placed.xyxy.clip(0, np.tile(picture.size, 2)))
     return take(placed, xyxy_area(placed.xyxy) > 0)
+
+
+def framing_for(detector: Detector, size: tuple[int, int], card: Card) -> Framing:
+    """Say how an image of this width and height enters the detector."""
+    return detector.framing(*size) if isinstance(detector, Validating) else _framing(size, card)
 
 
 def letterboxed(picture: Picture, framing: Framing) -> Pixels:

@@ -8,9 +8,11 @@ from backends.card import Card
 from backends.common.box_ops import xyxy_iou
 from backends.detector import GREY, Framing
 from backends.runtimes.loading import load_detector
+from studio.explain.heatmaps import explain_image
 from studio.inference.whole_image import detect_whole_image, letterboxed
 from studio.media.picture import Photo
-from tests.helpers import BlobDetector, painted
+from studio.workspace.models import find_model
+from tests.helpers import STREET, BlobDetector, painted
 from tests.integration.models.onnx_graphs import TinyYolo, export, with_metadata
 
 
@@ -42,7 +44,9 @@ def imported(path):
     ],
 )
 def test_a_yolo_is_letterboxed_and_a_detr_stretched(layout, size, framing, tmp_path):
-    assert imported(export(TinyYolo(), layout, tmp_path / "m.onnx")).framing(*size) == Framing(*framing)
+    assert imported(export(TinyYolo(), layout, tmp_path / "m.onnx")).framing(*size) == Framing(
+        *framing
+    )
 
 
 def test_free_axes_get_the_rectangle_of_a_pt_files_validation(tmp_path):
@@ -61,3 +65,9 @@ def test_an_imported_yolo_suppresses_as_its_validation_does(tmp_path):
     boxes = found.xyxy[found.class_id == 0]
     overlaps = np.triu(xyxy_iou(boxes[:, None], boxes), 1)
     assert detector.card.nms_iou + 0.1 < overlaps.max() < 0.71
+
+
+def test_an_oblong_export_is_explained_on_the_whole_image(tmp_path):
+    model = find_model(str(export(TinyYolo(), "end-to-end", tmp_path / "m.onnx"))).untiled()
+    heatmap = explain_image(model, STREET)
+    assert "Grad-CAM++" in heatmap.caption and heatmap.heat.std() > 0

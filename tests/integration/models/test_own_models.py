@@ -13,7 +13,7 @@ from onnx import TensorProto, helper, numpy_helper
 import studio
 from backends.common.checkpoint import load_checkpoint
 from studio import NadirError
-from studio.explain.heatmaps import explain_object
+from studio.explain.objects import explain_object
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
 from tests.helpers import STREET, blank, nadir, subset, with_most_cars, write

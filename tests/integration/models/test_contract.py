@@ -12,16 +12,23 @@ from backends.common.network import Target
 from backends.registry import ARCHITECTURES, architecture_of, blank_card, build_network
 from backends.runtimes.eager import EagerDetector
 from backends.runtimes.export import export_onnx
-from studio.explain.gradcam import class_heat, object_heat
+from studio.explain.gradcam import tile_pass
+from studio.explain.settings import DEPTHS
 
 CLASSES = ["a", "b", "c"]
 TARGETS = [
     Target(torch.tensor([[10.0, 12, 30, 40], [60, 60, 120, 110]]), torch.tensor([0, 2])),
     Target(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long)),
 ]
+# The paper-size networks run the same code as the small ones, and take minutes.
+PAPER_SIZE = {"yolov5l-p2", "bpim-l", "rtdetr-r18", "cbw-detr-r18"}
+NAMES = [
+    pytest.param(name, marks=[pytest.mark.slow] if name in PAPER_SIZE else [])
+    for name in ARCHITECTURES
+]
 
 
-@pytest.fixture(scope="module", params=list(ARCHITECTURES))
+@pytest.fixture(scope="module", params=NAMES)
 def model(request):
     torch.manual_seed(0)
     architecture = architecture_of(request.param)
@@ -71,14 +78,12 @@ def test_a_training_step_reaches_every_weight_and_an_empty_batch_is_no_error(mod
 
 
 def test_it_can_be_explained(model):
-    detector, tile = (
-        EagerDetector(*model),
-        np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8),
-    )
-    for heat in (
-        class_heat(detector, tile, [1], 0.5),
-        object_heat(detector, tile, [40, 40, 60, 60], [1])[0],
-    ):
+    detector = EagerDetector(*model)
+    tile = np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)
+    for depth in DEPTHS:
+        with tile_pass(detector, tile, depth) as seen:
+            match = seen.candidates.best_for(np.array([40.0, 40, 60, 60]), [1])
+            heat = seen.heat([match], "per-pixel")
         assert heat.shape == (96, 128) and heat.min() >= 0 and heat.max() > heat.mean() > 0
 
 
@@ -97,3 +102,11 @@ def test_it_takes_other_classes_and_keeps_those_it_shares(model):
 
 def test_its_onnx_export_equals_pytorch(model, tmp_path):
     assert export_onnx(*model, tmp_path / "m.onnx") < 1e-3
+
+
+@pytest.mark.parametrize("name", sorted(PAPER_SIZE))
+def test_a_paper_size_network_runs(name):
+    network = build_network(architecture_of(name), len(CLASSES)).eval()
+    with torch.no_grad():
+        xyxy, scores = network.decode(network(torch.rand(1, 3, 64, 64)))
+    assert scores.shape == (*xyxy.shape[:2], len(CLASSES)) and xyxy.isfinite().all()
