@@ -9,7 +9,7 @@ from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
 from backends.common.files import write_text
-from backends.common.validation import NO_EXTRAS, Curve, InvalidValue, parse
+from backends.common.validation import NO_EXTRAS, Curve, InvalidValue, parse_stored
 
 FORMAT_VERSION = 1
 
@@ -61,7 +61,7 @@ class Card:
         fields = dict(stored)
         if fields.pop("format_version") > FORMAT_VERSION:
             raise NadirError(f"{fields['name']} was made by a newer Nadir; upgrade to open it.")
-        return parse(cls, fields)
+        return parse_stored(cls, fields)
 
 
 def write_card(card: Card, path: Path) -> None:

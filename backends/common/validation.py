@@ -1,7 +1,8 @@
 """Pydantic dataclasses from stored or typed values, with a sentence for any that is wrong."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, get_args
 
@@ -22,10 +23,22 @@ class InvalidValue(NadirError):
 
 
 def parse(kind: type[Parsed], values: Any) -> Parsed:
-    """Build a pydantic dataclass from JSON-like values, converting none but whole numbers."""
-    try:
+    """Build a pydantic dataclass from a user's settings, converting none but whole numbers."""
+    with _as_sentence(kind):
         # Only from JSON does strict validation take a dict for a nested dataclass.
         return _adapter(kind).validate_json(json.dumps(values, default=str), strict=True)
+
+
+def parse_stored(kind: type[Parsed], values: Any) -> Parsed:
+    """Build a pydantic dataclass from what Nadir stored, where a file name may be no Unicode."""
+    with _as_sentence(kind):
+        return _adapter(kind).validate_python(values)
+
+
+@contextmanager
+def _as_sentence(kind: type) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         raise InvalidValue(_sentence(kind, error.errors()[0])) from None
 

@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
 from backends.common.files import write_text
-from backends.common.validation import InvalidValue, parse
+from backends.common.validation import InvalidValue, parse_stored
 from backends.registry import Architecture
 from studio.training.recipe import Recipe
 
@@ -90,7 +90,7 @@ def read_plan(folder: Path) -> Plan:
         if version == 1:
             revisions = dict(fields["datasets"]).items()
             fields["datasets"] = [{"path": path, "revision": number} for path, number in revisions]
-        return parse(Plan, fields)
+        return parse_stored(Plan, fields)
     except (InvalidValue, ValueError, KeyError, TypeError) as error:
         cause = str(error).rstrip(".")
         raise NadirError(f"{file} is damaged ({cause}); restore it or start a new run.") from None

@@ -12,7 +12,7 @@ from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
 from backends.common.files import write_text
-from backends.common.validation import Curve, InvalidValue, parse
+from backends.common.validation import Curve, InvalidValue, parse_stored
 
 State = Literal["starting", "training", "scoring", "stopped", "failed", "finished"]
 CLOCK_TOLERANCE = 5
@@ -56,7 +56,7 @@ def read_status(folder: Path) -> Status:
         fields = dict(json.loads((folder / "status.json").read_bytes()))
         # A version 1 run did not say. One that failed before its first step had nothing to learn.
         started = fields["state"] != "failed" or fields["steps_done"] > 0
-        return parse(Status, {"resumable": started} | fields)
+        return parse_stored(Status, {"resumable": started} | fields)
     except (OSError, InvalidValue, ValueError, KeyError, TypeError):
         return Status()
 

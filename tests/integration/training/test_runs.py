@@ -17,8 +17,8 @@ from studio.training.split import load_split
 from studio.training.status import read_status
 from studio.workspace.home import bundled
 from studio.workspace.models import find_model
-from tests.helpers import SAMPLE, nadir, write
-from tests.integration.training.tiny import MAIN, TINY, YOLO, execute, plan_for, train
+from tests.helpers import NADIR, SAMPLE, nadir, write
+from tests.integration.training.tiny import TINY, YOLO, execute, plan_for, train
 
 HEAVY_LIBRARIES = ["supervision", "av", "gradio", "fiftyone", "plotly", "platformdirs", "rasterio"]
 
@@ -95,14 +95,13 @@ def test_images_without_objects_are_refused_before_anything_starts(patches):
 
 
 def test_two_processes_train_one_model_with_none_of_the_heavy_libraries(tmp_path):
-    """Lightning starts the second process by running the script again."""
-    absent = f"import sys; sys.modules.update(dict.fromkeys({HEAVY_LIBRARIES}));"
-    script = write(tmp_path / "lean.py", absent + MAIN)
+    absent = f"import sys; sys.modules.update(dict.fromkeys({HEAVY_LIBRARIES}))"
+    site = write(tmp_path / "site/sitecustomize.py", absent).parent
     options = ["--model", "bpim-n", "--steps", "2", "--set", "optimiser=sgd", *TINY]
     command = ["train", SAMPLE, *options, "--devices", "2", "--no-score", "--out", tmp_path / "two"]
     local = {"NADIR_DEVICE": "cpu", "GLOO_SOCKET_IFNAME": "lo"}
-    local["PYTHONPATH"] = os.pathsep.join(sys.path)
-    subprocess.run([sys.executable, script, *command], env=os.environ | local, check=True)
+    local["PYTHONPATH"] = os.pathsep.join([str(site), *sys.path])
+    subprocess.run([*NADIR, *command], env=os.environ | local, check=True, timeout=600)
     assert read_card(tmp_path / "two/bpim-n.json").stages[-1].steps == 2
 
     # The first process starts on the batch that a lone one would, and then both move the weights.
