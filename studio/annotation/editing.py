@@ -116,7 +116,8 @@ def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
     if latest and latest.content != FOLLOW_FILES:
         unedited = _unedited(dataset, name)
         keys = dataset.class_keys
-        hides = change_since(latest.basis, unedited, sample.labels, keys, present.readers)
+        folder = overlay_of(dataset).folder
+        hides = change_since(latest.basis, unedited, sample.labels, keys, folder, present.readers)
         return latest.basis if hides else present
     if not seen:
         return present

@@ -27,7 +27,7 @@ def edits(
         raise NadirError("Give either --keep or --use-files.")
     with working():
         opened = open_dataset(dataset)
-    missing = {edit.basis.path: id for id, edit in overlay_of(opened).homeless().items()}
+    missing = overlay_of(opened).missing_images()
     changes = opened.outdated | {path: f"{path} was edited, and is missing." for path in missing}
     names = list(dict.fromkeys(image or sorted(changes)))
     if stranger := next((name for name in names if name not in changes), None):

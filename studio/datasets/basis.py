@@ -3,12 +3,13 @@
 import hashlib
 import json
 from pathlib import Path
+from time import time_ns
 
 import numpy as np
 
 from studio.datasets.dataset import Sample
 from studio.datasets.file_facts import MISSING, Stamp
-from studio.datasets.index import as_indexed
+from studio.datasets.index import as_indexed, relative
 from studio.datasets.labels import Labels
 from studio.datasets.revisions import Basis
 
@@ -22,6 +23,8 @@ def basis_of(sample: Sample, keys: list[str], folder: Path, readers: str) -> Bas
         bytes=image.stamp.bytes,
         image=hash_of(sample, sample.path),
         labels=digest(sample.labels, keys),
+        label_path=relative(sample.label_file, folder) if sample.label_file else "",
+        time=time_ns(),
         label_file=hash_of(sample, sample.label_file),
         readers=readers,
     )
@@ -43,7 +46,7 @@ def digest(labels: Labels, keys: list[str]) -> str:
 
 
 def change_since(
-    basis: Basis, sample: Sample, edited: Labels, keys: list[str], readers: str
+    basis: Basis, sample: Sample, edited: Labels, keys: list[str], folder: Path, readers: str
 ) -> str:
     """Say what an edit hides of the sample as it was read now, or give "" if it hides nothing."""
     if not basis.labels:
@@ -56,9 +59,22 @@ def change_since(
     # A newer Nadir may read the very same file a little differently.
     if readers != basis.readers and hash_of(sample, sample.label_file) == basis.label_file:
         return ""
+    if _is_another_copy(basis, sample, folder):
+        return ""
     if sample.label_file is None:
         return f"The label file of {sample.name} is gone since its labels were edited."
     return (
         f"The labels of {sample.name} in {sample.label_file.name} were changed outside Nadir "
         "after they were edited here."
     )
+
+
+def _is_another_copy(basis: Basis, sample: Sample, folder: Path) -> bool:
+    """Tell whether the labels differ only since they come from a second, untouched label file."""
+    edited_from = folder / basis.label_path
+    if not basis.label_path or not edited_from.exists():
+        return False
+    if sample.label_file is None:
+        return hash_of(sample, edited_from) == basis.label_file
+    is_other = relative(sample.label_file, folder) != basis.label_path
+    return is_other and Stamp.of(sample.label_file).modified <= basis.time

@@ -1,5 +1,6 @@
 """Laying a dataset's revisions over the labels in the user's files."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 from studio.common.words import counted
 from studio.datasets.basis import basis_of, change_since
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
+from studio.datasets.index import Index, read_index
 from studio.datasets.revisions import (
     CLASSES,
     FOLLOW_FILES,
@@ -23,10 +25,13 @@ NAMED_IN_A_NOTE = 3
 class Overlay:
     """One reading of a dataset, at any revision. Moving on a revision reads only what is new."""
 
-    def __init__(self, original: Dataset, store: Revisions, folder: Path, readers: str):
+    def __init__(
+        self, original: Dataset, store: Revisions, folder: Path, index_file: Path, readers: str
+    ):
         self.original = original
         self.store = store
         self.folder = folder
+        self.index_file = index_file
         self.readers = readers
         self._start_again()
 
@@ -51,7 +56,9 @@ class Overlay:
     def at(self, revision: int) -> Dataset:
         if revision == 0:
             return self.original
-        return Overlay(self.original, self.store, self.folder, self.readers)._advance(revision)
+        past = copy(self)
+        past._start_again()
+        return past._advance(revision)
 
     def newest(self) -> Dataset:
         revision = self.store.newest()
@@ -59,13 +66,15 @@ class Overlay:
             self._start_again()
         return self._dataset if revision == self._dataset.revision else self._advance(revision)
 
-    def homeless(self) -> dict[str, Revision]:
-        """Give by id the edits whose image is gone. That of another split's file is not."""
-        return {
-            id: edit
-            for id, edit in self._edits.items()
-            if id not in self._positions and not (self.folder / edit.basis.path).exists()
-        }
+    def missing_images(self) -> dict[str, str]:
+        """Give by last path the id of each edited image that is gone, not just in another split."""
+        absent = (id for id in self._edits if id not in self._positions)
+        paths = {self._index.get(id, self._edits[id].basis).path: id for id in absent}
+        return {path: id for path, id in paths.items() if not (self.folder / path).exists()}
+
+    @cached_property
+    def _index(self) -> Index:
+        return read_index(self.index_file, {})
 
     def _advance(self, revision: int) -> Dataset:
         changes = self.store.changes(self._dataset.revision, revision)
@@ -107,7 +116,7 @@ class Overlay:
     ) -> tuple[Sample, str]:
         labels = from_rows(with_merged_classes(edit.content["labels"], merged), keys)
         edited = replace(sample, labels=labels, done=edit.content["done"], has_label_file=True)
-        return edited, change_since(edit.basis, sample, labels, keys, self.readers)
+        return edited, change_since(edit.basis, sample, labels, keys, self.folder, self.readers)
 
     def _complete_bases(self, changes: dict[str, Revision]) -> None:
         """Take the files as they are now for the basis of migrated edits, which have none."""
@@ -152,7 +161,7 @@ class Overlay:
                 f"label file has since been changed ({_some(outdated)}); choose between the edits "
                 "and the files in Annotate, or with `nadir edits`."
             )
-        if gone := sorted(edit.basis.path for edit in self.homeless().values()):
+        if gone := sorted(self.missing_images()):
             notes.append(
                 f"The edits of {counted(len(gone), 'missing image')} are left out ({_some(gone)}); "
                 "put the images back, or set the edits aside with `nadir edits --use-files`."

@@ -39,21 +39,21 @@ class StoredSample(Sample):
     _row: int
 
     @cached_property
-    def path(self) -> Path:  # type: ignore[override]
+    def path(self) -> Path:
         return Path(self._table.header["paths"][self._row])
 
     @cached_property
-    def label_file(self) -> Path | None:  # type: ignore[override]
+    def label_file(self) -> Path | None:
         file = self._table.header["label_files"][self._row]
         return Path(file) if file else None
 
     @cached_property
-    def stated_size(self) -> tuple[int, int] | None:  # type: ignore[override]
+    def stated_size(self) -> tuple[int, int] | None:
         size = self._table.header["sizes"][self._row]
         return (size[0], size[1]) if size else None
 
     @cached_property
-    def labels(self) -> Labels:  # type: ignore[override]
+    def labels(self) -> Labels:
         start, end = self._table.header["offsets"][self._row : self._row + 2]
         return self._table.labels[np.arange(start, end)]
 

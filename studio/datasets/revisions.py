@@ -57,8 +57,11 @@ class Basis:
     """The image's content hash."""
     labels: str = ""
     """A digest of the labels that were read for it. Empty until a migrated edit finds its image."""
+    label_path: str = ""
     label_file: str = ""
     """The label file's content hash."""
+    time: int = 0
+    """When this was noted, in nanoseconds since 1970."""
     readers: str = ""
     """The version of the code that read it."""
     classes: dict[str, str] = field(default_factory=dict)

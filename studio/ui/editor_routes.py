@@ -15,7 +15,7 @@ from studio.datasets.revisions import Edit, Json
 from studio.ui.access import ACCESS
 from studio.ui.choice import run_of
 from studio.ui.pictures import picture_of
-from studio.workspace.datasets import browse_dataset, library
+from studio.workspace.datasets import browse_dataset, library, locate
 from studio.workspace.places import last_seen
 
 router = APIRouter(prefix="/nadir/editor")
@@ -28,7 +28,7 @@ def _dataset(source: str, image: str = "") -> Dataset:
     path = Path(source) if Path(source) in paths else last_seen(Path(source))
     if path is None or path not in paths:
         raise NadirError(f"{Path(source).name} is no longer in the library; add it again.")
-    return browse_dataset(ACCESS.readable_dataset(path), image)
+    return browse_dataset(ACCESS.readable_dataset(locate(path)), image)
 
 
 def _classes(dataset: Dataset) -> list[Json]:

@@ -13,6 +13,7 @@ from studio.datasets.dataset import Dataset
 from studio.datasets.file_facts import MISSING, Stamp
 from studio.datasets.index import Index, IndexedImage, as_indexed, read_index, relative
 from studio.datasets.revisions import Basis, StoreUnavailable
+from studio.formats.names import ROLE_FOLDER
 from studio.formats.read_dataset import folder_around
 from studio.workspace.home import home
 from studio.workspace.migrations import image_paths, migrate_revisions
@@ -99,12 +100,14 @@ class Arrival:
         return next(unrecorded, None) or next(iter(related), None)
 
     def _other_sources(self) -> list[Path]:
-        """List the paths by which version 1 could have opened these images too."""
+        """List the other paths to these images under whose key edits are stored."""
+        keys = {file.stem for file in (home() / "labels").glob("*.sqlite")}
         if self.path.is_file():
-            return [self.folder]
+            return [self.folder] if key_of(self.folder) in keys else []
         roots = (self.folder, self.reading.root)
         files = (file for file in self.files if file.name.lower().endswith(SOURCE_SUFFIXES))
-        return [self.reading.root, *(file for file in files if folder_around(file) in roots)]
+        paths = (path for path in [self.reading.root, *files] if key_of(path) in keys)
+        return [path for path in paths if _folder_of(path) in roots]
 
     def notes(self, place: Place) -> list[str]:
         """Name other sources of these images whose edits version 1 kept apart.
@@ -117,7 +120,6 @@ class Arrival:
             "path to use them."
             for path in self._other_sources()
             if key_of(path) not in {place.id, *moved_away}
-            if revisions_with_id(key_of(path)).file.exists()
         ]
 
     def _shares_folder(self, place: Place) -> bool:
@@ -151,10 +153,14 @@ class Arrival:
         place.departures.append(
             Departure(folder=place.folder, inode=place.inode, revision=revision)
         )
+        old, new = _moved_folder(place.images or place.folder, self.images_folder)
+        if not place.folder.is_relative_to(old) or old == place.images:
+            old, new = place.folder, self.folder
         for source in place.sources:
-            if source.path.is_relative_to(place.folder):
-                _relocate(source, self.folder / source.path.relative_to(place.folder))
-        place.folder = self.folder
+            gone = source.path.is_relative_to(old) and not source.path.exists()
+            if gone or source.path.is_relative_to(place.folder):
+                _relocate(source, new / source.path.relative_to(old))
+        place.folder = new / place.folder.relative_to(old)
 
     def _holds_images_of(self, place: Place) -> bool:
         found = [Stamp.of(self.folder / path)[:2] == was for path, was in place.landmarks.items()]
@@ -267,8 +273,19 @@ class Arrival:
 
 
 def _folder_of(path: Path) -> Path:
-    is_file = path.is_file() if path.exists() else path.suffix.lower() in SOURCE_SUFFIXES
-    return folder_around(path) if is_file else path
+    if path.exists():
+        return folder_around(path) if path.is_file() else path
+    if path.suffix.lower() not in SOURCE_SUFFIXES:
+        return path
+    return path.parent.parent if ROLE_FOLDER.fullmatch(path.parent.name) else path.parent
+
+
+def _moved_folder(before: Path, now: Path) -> tuple[Path, Path]:
+    """Give the old and new path of what was moved: `a` and `b`, for `a/images` and `b/images`."""
+    while before.name and before.name == now.name:
+        before = before.parent
+        now = now.parent
+    return before, now
 
 
 def _relocate(source: Source, path: Path) -> None:

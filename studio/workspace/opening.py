@@ -33,8 +33,9 @@ from studio.workspace.places import (
 )
 
 KEPT_OPEN = 6
+FEW_FILES = 200
 QUICK_CHECK = 0.1
-"""Seconds. A dataset whose files take longer to check is browsed while they are being checked."""
+"""Seconds. A dataset of more files that take longer to check is browsed while they are checked."""
 CHECKING_SHARE = 0.02
 """The most of its time that browsing spends on such checks."""
 READING_CODE = ("formats", "datasets", "media")
@@ -47,10 +48,10 @@ class OpenDataset:
         self.path = path
         self._checking = Lock()
         self._revising = Lock()
-        self._overlay: Overlay | None = None
+        self.overlay: Overlay | None = None
         self._fingerprint = ""
         self._checked_at = 0
-        self._seconds_to_check = 0.0
+        self._is_slow = False
         self._next_check = 0.0
 
     def check(self, library: Callable[[], list[Path]]) -> None:
@@ -63,36 +64,32 @@ class OpenDataset:
                 fingerprint = fingerprint_of(files)
                 seconds = monotonic() - start
                 if fingerprint != self._fingerprint:
-                    self._overlay = _overlay_of(self.path, files, fingerprint, library)
+                    self.overlay = _overlay_of(self.path, files, fingerprint, library)
             except BaseException:
-                self._seconds_to_check = 0
+                self._is_slow = False
                 raise
             self._fingerprint = fingerprint
             self._checked_at = started_at
-            self._seconds_to_check = seconds
+            self._is_slow = len(files) > FEW_FILES and seconds >= QUICK_CHECK
             self._next_check = monotonic() + seconds / CHECKING_SHARE
 
     def check_soon(self, library: Callable[[], list[Path]], image: str) -> None:
         """Check a large dataset in the background, unless one image's own files have changed."""
-        if self._seconds_to_check < QUICK_CHECK or self._has_changed(image):
+        if not self._is_slow or self._has_changed(image):
             self.check(library)
         elif monotonic() > self._next_check:
             self._next_check = float("inf")
             Thread(target=self._check_quietly, args=[library], daemon=True).start()
 
     def expire(self) -> None:
-        self._seconds_to_check = 0
-
-    @property
-    def overlay(self) -> Overlay | None:
-        return self._overlay
+        self._is_slow = False
 
     def at(self, revision: int | None) -> Dataset:
-        assert self._overlay
+        assert self.overlay
         if revision is not None:
-            return self._overlay.at(revision)
+            return self.overlay.at(revision)
         with self._revising:
-            return self._overlay.newest()
+            return self.overlay.newest()
 
     def _check_quietly(self, library: Callable[[], list[Path]]) -> None:
         # After a failure the next opening checks again, and reports it.
@@ -100,9 +97,9 @@ class OpenDataset:
             self.check(library)
 
     def _has_changed(self, image: str) -> bool:
-        if not image or not self._overlay:
+        if not image or not self.overlay:
             return not self.path.exists()
-        if not (sample := self._overlay.original.by_name.get(image)):
+        if not (sample := self.overlay.original.by_name.get(image)):
             return True
         stamps = [Stamp.of(file) for file in (sample.path, sample.label_file) if file]
         return any(stamp == MISSING or stamp.changed >= self._checked_at for stamp in stamps)
@@ -148,7 +145,7 @@ def _overlay_of(
             with suppress(OSError):
                 store_reading(found[1], fingerprint, file)
     place, dataset = found
-    return Overlay(dataset, place.revisions, place.folder, readers_version())
+    return Overlay(dataset, place.revisions, place.folder, index_file(place.id), readers_version())
 
 
 def _stored(path: Path, file: Path, fingerprint: str) -> tuple[Place, Dataset] | None:

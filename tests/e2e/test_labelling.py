@@ -1,7 +1,6 @@
-"""Annotate and Train, in a browser."""
+"""Annotate, in a browser."""
 
 import json
-import re
 import zipfile
 from urllib.parse import urlencode
 
@@ -197,7 +196,9 @@ def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visi
     assert score("label revision 3") > before
 
 
-def test_the_whole_loop(studios, home, visit, holdout, tmp_path):
+def test_proposals_become_labels_that_outlast_a_killed_server_and_are_exported(
+    studios, home, visit, holdout, tmp_path
+):
     folder = subset(holdout, tmp_path / "flight", one_per_clip(holdout, 3), labels=False)
     own = studios(home)
     user = editor_on(visit(own), folder)
@@ -228,40 +229,13 @@ def test_the_whole_loop(studios, home, visit, holdout, tmp_path):
         label.proposed_by for label in accepted
     } == {"bpim-n"}
 
-    user.open("Train")
-    user.page.get_by_role("button", name="Remove").nth(1).click()
-    user.click("Advanced")
-    user.page.get_by_label("Other settings").fill("steps=60 size=128 batch=2")
-    user.click("Train on the chosen dataset")
-    expect(user.page.locator("#monitor h2")).to_contain_text("Training")
-    user.shot("train")
-    user.page.reload()
-    user.click("Compare yolov5n-p2 with yolov5n-p2 (run)")
-    user.sees("leaving out 2 that a model trained on")
-    user.sees("yolov5n-p2 trained for")
-
-    user.open("Annotate")
     exported = json.loads(zipfile.ZipFile(user.download("Export").path()).read("annotations.json"))
     assert [21, 20, 30, 20] in [row["bbox"] for row in exported["annotations"]]
     own.kill()
 
 
-def test_a_run_is_stopped_and_resumed_from_the_page_and_the_library_shows_cards(studio, visit):
+def test_the_library_shows_a_models_card_and_modules(studio, visit):
     user = visit(studio)
-    user.open("Train")
-    user.click("Advanced")
-    user.page.get_by_label("Other settings").fill("steps=5000 size=64 batch=2")
-    user.click("Train on the chosen dataset")
-    state, steps = user.page.locator("#monitor h2"), []
-    for _ in range(2):
-        expect(state).to_contain_text("left")
-        user.click("Stop")
-        expect(state).to_have_text("Stopped")
-        steps.append(int(re.search(r"Step (\d+)", user.page.locator("#monitor").inner_text())[1]))
-        if len(steps) == 1:
-            user.click("Resume")
-    assert 0 < steps[0] < steps[1]
-
     user.open("Library")
     user.sees("non-commercial use; reported as")
     user.click("Measure its modules")

@@ -17,20 +17,13 @@ from studio.ui.studies import study_of
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
 
-TITLES = {
-    "visdrone": "VisDrone",
-    "voc": "Pascal VOC",
-    "labelme": "LabelMe",
-    "geojson": "GeoJSON",
-}
-"""Of the formats that are not written in capitals."""
 MOST_NOTES = 8
 
 
 def build(frame: Frame) -> None:
     editor = Widget("editor/editor", "editor", ("open", "review"))
     with gr.Row(equal_height=True):
-        formats = [(TITLES.get(name, name.upper()), name) for name in LABEL_WRITERS]
+        formats = [(_title(name), name) for name in LABEL_WRITERS]
         format = gr.Dropdown(formats, value="coco", label="Export the done images as")
         share = gr.Slider(0, 0.5, 0, step=0.05, label="Share of the clips for validation")
         export_button = gr.Button("Export")
@@ -68,6 +61,10 @@ def build(frame: Frame) -> None:
     frame.act([editor.component.review], review, outputs=[editor.component])
     frame.act([export_button.click], export, [format, share])
     frame.opens(editor)
+
+
+def _title(format: str) -> str:
+    return getattr(LABEL_WRITERS[format], "TITLE", format.upper())
 
 
 def _proposer(choice: Choice) -> dict[str, str]:

@@ -13,7 +13,7 @@ from studio import open_dataset
 from studio.annotation import editing
 from studio.training.jobs import status_of
 from studio.training.plan import read_plan
-from studio.training.split import gather
+from studio.training.split import load_split
 from studio.workspace.datasets import library
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import find_model
@@ -71,7 +71,7 @@ def test_the_edits_library_models_run_and_predictions_open(root):
     assert find_model("mine").card.name == "mine"
     run = root / "home/runs/stopped"
     assert status_of(run).state == "stopped"
-    split = gather(read_plan(run))
+    split = load_split(read_plan(run))
     assert (split.classes, [len(each.labels) for each in split.training]) == (["sheep"], [2, 1, 1])
     assert nadir("evaluate", "roofs", "theirs", "--json").json["label_revision"] == 1
 
@@ -86,7 +86,13 @@ def test_a_library_folder_that_was_moved_before_the_upgrade_gets_its_edits(root)
     (root / "fields").rename(root / "pasture")
     assert lefts(root / "pasture") == {"a.png": [0, 30], "b.png": [10, 50], "c.png": [20]}
     assert library()["My fields"].path == str(root / "pasture")
-    assert len(gather(read_plan(root / "home/runs/stopped")).training) == 3
+    assert len(load_split(read_plan(root / "home/runs/stopped")).training) == 3
+
+
+def test_a_library_file_that_was_moved_before_the_upgrade_gets_its_edits(root):
+    (root / "roofs").rename(root / "town")
+    assert lefts(root / "town") == {"r.png": [40, 3]}
+    assert library()["roofs"].path == str(root / "town/annotations.json")
 
 
 def test_an_old_edit_waits_for_an_image_that_is_not_there_at_first(root):

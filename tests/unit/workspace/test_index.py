@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from threading import Event
@@ -80,6 +81,15 @@ def test_edits_ids_and_the_library_follow_a_moved_folder(data, tmp_path, move, o
         assert (after.id, after.revision, after.notes) == (before.id, 1, [])
         assert [s.id for s in after.samples] == [s.id for s in before.samples]
     assert lefts(data, 0) == UNEDITED
+
+
+def test_each_library_entry_of_a_moved_folder_follows_to_its_own_new_path(tmp_path):
+    folder = yolo_folder(tmp_path / "data")
+    parts = ("images", "", "data.yaml")
+    names = [add_dataset(folder / part) for part in parts]
+    moved = folder.rename(tmp_path / "moved")
+    open_dataset(moved)
+    assert [library()[name].path for name in names] == [str(moved / part) for part in parts]
 
 
 def test_a_copy_has_edits_of_its_own_also_when_both_are_moved(tmp_path):
@@ -208,6 +218,30 @@ def test_only_the_images_whose_labels_changed_in_a_coco_file_are_told(tmp_path):
     assert open_dataset(tmp_path).classes == ["auto"]
 
 
+def test_a_converted_copy_of_the_labels_is_no_change_until_it_is_changed(tmp_path):
+    blank(tmp_path / "images/a.png")
+    write(tmp_path / "annotations/a.txt", "20,5,9,9,1,4,0,1\n")
+    file = coco(tmp_path / "converted.json", {"a.png": 20})
+    change(file, "a.png", labels=[label(1)])
+    assert lefts(tmp_path) == {"a.png": [1]}
+    assert not open_dataset(tmp_path).outdated
+    time.sleep(0.02)
+    write(tmp_path / "annotations/a.txt", "20,5,9,9,1,4,0,2\n")
+    assert list(open_dataset(tmp_path).outdated) == ["a.png"]
+
+
+def test_an_image_renamed_in_another_splits_file_is_not_missing(tmp_path):
+    for name in "ab":
+        blank(tmp_path / f"images/{name}.png")
+    train = coco(tmp_path / "train.json", {"a.png": 20})
+    val = coco(tmp_path / "val.json", {"b.png": 20})
+    change(val, "b.png", labels=[label(1)])
+    (tmp_path / "images/b.png").rename(tmp_path / "images/c.png")
+    assert lefts(coco(val, {"c.png": 20})) == {"c.png": [1]}
+    assert lefts(tmp_path) == {"a.png": [20], "c.png": [1]}
+    assert not any("missing image" in note for note in open_dataset(train).notes)
+
+
 def test_two_coco_files_of_one_image_keep_their_labels_apart(tmp_path):
     blank(tmp_path / "images/a.png")
     first = coco(tmp_path / "first.json", {"a.png": 20})
@@ -240,6 +274,7 @@ def test_a_class_renamed_in_data_yaml_stays_one_class(data, names, classes, edit
 
 
 def test_a_large_dataset_is_browsed_without_waiting_but_never_scored_stale(data, monkeypatch):
+    monkeypatch.setattr(opening, "FEW_FILES", 0)
     monkeypatch.setattr(opening, "QUICK_CHECK", 0)
     monkeypatch.setattr(opening, "CHECKING_SHARE", 1e-9)
     open_dataset(data)
