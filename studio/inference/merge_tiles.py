@@ -2,6 +2,7 @@
 
 An object shorter than the overlap is whole in the tile whose share holds its centre. A longer one
 may be cut in every tile: its pieces are stitched, or give way to the whole-image pass's box.
+Parts that a tile took for objects give way to it too.
 All boxes are in the image's pixels.
 """
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 from backends.common.box_ops import (
     Array,
+    corners_area,
     corners_around,
     corners_shared_area,
     corners_to_xyxy,
@@ -20,10 +22,11 @@ from backends.common.box_ops import (
     xyxy_coverage,
     xyxy_intersection,
     xyxy_iou,
+    xyxy_sides,
     xyxy_to_corners,
 )
-from backends.common.detections import CORNERS, corners_of, joined, take
-from studio.inference.grid import Tile
+from backends.common.detections import CORNERS, corners_of, joined, rows_of, take
+from studio.inference.grid import OVERLAP, Tile
 from studio.inference.objects import suppress
 
 EDGE = 3.0
@@ -33,6 +36,8 @@ MIN_PIECE_SCORE = 0.02
 """Fainter pieces are not worth stitching, and would chain unrelated clutter together."""
 HELD = 0.7
 """The share of a piece that a box must cover to be the object that it was cut from."""
+LONG = 2 * OVERLAP
+"""Only an object this long, in the network's pixels, has parts. Shorter ones hide each other."""
 DEFAULT_IOU = 0.7
 INWARD = np.array([1, 1, -1, -1])
 
@@ -55,7 +60,7 @@ def merge_tiles(
     if len(found) > 1:
         # Even a model that needs no suppression sees an object again in the next tile.
         merged = suppress(merged, merged.class_id, iou or DEFAULT_IOU)
-    return _in_usual_types(merged)
+    return _in_usual_types(_without_parts(merged, overview, LONG / scale))
 
 
 def _sort_out(
@@ -135,6 +140,27 @@ def _complete(stitched: sv.Detections, overview: sv.Detections) -> sv.Detections
         data[CORNERS] = np.where(is_held[:, None, None], holders.data[CORNERS], data[CORNERS])
     xyxy = np.where(is_held[:, None], holders.xyxy, stitched.xyxy)
     return replace(stitched, xyxy=xyxy, data=data)
+
+
+def _without_parts(found: sv.Detections, overview: sv.Detections, long: float) -> sv.Detections:
+    """Drop the boxes inside a long, more confident one of their class from the whole-image pass.
+
+    A tile sees a large car from so near that its bonnet passes for a car.
+    """
+    assert found.confidence is not None and overview.confidence is not None
+    is_long = xyxy_sides(overview.xyxy).max(1) > long
+    wholes = take(overview, is_long & (overview.confidence >= MIN_PIECE_SCORE))
+    corners = corners_of(found)
+    is_part = np.zeros(len(found), dtype=bool)
+    for i, (box, score, class_id) in enumerate(rows_of(wholes)):
+        rows = np.flatnonzero((found.class_id == class_id) & (found.confidence < score))
+        coverage = xyxy_coverage(found.xyxy[rows], np.array(box))
+        if corners is not None:
+            rows = rows[coverage > 0]
+            shared = corners_shared_area(corners[rows], wholes.data[CORNERS][i])
+            coverage = shared / np.maximum(corners_area(corners[rows]), 1e-12)
+        is_part[rows[coverage > HELD]] = True
+    return take(found, ~is_part)
 
 
 def _in_usual_types(found: sv.Detections) -> sv.Detections:

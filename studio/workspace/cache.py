@@ -12,7 +12,7 @@ import supervision as sv
 from backends.common.files import atomic_write
 from studio.workspace.home import home
 
-VERSION = "2"
+VERSION = "3"
 """Part of every key. Raise it when a change to tiling changes the boxes."""
 FIELDS = ("xyxy", "confidence", "class_id", "tracker_id")
 

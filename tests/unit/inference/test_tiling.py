@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from torchvision.ops import batched_nms
 
 from backends.card import Card
@@ -20,18 +22,15 @@ def boxes_in(size, red, blue=(), detector=None, **settings):
     return np.array(sorted(found.xyxy.tolist()))
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_tiles_cover_every_pixel_overlap_and_fit_the_model(seed):
-    random = np.random.default_rng(seed)
-    size, scale = (
-        tuple(random.integers(1, 1500, 2).tolist()),
-        random.choice([0.3, 0.5, 1, 1, 1.5, 2.7]),
-    )
-    card = Card("", [], tile=int(random.choice([256, 640])), scale=scale, shrinks_tiles=seed % 2)
-    seen, windows = (
-        np.zeros(size[::-1], dtype=bool),
-        [tile.window for tile in tile_grid(size, card)],
-    )
+SIZES = st.tuples(st.integers(1, 1500), st.integers(1, 1500))
+
+
+@settings(max_examples=60)
+@given(SIZES, st.floats(0.3, 2.7), st.sampled_from([256, 640]), st.booleans())
+def test_tiles_cover_every_pixel_overlap_and_fit_the_model(size, scale, tile, shrinks):
+    card = Card("", [], tile=tile, scale=scale, shrinks_tiles=shrinks)
+    seen = np.zeros(size[::-1], dtype=bool)
+    windows = [tile.window for tile in tile_grid(size, card)]
     for window in windows:
         assert (
             0 <= window.left < window.right <= size[0]
@@ -42,6 +41,17 @@ def test_tiles_cover_every_pixel_overlap_and_fit_the_model(seed):
     assert seen.all()
     lefts = sorted({window.left for window in windows})
     assert all((windows[0].right - step) * scale >= OVERLAP - 3 for step in np.diff(lefts))
+
+
+@settings(max_examples=30)
+@given(st.data(), st.integers(260, 700), st.integers(60, 500))
+def test_any_object_in_any_image_comes_out_once(data, width, height):
+    left = data.draw(st.integers(0, width - 8))
+    top = data.draw(st.integers(0, height - 8))
+    right = data.draw(st.integers(left + 8, width))
+    bottom = data.draw(st.integers(top + 8, height))
+    box = [left, top, right, bottom]
+    assert boxes_in((width, height), [box]) == pytest.approx(np.array([box]), abs=3)
 
 
 @pytest.mark.parametrize("side", [4, 10, 44, 47, 70, 150])
@@ -92,6 +102,25 @@ def test_either_way_alone_finds_objects_larger_than_a_tile(in_tiles):
     assert boxes_in((900, 500), large, detector=OnlyOneWay(in_tiles)) == pytest.approx(
         np.array(large), abs=4
     )
+
+
+class SeesParts(BlobDetector):
+    """Takes blue patches for red objects, and is less sure of them."""
+
+    def find(self, pixels):
+        found = super().find(pixels)
+        found.confidence[found.class_id == 1] = 0.5
+        found.class_id[:] = 0
+        return found
+
+
+def test_a_long_objects_parts_give_way_to_it_but_a_short_ones_neighbours_do_not():
+    long = [30, 30, 330, 150]
+    bonnet = [40, 60, 100, 120]
+    short = [400, 300, 470, 370]
+    behind = [410, 310, 430, 330]
+    found = boxes_in((520, 400), [long, short], [bonnet, behind], SeesParts(tile=256))
+    assert found == pytest.approx(np.array([long, short, behind]), abs=3)
 
 
 @pytest.mark.parametrize("scale", [0.5, 2, None])
