@@ -41,6 +41,7 @@ def collect_results(results: Results, dataset: Dataset, samples: list[Sample]) -
     finder = _Finder(dataset, samples)
     by_id = finder.by_source_id(results.ids)
     by_stem = finder.by_numeric_stem(results.ids)
+    results.names_images_by_stem |= bool(by_stem and not by_id)
     if not by_id or by_id == by_stem or len(by_stem) < max(len(by_id), len(results.ids)):
         return finder.collect(results, by_id or by_stem)
     # Every id fits an image's stem too, as in Ultralytics' results.

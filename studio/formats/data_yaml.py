@@ -145,7 +145,7 @@ class DataYaml:
         images = set()
         for line in lines_of(file):
             folder = self._folder_of(line, file)
-            stated = f"{folder.as_posix()}/{parts_of(line)[-1]}" if folder else line
+            stated = "/".join([folder.as_posix(), *parts_of(line)[-1:]]) if folder else line
             if sample := only_image(listing.index.find(stated), line, file, split):
                 images.add(sample.path)
             else:

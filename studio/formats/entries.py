@@ -59,15 +59,8 @@ class Entries:
             name = "/".join(part for part in parts_of(stated) if part != "..") or "_"
             return Sample(name, listing.root / name, split=split)
         folder = file.parent.parts
-        # With many folders of like names, the file's own folder finds the image at once.
-        found = listing.index.find(stated, strict=False)
-        if len(found) > 1:
-            near = listing.index.find(f"{file.parent.as_posix()}/{stated}", strict=False)
-            found = (
-                near if len(near) == 1 and near[0].path.parts[: len(folder)] == folder else found
-            )
         found = narrowed(
-            found,
+            self._beside(stated, file) or listing.index.find(stated, strict=False),
             lambda sample: sample.path.parts[: len(folder)] == folder,
             lambda sample: sample.split == split,
             lambda sample: sample.name == stated,
@@ -76,6 +69,14 @@ class Entries:
             problem = "fits several images" if found else "is not in the dataset's folder"
             raise NadirError(f"{stated}, which {file.name} lists, {problem}.")
         return replace(found[0], split=split or found[0].split)
+
+    def _beside(self, stated: str, file: Path) -> list[Sample]:
+        """Look in the label file's own folder, which is quick where many folders share names."""
+        index = self.listing.index
+        if index.count(stated) < 2 or file.parent == self.listing.root:
+            return []
+        found = index.find(f"{file.parent.as_posix()}/{stated}", strict=False)
+        return found if len(found) == 1 and found[0].path.is_relative_to(file.parent) else []
 
 
 def labelled(sample: Sample, labels: list[Label]) -> Sample:

@@ -44,6 +44,8 @@ def level(value: Any) -> int:
     """Grade an occlusion or a truncation from 0 to 2. It may be a word, a share or a percentage."""
     if value is None or value == "":
         return UNKNOWN
+    if value in (0, 1, 2):
+        return int(value)
     if not are_numbers([value]):
         return LEVEL_WORDS.get(str(value).strip().lower(), UNKNOWN)
     amount = number(value)

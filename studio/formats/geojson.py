@@ -162,10 +162,12 @@ class _Rasters:
         seen = set()
         for stated, members in groups.items():
             named = self.index.find(stated) if stated else namesakes or self.samples
+            points = np.concatenate([features[i].points for i in members])
+            lengths = [len(features[i].points) for i in members]
             # A name that fits no image may be that of the mosaic which these were cut from.
             for sample, place in self._placeable(named or self.samples):
                 with explained(f"{file.name} cannot be placed on {sample.name}"):
-                    shapes = _shapes_on(place, [features[i] for i in members], crs)
+                    shapes = _shapes_in(place.to_pixels(points, crs), lengths, place.size)
                 for position, shape in shapes.items():
                     placed.setdefault(sample.name, []).append((shape, features[members[position]]))
                     seen.add(members[position])
@@ -189,15 +191,14 @@ class _Rasters:
         return usable
 
 
-def _shapes_on(place: "Georeference", features: list[Feature], crs: str) -> dict[int, Label]:
-    """Return, by position, the shapes that reach into an image, in its pixels."""
-    pixels = place.to_pixels(np.concatenate([feature.points for feature in features]), crs)
-    ends = np.cumsum([len(feature.points) for feature in features])
+def _shapes_in(pixels: Points, lengths: list[int], size: tuple[int, int]) -> dict[int, Label]:
+    """Return, by position, the outlines that reach into an image. `pixels` holds all in a row."""
+    ends = np.cumsum(lengths)
     starts = np.concatenate([[0], ends[:-1]])
     low = np.minimum.reduceat(pixels, starts)
     high = np.maximum.reduceat(pixels, starts)
-    inside = ((high > UPRIGHT_WITHIN) & (low < np.subtract(place.size, UPRIGHT_WITHIN))).all(1)
-    return {int(i): _shape(pixels[starts[i] : ends[i]], place.size) for i in inside.nonzero()[0]}
+    inside = ((high > UPRIGHT_WITHIN) & (low < np.subtract(size, UPRIGHT_WITHIN))).all(1)
+    return {int(i): _shape(pixels[starts[i] : ends[i]], size) for i in inside.nonzero()[0]}
 
 
 def _shape(points: Points, size: tuple[int, int]) -> Label:

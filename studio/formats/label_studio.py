@@ -92,7 +92,7 @@ def _path_in(address: str) -> str:
 
 
 def _own_name(image: str, listing: Listing) -> str:
-    if listing.index.find(image, strict=False):
+    if listing.index.count(image):
         return image
     return UPLOAD_PREFIX.sub("", next(reversed(parts_of(image)), image))
 

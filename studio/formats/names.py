@@ -89,6 +89,11 @@ class ImageIndex:
             for start in range(len(key)):
                 self._by_tail[key[start:]].append(sample)
 
+    def count(self, stated: str) -> int:
+        """Return how many images have a path's stem, in whatever folder."""
+        parts = parts_of(stated)
+        return len(self._by_tail.get(_key(parts[-1:]), ())) if parts else 0
+
     def find(self, stated: str, strict: bool = True) -> list[Sample]:
         """Return the images that a path fits best.
 

@@ -16,6 +16,8 @@ MIN_HITS = 5
 MIN_AGREEMENT = 0.6
 MIN_LEAD = 3
 """How many times as many boxes a numbering must get right as the next best."""
+REFUTING_HITS = 10
+"""A number is not a class if fewer than one in this many of its boxes lie on that class."""
 PLACEHOLDER = "placeholder"
 """Roboflow's category 0, which models trained on its exports sometimes report."""
 
@@ -49,7 +51,18 @@ class Evidence:
         ranked = sorted(self.distinct(candidates), key=self.agreement, reverse=True)
         best, second, *_ = [*map(self.agreement, ranked), 0, 0]
         needed = max(least, MIN_AGREEMENT * self.hits.total(), MIN_LEAD * second)
-        return ranked[0] if best >= needed else None
+        return ranked[0] if best >= needed and not self.refutes(ranked[0]) else None
+
+    def refutes(self, names: Names) -> bool:
+        """Whether some number's boxes hardly ever lie on its class, as when the order differs."""
+        totals: Counter[int] = Counter()
+        for (number, _), count in self.hits.items():
+            totals[number] += count
+        return any(
+            self.hits[number, normalise_class_name(names[number])] < total / REFUTING_HITS
+            for number, total in totals.items()
+            if total >= REFUTING_HITS and names[number] != PLACEHOLDER
+        )
 
     def distinct(self, candidates: list[Names]) -> list[Names]:
         """Keep those that name every number in use, and differ in one of them."""
@@ -128,10 +141,10 @@ def _across_formats(dataset: Dataset, evidence: Evidence) -> tuple[Names, str]:
     own = dict(zip(dataset.class_numbers or [], dataset.classes, strict=False)) or from_zero
     candidates = [own, shifted(own, 1), from_zero, shifted(from_zero, 1)]
     # A model's results on a YOLO dataset count through its data.yaml, one way or the other.
-    is_related = dataset.format == "yolo" and evidence.like_ultralytics
+    is_related = dataset.format == "yolo"
     best = evidence.winner(candidates, 1 if is_related else MIN_HITS)
     fitting = evidence.distinct(candidates)
-    if best is None and is_related and len(fitting) == 1 and not evidence.hits:
+    if best is None and is_related and len(fitting) == 1 and not evidence.refutes(fitting[0]):
         return fitting[0], f"was read as {_spelled(fitting[0])}, the only numbering that fits."
     if best is None:
         raise NadirError(

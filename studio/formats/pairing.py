@@ -65,7 +65,8 @@ def pair(listing: Listing, files: list[Path]) -> Pairs:
 
 def _imagined(listing: Listing, files: list[Path]) -> list[Sample]:
     """Stand in for absent images, since other tools' predictions can be scored on labels alone."""
-    stems = sorted({stem_of(listing.name(file)) for file in files})
+    labels = [file for file in files if _is_in_label_folder(listing, file)] or files
+    stems = sorted({stem_of(listing.name(file)) for file in labels})
     names = (stem if without_image_suffix(stem) != stem else f"{stem}.jpg" for stem in stems)
     return [Sample(name, listing.root / name, split=split_in(name)) for name in names]
 

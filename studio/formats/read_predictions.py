@@ -81,7 +81,7 @@ def record_of(path: Path) -> record.Record | None:
         return record.read_record(_run_folder(path))
     made = record.read_record(path.parent)
     # Another tool's file may simply lie in the same folder.
-    return made if made and path.name in made.predictions else None
+    return made if made and path.name in made.image_files else None
 
 
 def _run_folder(folder: Path) -> Path:
@@ -94,10 +94,10 @@ def _recorded(path: Path, made: record.Record) -> tuple[Path, str, list[Path]]:
     """Return the root, format and files of Nadir's own results: those that its record lists."""
     if not made.complete:
         raise NadirError(f"The run in {path} was interrupted; run the same detection again.")
+    if not path.is_dir():
+        return _recognised(path)
     if made.format not in PREDICTION_WRITERS or not made.predictions:
         raise _no_predictions_error(path)
-    if not path.is_dir():
-        return path.parent, made.format, [path]
     root = _run_folder(path)
     files = [root / name for name in made.predictions]
     if lost := next((file for file in files if not file.is_file()), None):

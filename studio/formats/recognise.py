@@ -21,6 +21,7 @@ from studio.formats import (
     widerperson,
     yolo,
 )
+from studio.formats.class_files import class_files
 from studio.formats.documents import head_of, read_json, read_xml
 from studio.formats.listing import Listing
 from studio.formats.pairing import LABEL_FOLDER, pair
@@ -108,14 +109,14 @@ def _is_sidecar(file: Path, listing: Listing) -> bool:
     if not SIDECAR.fullmatch(file.name) or file == listing.chosen:
         return False
     # An image may itself be called `test` or `train`.
-    return not (listing.index.find(file.stem) and format_of(file))
+    return not (listing.index.count(file.stem) and format_of(file))
 
 
 def _strays(listing: Listing, files: list[Path]) -> list[Path]:
     """Return the text files among labels that neither have an image nor look like labels."""
     if not listing.all_images:
         return [file for file in files if head_of(file) and not format_of(file)]
-    unnamed = (file for file in files if not listing.index.find(file.stem, strict=False))
+    unnamed = (file for file in files if not listing.index.count(file.stem))
     return [file for file in unnamed if not format_of(file)]
 
 
@@ -129,13 +130,14 @@ def _adopt(listing: Listing, claims: Claims, files: list[Path]) -> None:
     paired = _paired(listing, files)
     folders = {file.parent for reader in owners.values() for file in claims.files[reader]}
     folders |= {folder.parent for folder in folders if not LABEL_FOLDER.fullmatch(folder.name)}
+    has_names = bool(paired and class_files(listing))
     for file in files:
         suffix = file.suffix.lower()
         is_placed = any(map(LABEL_FOLDER.fullmatch, listing.folders(file)))
         is_empty = not head_of(file)
         if file in paired and suffix in owners and (is_placed or is_empty or _among(file, folders)):
             claims.files[owners[suffix]].append(file)
-        elif file in paired and is_empty and is_placed and suffix == ".txt":
+        elif file in paired and is_empty and (is_placed or has_names) and suffix == ".txt":
             place = listing.relative(file.parent / "_").lower()
             fits = (reader for word, reader in FOR_EMPTY_FILES.items() if word in place)
             claims.files[next(fits, yolo)].append(file)
@@ -152,7 +154,7 @@ def _among(file: Path, folders: set[Path]) -> bool:
 def _paired(listing: Listing, files: list[Path]) -> set[Path]:
     if not listing.all_images:
         return {f for f in files if any(map(LABEL_FOLDER.fullmatch, listing.folders(f)))}
-    return {file for file in files if listing.index.find(file.stem, strict=False)}
+    return {file for file in files if listing.index.count(file.stem)}
 
 
 def is_doubtful(listing: Listing, reader: ModuleType, files: list[Path]) -> bool:
