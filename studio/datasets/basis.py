@@ -39,7 +39,8 @@ def digest(labels: Labels, keys: list[str]) -> str:
     """Hash labels to a tenth of a pixel, whatever their order and their classes' numbers."""
     corners = np.nan_to_num(labels.corners)
     tenths = np.rint(10 * np.hstack([labels.xyxy, corners])).astype(np.int64)
-    numbers = np.column_stack([tenths, labels.role, labels.occlusion, labels.truncation])
+    flags = [labels.role, labels.occlusion, labels.truncation, labels.track_id]
+    numbers = np.column_stack([tenths, *flags])
     classes = np.array([*keys, ""], dtype=object)[labels.class_id]
     rows = sorted(zip(classes.tolist(), numbers.tolist(), strict=True))
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()[:16]

@@ -233,8 +233,13 @@ def _row(label: Label, keys: list[str]) -> Json:
         "truncation": label.truncation,
         "proposed_by": label.proposed_by,
     }
-    row |= {} if math.isnan(label.area) else {"area": label.area}
-    return row | ({} if math.isnan(label.corners[0]) else {"corners": label.corners})
+    if not math.isnan(label.area):
+        row["area"] = label.area
+    if not math.isnan(label.corners[0]):
+        row["corners"] = label.corners
+    if label.track_id != UNKNOWN:
+        row["track_id"] = label.track_id
+    return row
 
 
 def from_rows(rows: list[Json], keys: list[str]) -> Labels:

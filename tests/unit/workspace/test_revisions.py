@@ -89,10 +89,11 @@ def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
     change(
         tmp_path / "in",
         "a.png",
-        labels=[*edit.labels, label(50, "ship") | {"proposed_by": "bpim-n"}],
+        labels=[*edit.labels, label(50, "ship") | {"proposed_by": "bpim-n", "track_id": 7}],
     )
     nadir("convert", tmp_path / "in", "--format", "dota", "--out", tmp_path / "out")
     assert (
         tmp_path / "out/labelTxt/a.txt"
     ).read_text() == "10 0 20 10 10 20 0 10 ship 1\n50 5 60 5 60 15 50 15 ship 0\n"
-    assert open_dataset(tmp_path / "in").samples[0].labels.proposed_by.tolist() == ["", "bpim-n"]
+    labels = open_dataset(tmp_path / "in").samples[0].labels
+    assert (labels.proposed_by.tolist(), labels.track_id.tolist()) == (["", "bpim-n"], [-1, 7])
