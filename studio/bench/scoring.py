@@ -4,6 +4,7 @@ import io
 import tracemalloc
 from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,12 +17,17 @@ from studio.bench.race import Row, Setup, race
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels, xywh
 from studio.datasets.predictions import Predictions
+from studio.evaluation.leaderboard import rank_rows
 from studio.evaluation.protocols import COCO
-from studio.evaluation.study import assess
+from studio.evaluation.study import Study, assess
 from studio.evaluation.verdict import judge
 from studio.formats import visdrone
 
-IMAGES, CLIPS, OBJECTS, DETECTIONS = 548, 76, 70, 500
+IMAGES = 548
+CLIPS = 76
+OBJECTS = 70
+DETECTIONS = 500
+TABLE_SIZES = (6, 12, 24)
 CLASS_SHARES = np.array([23, 13, 3, 36, 5, 2, 3, 1, 1, 13]) / 100
 PEERS = {
     "hotcoco": ("hotcoco", "COCO", "hotcoco", "COCOeval"),
@@ -33,6 +39,20 @@ PEERS = {
 def scoring(setup: Setup) -> list[Row]:
     """Everyone starts with its input in memory, in its own form."""
     return [*_at_size(setup, 1), *_at_size(setup, 10)]
+
+
+def table(setup: Setup) -> list[Row]:
+    """Time tables of more and more runs, with three seeds in each row."""
+    dataset = _dataset(1)
+    runs = [_predictions(dataset, seed) for seed in range(max(TABLE_SIZES))]
+    tables = {f"{count} runs": partial(_table, dataset, runs[:count]) for count in TABLE_SIZES}
+    memory = {name: _peak_megabytes(make) for name, make in tables.items()}
+    return [row | {"peak MB": memory[row["what"]]} for row in race(setup, tables)]
+
+
+def _table(dataset: Dataset, runs: list[Predictions]) -> dict[str, Any]:
+    study = Study(dataset, assess(dataset, dataset.samples, runs, COCO, []), 0, [], [])
+    return rank_rows(study, [f"row {i // 3}" for i in range(len(runs))]).summary
 
 
 def _at_size(setup: Setup, times: int) -> list[Row]:

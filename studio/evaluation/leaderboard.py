@@ -70,6 +70,12 @@ class Row:
         return {name: _spreads([seed[name] for seed in seeds]) for name in seeds[0]}
 
     @property
+    def has_unconfirmed_gain(self) -> bool:
+        """Whether the interval excludes zero, yet the verdict's stricter tests do not agree."""
+        gain = self.delta["AP"]
+        return self.verdict == "cannot tell" and not gain.low <= 0 <= gain.high
+
+    @property
     def settings(self) -> list[str]:
         """In words. Seeds should share one entry."""
         return list(dict.fromkeys(run.settings_in_words for run in self.runs))
@@ -147,6 +153,11 @@ class Leaderboard:
             found.append(
                 "With one seed on a side, a verdict is about those weights and not about the "
                 f"method: {', '.join(names)}."
+            )
+        if names := [row.name for row in self.rows if row.has_unconfirmed_gain]:
+            found.append(
+                "An interval that excludes zero is not enough for a verdict, which must also pass "
+                f"a permutation test and the correction: {', '.join(names)}."
             )
         for row in self.rows:
             if len(row.settings) > 1:

@@ -131,7 +131,7 @@ def _table(caption: str, header: list[str], lines: Sequence[Sequence[str]]) -> s
     title, *body = (" & ".join(cells) + r" \\" for cells in (header, *lines))
     parts = [
         r"\begin{table*}[t]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
         rf"\caption{{{caption}}}",
         r"\smallskip",
         rf"\begin{{tabular}}{{l{'c' * (len(header) - 1)}}}",

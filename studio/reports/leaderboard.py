@@ -121,11 +121,12 @@ def leaderboard_html(board: Leaderboard) -> str:
 
 def leaderboard_tables(board: Leaderboard) -> dict[str, list[dict[str, Any]]]:
     """Give the tables that follow the plots, by title."""
+    metrics = shown_metrics(board)
     runs = [
         {
             "row": row.name,
             "run": run.name,
-            **{name: (run.metrics | run.ap_by_size)[name] for name in shown_metrics(board)},
+            **{name.replace("_", " "): (run.metrics | run.ap_by_size)[name] for name in metrics},
             "settings": run.settings_in_words,
         }
         for row in board.rows

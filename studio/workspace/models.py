@@ -95,7 +95,7 @@ def find_model(spec: str) -> Model:
     if file := _stored().get(spec):
         card = replace(read_card(file.with_suffix(".json")), name=spec)
         if file.suffix == ".hf":
-            return replace(_huggingface(file.read_text(encoding="utf-8")), card=card)
+            return _with_own_card(_huggingface(file.read_text(encoding="utf-8")), card)
         return Model(card, KINDS[file.suffix], str(file), content_hash(file))
     if spec in entry_points(group=PLUGIN_GROUP).names:
         from backends.runtimes.plugin import plugin_card
@@ -129,6 +129,17 @@ def _from_file(path: Path) -> Model:
     if path.suffix.lower() != ".safetensors":
         raise NadirError(f"{path.name} is not a model; use a .safetensors or an .onnx file.")
     return Model(read_card(path.with_suffix(".json")), "checkpoint", str(path), content_hash(path))
+
+
+def _with_own_card(model: Model, card: Card) -> Model:
+    """Give a Hugging Face model the library's card, but the input that its source asks for now."""
+    card = replace(
+        card,
+        tile=model.card.tile,
+        shrinks_tiles=model.card.shrinks_tiles,
+        architecture=model.card.architecture,
+    )
+    return replace(model, card=card)
 
 
 def _huggingface(source: str) -> Model:

@@ -1,5 +1,6 @@
 """Names for runs, from the paths that training and prediction tools write."""
 
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -30,9 +31,14 @@ def name_from_path(path: Path) -> str:
     return own[-1]
 
 
+def _absolute(path: Path) -> Path:
+    """Make a path absolute without following links, whose names are the ones the user chose."""
+    return Path(os.path.normpath(path.expanduser().absolute()))
+
+
 def _parts(path: Path) -> list[str]:
     """List a path's parts, from below any folder that holds everything, such as Downloads."""
-    path = path.expanduser().resolve()
+    path = _absolute(path)
     parts = [path.name if path.is_dir() else path.stem]
     for folder in path.parents:
         if folder == Path.home() or folder.name.lower() in SHARED_FOLDERS:
@@ -43,7 +49,7 @@ def _parts(path: Path) -> list[str]:
 
 def names_apart(paths: Sequence[Path]) -> list[str]:
     """Name runs that would share a name, by adding the parts in which their paths differ."""
-    split = [path.expanduser().resolve().parts for path in paths]
+    split = [_absolute(path).parts for path in paths]
     shared = set.intersection(*map(set, split))
     names = []
     for path, parts in zip(paths, split, strict=True):

@@ -15,7 +15,7 @@ from studio.workspace.archive import unpack
 from studio.workspace.home import free_name, home
 from studio.workspace.names import GENERIC
 
-WHOLE_SETS = (".zip", ".json", ".geojson", ".csv")
+WHOLE_SETS = (".zip", ".json", ".geojson", ".csv", ".tsv")
 """One such file holds all of a run's predictions."""
 SUFFIXES = (*WHOLE_SETS, ".txt")
 
@@ -66,7 +66,7 @@ def _scratch() -> Iterator[Path]:
 
 
 def _sets_of(files: list[Path]) -> list[list[Path]]:
-    """Divide files into sets: each zip, JSON or CSV is one, and all the text files are one."""
+    """Divide files into sets: each zip, JSON or table is one, and all the text files are one."""
     for file in files:
         if file.suffix.lower() not in SUFFIXES:
             raise NadirError(f"{file.name} holds no predictions; choose zips, JSON or text files.")
@@ -96,6 +96,6 @@ def _name_of(draft: Path) -> str:
     if not GENERIC.fullmatch(draft.name):
         return draft.name
     if made := record_of(draft):
-        return made.card.name
+        return made.name
     folders = visible_files(draft)[0].relative_to(draft).parent.parts
     return next((name for name in reversed(folders) if not GENERIC.fullmatch(name)), draft.name)

@@ -48,7 +48,7 @@ class Run:
 
     @property
     def is_model(self) -> bool:
-        return is_model(self.source)
+        return Path(self.source).parent != uploads_folder() and is_model(self.source)
 
     @property
     def is_models_own(self) -> bool:
@@ -250,4 +250,4 @@ def _name_at(spec: str) -> str:
     """Name the run at a path. What Nadir wrote says which model it came from."""
     path = Path(spec).expanduser()
     record = None if is_model(spec) else record_of(path)
-    return record.card.name if record else name_from_path(path)
+    return record.name if record else name_from_path(path)

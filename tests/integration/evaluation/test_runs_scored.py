@@ -1,5 +1,8 @@
 """Runs, each with its own settings, from files to scores."""
 
+import shutil
+from dataclasses import replace
+
 import pytest
 from PIL import Image
 
@@ -8,7 +11,8 @@ from backends.common.errors import NadirError
 from studio.evaluation.study import Selection
 from studio.reports.charts import all_charts
 from studio.reports.crops import crops_of
-from studio.workflows.scoring import check_mapping
+from studio.reports.report import headline_html
+from studio.workflows.scoring import Options, check_mapping, score
 from studio.workspace.runs import find_run, run_with
 from tests.helpers import dataset_of, nadir, painted, read_csv, study_of, write
 
@@ -70,6 +74,15 @@ def test_any_two_of_many_runs_can_be_set_against_each_other(data, tmp_path):
     assert found.to_dict() == {"x": 4, "y": 4}
     assert len(study.pair("y", "z").tables["objects"].query("change == 'broken'")) == 4
     assert [run["model"] for run in studio.summarise(study)["runs"]] == ["x", "y", "z"]
+
+
+def test_a_zip_is_scored_with_the_datasets_notes(data, tmp_path):
+    archive = shutil.make_archive(tmp_path / "exp7", "zip", perfect(tmp_path / "exp").parent)
+    dataset = replace(studio.open_dataset(data), notes=["A label file has changed."])
+    study = score(dataset, [archive], Options())
+    result = studio.summarise(study)
+    assert (result["model"], result["metrics"]["AP"]) == ("exp7", 100)
+    assert dataset.notes[0] in result["notes"] and dataset.notes[0] in headline_html(study)
 
 
 def test_a_typo_in_a_mapping_is_named(data, blobs):

@@ -60,6 +60,16 @@ def test_one_lucky_seed_does_not_make_a_method_better():
     assert row.metrics["AP"] == pytest.approx((np.mean(scores), np.std(scores, ddof=1)), abs=0.001)
 
 
+def test_a_gain_that_holds_alone_may_not_hold_among_many_rows():
+    dataset, clips = scenes([3] * 10)
+    random = np.random.default_rng(0)
+    old, new = ([detector(dataset, clips, skill, random)] for skill in (0, 1.1))
+    assert board_of(dataset, {"old": old, "new": new}).rows[1].verdict == "better"
+    board = board_of(dataset, {"old": old, "new": new, **dict.fromkeys("vwxyz", old)})
+    assert board.rows[1].verdict == "cannot tell"
+    assert board.caveats[1].endswith("the correction: new.")
+
+
 @pytest.mark.parametrize("protocol", ["visdrone", "dota", "coco"])
 def test_every_protocol_has_ap_by_size(protocol):
     small = [0, 0, 10, 10]
