@@ -10,7 +10,7 @@ const RETRY = "Detect the whole video";
 export function player({ videos: films, palette, address, stopped }, send) {
   const retry = () => navigate({ "option.stopped": null });
   if (stopped === parameter("image")) remember({ "option.stopped": stopped });
-  if (!films.length) return notice({ message: "Detection was cancelled before the first frame.", action: RETRY }, retry);
+  if (!films.length) return notice({ message: "Detection of this video was cancelled.", action: RETRY }, retry);
   const videos = films.map((film, i) => h("video", { src: film.url, controls: i === 0, muted: true, playsInline: true }));
   const [leader, follower] = videos;
   if (follower) follow(leader, follower);

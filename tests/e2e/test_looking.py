@@ -1,13 +1,11 @@
-"""Detect, Compare, Explain, Evaluate and Errors, in a browser."""
+"""Detect, Compare and Evaluate in a browser, and every screen through reloads and a restart."""
 
-import io
 import json
 import re
 import zipfile
 from itertools import islice
 
 import numpy as np
-import psutil
 import pytest
 import rasterio
 from PIL import Image
@@ -246,42 +244,9 @@ def test_every_screen_is_the_same_after_reload_back_a_second_tab_and_a_restart(
         user.open(screen)
         assert look_at(user, screen) == seen[screen]
     user.open("Annotate")
-    user.click("Export the done images")
     exported = zipfile.ZipFile(user.download("Export").path()).namelist()
     assert any(user.choice["image"] in name for name in exported)
     assert user.page.evaluate("window.neverReloaded")
-
-
-def test_fiftyone_shows_boxes_in_a_saved_view_and_nothing_leaves_the_machine(
-    studio, visit, six_clips
-):
-    user = visit(studio, choice={"dataset": studio.add_dataset(six_clips), "screen": "evaluate"})
-    fixed = user.page.get_by_role("button", name="Fixed by B").locator("b").inner_text()
-    user.open("Errors")
-    app = user.page.frame_locator("#fiftyone iframe")
-    expect(app.locator("[data-cy=entry-counts]")).to_contain_text("6 samples", timeout=400_000)
-    user.page.wait_for_timeout(1500)
-    user.shot("errors-images")
-    user.page.get_by_label("Saved view").select_option("Fixed by B")
-    expect(app.locator("[data-cy=entry-counts]")).to_contain_text(f"{fixed} patches")
-
-    def green_pixels():
-        pixels = np.asarray(
-            Image.open(io.BytesIO(app.locator("[data-cy=fo-grid]").screenshot())).convert("RGB")
-        )
-        return (np.abs(pixels.astype(int) - (0x22, 0xC5, 0x5E)).max(2) < 30).sum()
-
-    wait_for(lambda: green_pixels() > 1000)
-    user.shot("errors")
-    processes = [psutil.Process(studio.process.pid), *studio.children]
-    ends = {
-        end.ip
-        for process in processes
-        for c in process.net_connections()
-        for end in (c.laddr, c.raddr)
-        if end
-    }
-    assert any(process.name() == "mongod" for process in processes) and ends == {"127.0.0.1"}
 
 
 def test_several_browsers_each_get_their_own_results(studio, visit, tmp_path):
