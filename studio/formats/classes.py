@@ -1,6 +1,7 @@
 """The classes that label files name, and the names that stand for an ignored region."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from backends.common.errors import NadirError
 from studio.common.words import counted
-from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.labels import UNKNOWN, Label, Labels, Role
 from studio.formats.fields import text_of
 
@@ -24,16 +25,27 @@ class ClassIds(dict[str, int]):
 
     def __init__(self, known: Iterable[str] = ()):
         super().__init__()
+        self._spellings: dict[str, str] = {}
         for name in known:
             self.id_of(name)
 
     def id_of(self, name: Any) -> int:
-        return self.setdefault(text_of(name, "a class").strip(), len(self))
+        """Return a name's number. Its Unicode forms are one class, spelled as it first came."""
+        text = text_of(name, "a class").strip()
+        spelling = self._spellings.setdefault(unicodedata.normalize("NFC", text), text)
+        return self.setdefault(spelling, len(self))
 
 
 def check_class_count(count: int, owner: str) -> None:
     if count > MAX_CLASSES:
         raise NadirError(f"{owner} is over the limit of {MAX_CLASSES:,} classes.")
+
+
+def lookalike_notes(classes: list[str]) -> list[str]:
+    """Point out classes such as `Car` and `car`, which are likely one."""
+    first: dict[str, str] = {}
+    pairs = ((first.setdefault(normalise_class_name(name), name), name) for name in classes)
+    return [f"The classes “{a}” and “{b}” differ only in spelling." for a, b in pairs if a != b]
 
 
 def written_class(label: Label, classes: list[str]) -> str | None:

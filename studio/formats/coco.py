@@ -49,7 +49,7 @@ Json = dict[str, Any]
 
 def claims(file: Path, head: bytes) -> bool:
     """Search without parsing, since results can be very large. A cut-off file counts."""
-    if not head.startswith(b"{"):
+    if head.startswith(b"["):
         return False
     text = head_of(file, -1).rstrip()
     return b'"images"' in text and (b'"categories"' in text or not text.endswith(b"}"))

@@ -47,6 +47,7 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
 
 def _fill(image: Element, ids: ClassIds, boxless: Counter[str], sample: Sample) -> Sample:
     labels = []
+    left_out = boxless.total()
     with explained(f"The CVAT labels of {sample.name}"):
         for element in image:
             if element.tag == "tag" or flag(element.get("outside")):
@@ -56,7 +57,8 @@ def _fill(image: Element, ids: ClassIds, boxless: Counter[str], sample: Sample) 
                 continue
             own = {each.get("name", ""): each.text for each in element.iterfind("attribute")}
             labels.append(described(shape, ids.id_of(element.get("label")), element.attrib | own))
-    return line_up(labelled(sample, labels), image.get("width"), image.get("height"))
+    sample = labelled(sample, labels, boxless.total() > left_out)
+    return line_up(sample, image.get("width"), image.get("height"))
 
 
 def _shape(element: Element) -> Label | None:

@@ -94,6 +94,8 @@ def read_xml(path: Path) -> Element:
     try:
         root = ElementTree.fromstring(content.lstrip(b" \t\r\n"))
     except ElementTree.ParseError as error:
+        if not content.strip():
+            raise NadirError(f"{path.name} is empty; save its labels again.") from None
         line = error.position[0]
         raise NadirError(
             f"{path.name} is not valid XML at line {line}; mend it there, or save it as UTF-8."

@@ -20,7 +20,7 @@ from studio.formats.pairing import read_each
 from studio.formats.results import MAX_RESULTS, Results
 from studio.formats.text import (
     are_numbers,
-    first_rows,
+    first_row,
     format_numbers,
     numbers,
     read_rows,
@@ -54,7 +54,7 @@ HOLDS = {"difficult flags", "oriented corners", "class names"}
 
 
 def claims(file: Path, head: bytes) -> bool:
-    row = next(iter(first_rows(head)), [""])
+    row = first_row(head) or [""]
     if row[0].lower().startswith(HEADERS):
         return True
     if len(row) < 9 or not are_numbers(row[:8]):

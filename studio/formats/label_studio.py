@@ -103,6 +103,7 @@ def _fill(
     if not annotations:
         return replace(sample, has_label_file=False, done=False)
     labels = []
+    left_out = boxless.total()
     size = (0.0, 0.0)
     with explained(f"The Label Studio labels of {sample.name}"):
         for region in annotations[-1]:
@@ -115,7 +116,7 @@ def _fill(
             if not isinstance(names, list):
                 raise FieldError("a shape has no class")
             labels.append(shape._replace(class_id=ids.id_of(names[0])))
-    return line_up(labelled(sample, labels), *size)
+    return line_up(labelled(sample, labels, boxless.total() > left_out), *size)
 
 
 def _shape(region: Json, width: float, height: float) -> Label | None:

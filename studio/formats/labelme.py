@@ -10,7 +10,7 @@ from typing import Any
 
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import UNKNOWN, Label, Role
+from studio.datasets.labels import UNKNOWN, FieldError, Label, Role
 from studio.formats.classes import ClassIds, with_sorted_classes, written_class
 from studio.formats.documents import explained, read_json
 from studio.formats.entries import boxless_notes, labelled
@@ -32,6 +32,7 @@ HOLDS = {
     "oriented corners",
     "class names",
 }
+BOXLESS = ("point", "points", "line", "linestrip", "cuboid")
 Json = dict[str, Any]
 
 
@@ -44,7 +45,7 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
     boxless: Counter[str] = Counter()
     dataset = read_each(listing, files, partial(_read_file, ids, boxless), "labelme", ids)
     # The tool writes a file when an image is labelled, so one without is still to do.
-    samples = [replace(sample, done=sample.has_label_file) for sample in dataset.samples]
+    samples = [replace(s, done=s.done and s.has_label_file) for s in dataset.samples]
     notes = [*dataset.notes, *boxless_notes(boxless)]
     return with_sorted_classes(replace(dataset, samples=samples, notes=notes))
 
@@ -52,16 +53,17 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
 def _read_file(ids: ClassIds, boxless: Counter[str], sample: Sample, file: Path) -> Sample:
     document = read_json(file)
     labels = []
+    left_out = boxless.total()
     with explained(f"{file.name} is not a LabelMe file"):
         for entry in document["shapes"]:
-            kind = text_of(entry.get("shape_type") or "polygon", "a kind of shape")
+            kind = text_of(entry.get("shape_type") or "polygon", "a kind of shape").strip().lower()
             if (shape := _shape(kind, entry["points"])) is None:
                 boxless[kind] += 1
                 continue
             attributes = {**entry, **(entry.get("flags") or {}), **(entry.get("attributes") or {})}
             labels.append(described(shape, ids.id_of(entry["label"]), attributes))
     size = (document.get("imageWidth"), document.get("imageHeight"))
-    return line_up(labelled(sample, labels), *size)
+    return line_up(labelled(sample, labels, boxless.total() > left_out), *size)
 
 
 def _shape(kind: str, points: list[list[Any]]) -> Label | None:
@@ -74,7 +76,9 @@ def _shape(kind: str, points: list[list[Any]]) -> Label | None:
     if kind == "circle":
         diameter = 2 * math.dist(values[:2], values[2:])
         return Label(centred(values[0], values[1], diameter, diameter))
-    return None
+    if kind in BOXLESS:
+        return None
+    raise FieldError(f"{kind} is no kind of shape that Nadir knows")
 
 
 def write(dataset: Dataset, folder: Path) -> None:

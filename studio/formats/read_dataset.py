@@ -9,7 +9,7 @@ from studio.datasets.dataset import Dataset
 from studio.formats import yolo
 from studio.formats.agreement import is_copy
 from studio.formats.class_files import is_yaml
-from studio.formats.classes import check_class_count, with_regions
+from studio.formats.classes import check_class_count, lookalike_notes, with_regions
 from studio.formats.listing import Listing
 from studio.formats.pairing import LABEL_FOLDER, passed_over
 from studio.formats.reach import TERMS_FILE, folder_around, list_dataset, places_read
@@ -39,7 +39,7 @@ def read_dataset(path: Path) -> Dataset:
         raise NadirError(dataset.skipped[0] if dataset.skipped else f"{path} holds no images.")
     if (terms := listing.root / TERMS_FILE) in listing.files:
         dataset = replace(dataset, terms=" ".join(read_lines(terms)))
-    return with_regions(dataset)
+    return with_regions(_noted(dataset, lookalike_notes(dataset.classes)))
 
 
 def _read_chosen(listing: Listing, claims: Claims) -> Dataset:

@@ -16,7 +16,7 @@ from studio.datasets.predictions import Predictions
 from studio.formats import coco_results, dota, geojson, record, table, yolo
 from studio.formats.classes import check_class_count
 from studio.formats.collector import Collected, Table, collect_results, hits_in
-from studio.formats.documents import head_of
+from studio.formats.documents import head_of, read_json
 from studio.formats.listing import Listing, inner_folder
 from studio.formats.numbering import Evidence, Numbering, names_for
 from studio.formats.parse_numbering import parse_numbering
@@ -133,7 +133,9 @@ def _candidates(listing: Listing) -> Iterator[tuple[str, list[Path]]]:
     yield "geojson", maps
     # A model that found nothing leaves empty files.
     yield "visdrone", texts if not any(read_text(file).strip() for file in texts) else []
-    yield "coco", documents if len(listing.files) == 1 and not head_of(listing.files[0]) else []
+    if documents:
+        # If it is damaged, that is the thing to say.
+        read_json(documents[0])
 
 
 def _no_predictions_error(path: Path) -> NadirError:

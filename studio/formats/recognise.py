@@ -55,6 +55,7 @@ FOR_EMPTY_FILES = {"annotation": visdrone, "labeltxt": dota}
 """Where every text file is empty, only its folder is left to go by."""
 VOTES = 25
 """How many text files decide the format of a folder."""
+ROWS_TRIED = 3
 SIDECAR = re.compile(
     r"(_?classes|predefined_classes|labels|labelmap|readme.*|licen[cs]e.*|terms|requirements"
     r"|train|val|valid|test|trainval)\.txt|.*\.aux\.xml",
@@ -74,7 +75,12 @@ class Claims:
 def format_of(file: Path) -> ModuleType | None:
     head = head_of(file)
     readers = BY_SUFFIX.get(file.suffix.lower(), ())
-    return next((reader for reader in readers if reader.claims(file, head)), None)
+    # If the first row is faulty, the next ones tell which reader can say what is wrong with it.
+    for _ in range(ROWS_TRIED if file.suffix.lower() == ".txt" else 1):
+        if reader := next((each for each in readers if each.claims(file, head)), None):
+            return reader
+        head = head.partition(b"\n")[2]
+    return None
 
 
 def text_format_of(files: list[Path]) -> ModuleType | None:
@@ -143,7 +149,11 @@ def _adopt(listing: Listing, claims: Claims, files: list[Path]) -> None:
             claims.files[next(fits, yolo)].append(file)
         elif suffix == ".json" and is_empty and file not in paired:
             claims.files[coco].append(file)
-        elif file in paired or LABEL_WORDS.search(file.name) or (is_placed and suffix != ".txt"):
+        elif (
+            file in paired
+            or LABEL_WORDS.search(file.name)
+            or ((is_placed or is_empty) and suffix != ".txt")
+        ):
             claims.unknown.append(file)
 
 
@@ -178,4 +188,5 @@ def why_unknown(file: Path) -> str:
     except NadirError as error:
         return str(error)
     titles = [reader.TITLE for reader in READERS if reader in BY_SUFFIX[file.suffix.lower()]]
-    return f"{file.name} is in no label format that Nadir reads; save it as {' or '.join(titles)}."
+    options = " or ".join(filter(None, [", ".join(titles[:-1]), titles[-1]]))
+    return f"{file.name} is in no label format that Nadir reads; convert it to {options}."

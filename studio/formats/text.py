@@ -34,16 +34,17 @@ def read_lines(path: Path) -> list[str]:
 
 def fields_of(line: str) -> list[str]:
     """Split a row at its commas, semicolons or spaces. An empty row or a comment has no fields."""
-    content = line.strip(",; \t\xa0\x1a\ufeff")
-    if not (found := FIRST_SEPARATOR.match(content)) or content.startswith("#"):
+    content = line.replace('"', "").strip(",; \t\xa0\x1a\ufeff")
+    # A spreadsheet's #DIV/0! is no comment.
+    if not (found := FIRST_SEPARATOR.match(content)) or content[:2] in ("#", "# "):
         return []
     return content.split(found[1] or None)
 
 
-def first_rows(head: bytes) -> list[list[str]]:
-    """Return the fields of a file's first few rows, by which its format is recognised."""
+def first_row(head: bytes) -> list[str]:
+    """Return the fields of a file's first row that has any, by which its format is recognised."""
     lines = head.decode("utf-8-sig", "replace").splitlines()
-    return [row for row in map(fields_of, lines[:20]) if row]
+    return next(filter(None, map(fields_of, lines)), [])
 
 
 def read_rows(

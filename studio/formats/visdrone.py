@@ -18,7 +18,7 @@ from studio.formats.pairing import read_each
 from studio.formats.results import Results, Row
 from studio.formats.text import (
     are_numbers,
-    first_rows,
+    first_row,
     format_numbers,
     numbers,
     read_rows,
@@ -52,7 +52,7 @@ HOLDS = {"ignored regions", "others", "crowds", "occlusion", "truncation"}
 
 def claims(file: Path, head: bytes) -> bool:
     """Recognise rows of six to eight values that are not YOLO's shares of the image."""
-    row = next(iter(first_rows(head)), [])
+    row = first_row(head)
     if not (6 <= len(row) <= 8 and are_numbers(row[:1])):
         return False
     if not are_numbers(row):

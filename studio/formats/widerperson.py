@@ -10,7 +10,7 @@ from studio.formats.listing import Listing
 from studio.formats.names import without_image_suffix
 from studio.formats.pairing import read_each
 from studio.formats.split_lists import is_split_list, with_listed_splits
-from studio.formats.text import are_numbers, first_rows, numbers, read_rows, whole
+from studio.formats.text import are_numbers, first_row, numbers, read_rows, whole
 
 TITLE = "WiderPerson"
 PARTLY_VISIBLE = 3
@@ -21,7 +21,7 @@ TERMS = "WiderPerson: collected and labelled by its authors; see the dataset's o
 def claims(file: Path, head: bytes) -> bool:
     if without_image_suffix(file.stem) == file.stem:
         return False
-    row = next(iter(first_rows(head)), [])
+    row = first_row(head)
     return len(row) == 1 and are_numbers(row)
 
 

@@ -24,7 +24,7 @@ from studio.formats.pairing import read_each
 from studio.formats.results import Results, Row, class_number
 from studio.formats.text import (
     are_numbers,
-    first_rows,
+    first_row,
     format_numbers,
     numbers,
     read_rows,
@@ -40,7 +40,7 @@ Size = tuple[int, int]
 
 
 def claims(file: Path, head: bytes) -> bool:
-    row = next(iter(first_rows(head)), [])
+    row = first_row(head)
     # The head may end within the last value of a long polygon.
     return len(row) >= 5 and are_numbers(row[:-1]) and numbers(row[:1])[0].is_integer()
 

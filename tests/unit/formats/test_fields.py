@@ -175,6 +175,14 @@ def test_other_shapes_give_their_box(tmp_path, content, expected):
 def test_a_shape_without_a_box_is_counted(tmp_path):
     dataset = read(tmp_path, file_of(labelme(shape_type="point", points=[[1, 1]])))
     assert dataset.notes == ["Left out, since they have no box: 1 shape of kind point."]
+    assert not dataset.samples[0].done
+
+
+def test_spellings_of_one_class_are_joined_or_pointed_out(tmp_path):
+    rows = "".join(f"a.jpg,1,1,9,9,{name}\n" for name in ("été", "e\u0301te\u0301", "Car", "car"))
+    dataset = read(tmp_path, {"x.csv": f"{HEADER}\n{rows}"})
+    assert dataset.classes == ["Car", "car", "été"]
+    assert dataset.notes == ["The classes “Car” and “car” differ only in spelling."]
 
 
 def test_a_skipped_task_or_an_unlisted_image_is_unlabelled_and_not_background(tmp_path):
@@ -210,6 +218,9 @@ HEADER = "image,xmin,ymin,xmax,ymax,label"
         ({"labels/a.txt": YOLO, "classes.txt": MANY_CLASSES}, "limit of 10,000 classes"),
         ({"x.json": json.dumps(coco())[:-1] + ',"x":' + "[" * 101}, "limit of 100 levels"),
         (file_of(f"<annotation>{'<object/>' * 100_001}</annotation>"), "limit of 100,000 boxes"),
+        ({"labels/a.txt": "#DIV/0!,1,9,9,1,4,0,0\n1,1,9,9,1,4,0,0"}, "line 1: '#DIV/0!' is not"),
+        ({"x.json": "// Exported\n" + json.dumps(coco())}, "x.json is not valid JSON"),
+        (file_of(labelme(shape_type="blob")), "blob is no kind of shape"),
         (file_of(coco(bbox=[1, 2, 3])), "needs a `bbox` of four numbers"),
         (file_of(cvat().replace("<image", "<track/><image")), "CVAT for images"),
         ({"x.csv": f'{HEADER}\na.jpg,1,1,"1,234",9,car'}, "line 2: 1,234 could have"),

@@ -25,8 +25,9 @@ def visdrone(folder, content):
         "\n\n".join(ROWS) + "\n \n",
         ",\n".join(ROWS) + ",",
         "\n".join(ROWS).replace(",", ", "),
+        '"' + '"\n"'.join(ROWS).replace(",", '","') + '"',
     ],
-    ids=["clean", "CRLF", "byte-order mark", "blank lines", "trailing commas", "spaces"],
+    ids=["clean", "CRLF", "byte-order mark", "blank lines", "trailing commas", "spaces", "quoted"],
 )
 def test_visdrone_keeps_regions_occlusion_and_truncation(tmp_path, content):
     dataset = visdrone(tmp_path, content)
