@@ -43,7 +43,7 @@ def data_yamls(listing: Listing) -> list["DataYaml"]:
         for file in filter(is_yaml, class_files(listing))
         if file == listing.chosen or file.is_relative_to(listing.root)
     ]
-    return [DataYaml(file, opened=file == listing.chosen) for file in files]
+    return [DataYaml(file, file == listing.chosen and not listing.is_implied) for file in files]
 
 
 def members_of(listing: Listing) -> Members:
@@ -106,8 +106,11 @@ class DataYaml:
             elif place.is_dir():
                 start = place.parts
                 images = {s.path for s in listing.all_images if s.path.parts[: len(start)] == start}
-            else:
+            elif place in listing.files:
                 images = self._images_listed_in(place, split, listing, members.missing)
+            else:
+                # Nothing is read that the listing does not name, since that is what gets checked.
+                images = set()
             if images:
                 splits[split] |= images
             elif split == "test":

@@ -25,8 +25,10 @@ class Listing:
     """Every file that the reading depends on. Class names and lists may lie outside the root."""
     chosen: Path | None = None
     """The one label file or data.yaml that the user opened, which settles the format."""
-    unlisted: frozenset[Path] = frozenset()
-    """Images that lie in the folder, but that its data.yaml leaves out."""
+    is_implied: bool = False
+    """Whether the user opened only the folder of `chosen`, whose data.yaml leads elsewhere."""
+    find_unlisted: Callable[["Listing"], frozenset[Path]] | None = None
+    """Is called only when `unlisted` is needed, so that listing stays quick."""
 
     @classmethod
     def of(cls, folder: Path) -> "Listing":
@@ -55,6 +57,11 @@ class Listing:
             name = short if uses[short] == 1 else self.relative(path)
             samples.append(Sample(name, path, has_label_file=False, split=split_in(name)))
         return sorted(samples, key=lambda sample: sample.name)
+
+    @cached_property
+    def unlisted(self) -> frozenset[Path]:
+        """The images that lie in the folder, but that its data.yaml leaves out."""
+        return self.find_unlisted(self) if self.find_unlisted else frozenset()
 
     @cached_property
     def index(self) -> ImageIndex:

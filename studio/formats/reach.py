@@ -12,6 +12,7 @@ from studio.formats.class_files import NAME_LISTS, USUAL_YAMLS, class_files, is_
 from studio.formats.data_yaml import data_yamls, members_of
 from studio.formats.listing import Listing
 from studio.formats.names import ROLE_FOLDER
+from studio.formats.pairing import LABEL_FOLDER
 from studio.formats.recognise import BY_SUFFIX, PER_IMAGE, VOTES, format_of
 from studio.formats.record import without_outputs
 from studio.media.files import visible_files
@@ -21,17 +22,17 @@ TERMS_FILE = "TERMS.txt"
 
 def list_dataset(path: Path) -> Listing:
     """List every file that reading a dataset depends on, without reading its labels."""
-    listing = _local(path.expanduser().absolute())
+    listing = _local(_normal(path))
     if outside := list(dict.fromkeys(_outside(listing))):
         listing = _widened(listing, outside)
     if listing.chosen and is_yaml(listing.chosen):
-        return replace(listing, unlisted=members_of(listing).unlisted)
+        return replace(listing, find_unlisted=lambda own: members_of(own).unlisted)
     return listing
 
 
 def places_read(path: Path) -> Iterator[Path]:
     """Yield each folder or file that opening a dataset would read, before looking into it."""
-    path = path.expanduser().absolute()
+    path = _normal(path)
     yield path
     if path.is_file() and path.suffix.lower() != ".zip":
         yield folder_around(path)
@@ -41,9 +42,15 @@ def places_read(path: Path) -> Iterator[Path]:
 
 def folder_around(file: Path) -> Path:
     """Return where the images of a label file or a data.yaml are looked for."""
-    depth = 3 if format_of(file) in PER_IMAGE else 1
-    folders = (folder for folder in file.parents[:depth] if ROLE_FOLDER.fullmatch(folder.name))
+    if ROLE_FOLDER.fullmatch(file.parent.name):
+        return file.parent.parent
+    above = file.parents[1:3] if format_of(file) in PER_IMAGE else ()
+    folders = (folder for folder in above if LABEL_FOLDER.fullmatch(folder.name))
     return next((folder.parent for folder in folders), file.parent)
+
+
+def _normal(path: Path) -> Path:
+    return Path(os.path.normpath(path.expanduser().absolute()))
 
 
 def _local(path: Path) -> Listing:
@@ -107,4 +114,5 @@ def _widened(listing: Listing, outside: list[Path]) -> Listing:
     root = Path(os.path.commonpath(folders))
     found = without_outputs([file for folder in folders for file in visible_files(folder)])
     terms = [file for file in [root / TERMS_FILE] if file.is_file() and not file.is_symlink()]
-    return Listing(root, list(dict.fromkeys([*own, *files, *found, *terms])), own[0])
+    everything = list(dict.fromkeys([*own, *files, *found, *terms]))
+    return Listing(root, everything, own[0], is_implied=not listing.chosen)

@@ -48,7 +48,8 @@ def claims(file: Path, head: bytes) -> bool:
 def read(listing: Listing, files: list[Path]) -> Dataset:
     names = class_names(listing)
     members = members_of(listing)
-    listing = replace(listing, unlisted=members.unlisted) if members.unlisted else listing
+    if members.unlisted or listing.find_unlisted:
+        listing = replace(listing, find_unlisted=lambda _: members.unlisted)
     rows = _Rows({number: i for i, number in enumerate(names)}, keypoint_values(listing))
     dataset = read_each(listing, files, rows.read, "yolo", names.values())
     if rows.met_angle:

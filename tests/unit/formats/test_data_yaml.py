@@ -42,6 +42,7 @@ def test_only_the_listed_images_belong(data, tmp_path, place, settings):
         assert list(boxes(dataset).values()) == [CAR, CAR]
         used = {file, *(path for s in dataset.samples for path in (s.path, s.label_file))}
         assert used <= set(list_dataset(source).files)
+        assert source != file or len(list_dataset(source).images) == 2
         places = list(places_read(source))
         assert all(any(map(each.is_relative_to, places)) for each in list_dataset(source).files)
 
@@ -50,6 +51,15 @@ def test_a_list_outside_is_announced_before_it_is_read(tmp_path):
     secret = write(tmp_path / "secret.txt", b"\xff")
     file = write(tmp_path / "cfg/data.yaml", f"val: {secret}\nnames: [car]")
     assert any(place == secret for place in places_read(file))
+
+
+def test_a_list_that_is_not_announced_is_not_read(data, tmp_path):
+    secret = write(tmp_path / "secret.txt", "south/a.jpg\nprivate words")
+    write(data / "data.yaml", "val: ../secret.txt\nnames: [car]")
+    for source in (data, data / "labels/north/a.txt"):
+        assert secret not in places_read(source)
+        with pytest.raises(NadirError, match="lies in another folder"):
+            read_dataset(source)
 
 
 def test_a_copied_folder_is_read_in_place_of_the_original_that_it_names(data, tmp_path):

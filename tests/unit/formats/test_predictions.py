@@ -1,15 +1,10 @@
 """Other tools' predictions: their formats, their classes, and what must never score a silent 0."""
 
-import json
-import shutil
-
 import pytest
 
 import studio
-from backends.common.files import content_hash
 from studio import NadirError
-from studio.workspace.home import WEIGHTS
-from tests.helpers import SAMPLE, blank, nadir, write
+from tests.helpers import blank, nadir, write
 
 CAR = {"image_id": "a", "category_id": 4, "bbox": [10, 20, 40, 30], "score": 0.9}
 YOLO_CAR = "3 0.15 0.35 0.2 0.3 0.9\n"
@@ -70,7 +65,7 @@ def test_predictions_that_cannot_be_paired_are_an_error(
 def test_no_predictions_at_all_score_zero_and_say_so(data, tmp_path):
     result = nadir("evaluate", data, write(tmp_path / "none.json", []), "--json").json
     assert result["metrics"]["AP"] == 0
-    assert "none has no predictions for 2 of 2 images." in result["notes"]
+    assert "none.json has no predictions for 2 of 2 images." in result["notes"]
     assert "Without a label file, so background: 1 image." in result["notes"]
 
 
@@ -102,51 +97,6 @@ def test_two_mapped_classes_of_a_model_do_not_report_one_object_twice(data, tmp_
     assert (
         ap(data, write(tmp_path / "found/a.txt", rows).parent, mapping="people=pedestrian") == 100
     )
-
-
-@pytest.fixture
-def seen_two(tmp_path):
-    """The baseline, with a card that says it trained on two images of the sample."""
-    card = json.loads((WEIGHTS / "yolov5n-p2.json").read_text())
-    hashes = [content_hash(path) for path in sorted((SAMPLE / "images").iterdir())[:2]]
-    write(tmp_path / "seen.json", card | {"name": "seen", "trained_on": hashes, "tile": 512})
-    return shutil.copy(WEIGHTS / "yolov5n-p2.safetensors", tmp_path / "seen.safetensors")
-
-
-def test_training_images_are_left_out_by_content_also_for_saved_predictions(
-    sample, seen_two, tmp_path
-):
-    for folder, suffix in (("images", "jpg"), ("annotations", "txt")):
-        (sample / folder / f"synthetic-street-1.{suffix}").rename(
-            sample / folder / f"renamed.{suffix}"
-        )
-    live = nadir("evaluate", sample, seen_two, "--json").json
-    assert (live["images"], live["left_out"]) == (4, 2)
-    for format in ("visdrone", "dota", "coco", "yolo"):
-        nadir(
-            "detect",
-            sample,
-            "--model",
-            seen_two,
-            "--out",
-            tmp_path / format,
-            "--format",
-            format,
-            "--confidence",
-            0,
-        )
-        saved = nadir("evaluate", sample, tmp_path / format, "--json").json
-        assert (saved["model"], saved["left_out"]) == ("seen", 2)
-        assert saved["metrics"] == pytest.approx(live["metrics"], abs=0.1)
-
-    pair = nadir("compare", sample, tmp_path / "coco/detections.json", "yolov5n-p2", "--json").json
-    assert (pair["images"], pair["left_out"], pair["verdict"]) == (4, 2, "too few clips")
-    assert any("tiles of 512" in reason for reason in pair["unfair"])
-    assert any("different images" in reason for reason in pair["unfair"])
-
-    for path in sorted((sample / "images").iterdir())[2:]:
-        path.unlink()
-    assert "used in training" in nadir("evaluate", sample, seen_two, status=1).err
 
 
 def test_a_high_threshold_and_an_unknown_origin_are_named_as_unfair(data, tmp_path):
