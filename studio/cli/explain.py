@@ -33,7 +33,7 @@ def explain(
     device: Device = "auto",
 ) -> None:
     """Show with a heatmap what a model's detections rest on."""
-    settings = Settings(method, cast("Depth", depth), confidence)
+    settings = Settings(method, cast("Depth", depth), confidence, one_per_object=True)
     xyxy = _parse_box(box) if box else None
     if whole_image and scale is not None:
         raise NadirError("--whole-image sets the scale itself; leave out --scale.")

@@ -7,13 +7,13 @@ import numpy as np
 
 from backends.card import Card
 from backends.common.box_ops import xyxy_coverage
+from backends.common.detections import above
 from backends.detector import Explainable
 from studio.common.progress import Progress, quietly, tracked
 from studio.common.words import counted
 from studio.explain.candidates import as_rows
 from studio.explain.canvas import (
     CLASS,
-    SCORE,
     Canvas,
     Heat,
     Heatmap,
@@ -33,6 +33,7 @@ from studio.explain.sources import (
     with_gradients,
 )
 from studio.inference.grid import Tile
+from studio.inference.objects import one_per_object
 from studio.inference.predict import predict_file
 from studio.media.picture import Picture
 from studio.media.window import Window
@@ -56,8 +57,11 @@ def explain_image(
     grid = whole_grid(model, path)
     detector = with_gradients(model)
     threshold = settings.threshold(model.card.threshold)
-    found = as_rows(predict_file(model, path))
-    shown = found[(found[:, SCORE] >= threshold) & np.isin(found[:, CLASS], classes)]
+    detections = above(predict_file(model, path), threshold)
+    if settings.one_per_object:
+        detections = one_per_object(detections, model.card.classes)
+    found = as_rows(detections)
+    shown = found[np.isin(found[:, CLASS], classes)]
     picture = picture_for(model, path)
     canvas = Canvas(picture.size, MAX_SIDE)
     targets: dict[Window, Rows] = {}
@@ -68,7 +72,9 @@ def explain_image(
         np.maximum(view, placed, out=view)
         targets[window] = np.vstack([targets.get(window, explained[:0]), explained])
     which = f" of {names[0]}" if names else ""
-    subject = f"for {counted(len(shown), 'detection')}{which} from {threshold:.2f}"
+    traced = sum(map(len, targets.values()))
+    some = f"{traced:,} of " if traced < len(shown) else ""
+    subject = f"for {some}{counted(len(shown), 'detection')}{which} from {threshold:.2f}"
     if settings.method == "eigencam":
         subject = "(the same for any class or confidence)"
     caption = f"{settings.title} {subject}"

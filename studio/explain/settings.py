@@ -23,6 +23,8 @@ class Settings:
     depth: "Depth" = "neck"
     confidence: float | None = None
     """Detections under this are not explained. None leaves it to the model's card."""
+    one_per_object: bool = False
+    """Of an object that is detected under two classes, explain only the more confident box."""
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from backends.card import Card
 from backends.common.box_ops import xyxy_centres
 from backends.common.errors import NadirError
-from backends.detector import Explainable, Framing, Pixels, Validating
+from backends.detector import Explainable, Pixels
 from studio.datasets.dataset import normalise_class_name
 from studio.explain.canvas import Rows, resampled
 from studio.inference.grid import Tile, tile_grid
 from studio.inference.predict import detector_of
-from studio.inference.whole_image import _framing, letterboxed
+from studio.inference.whole_image import framing_for, letterboxed
 from studio.media.images import image_size
 from studio.media.picture import Picture, open_picture
 from studio.media.window import Window
@@ -23,21 +23,29 @@ from studio.workspace.models import Model
 MAX_TILES = 200
 
 
-def explainable(model: Model) -> Explainable | None:
-    """Return the model in PyTorch, or None if it has no gradients to follow."""
-    try:
-        detector = detector_of(model, "torch")
-    except NadirError:
-        if model.kind != "onnx":
-            raise
-        return None
-    return detector if isinstance(detector, Explainable) else None
+class NoGradients(NadirError):
+    """The model detects, but only D-RISE can explain it."""
 
 
 def with_gradients(model: Model) -> Explainable:
-    if (detector := explainable(model)) is None:
-        raise NadirError(f"{model.name} has no gradients to follow; explain one object at a time.")
+    """Return the model in PyTorch, or say why it has no gradients to follow."""
+    remedy = "Explain one object at a time."
+    try:
+        detector = detector_of(model, "torch")
+    except NadirError as error:
+        if model.kind != "onnx":
+            raise
+        raise NoGradients(f"{error} {remedy}") from error
+    if not isinstance(detector, Explainable):
+        raise NoGradients(f"{model.name} has no gradients to follow. {remedy}")
     return detector
+
+
+def explainable(model: Model) -> Explainable | None:
+    try:
+        return with_gradients(model)
+    except NoGradients:
+        return None
 
 
 def class_ids(card: Card, names: Sequence[str]) -> list[int]:
@@ -57,18 +65,11 @@ def tiles_for(model: Model, size: tuple[int, int]) -> list[Tile]:
     """Return the inputs that the model makes of an image. A letterbox reaches past its edges."""
     if not model.whole_image:
         return tile_grid(size, model.card)
-    framing = _framing_for(model, size)
+    framing = framing_for(detector_of(model), size, model.card)
     zoom = np.divide(framing.content, size)
     start = -(np.subtract(framing.frame, framing.content) // 2) / zoom
     corners = np.r_[start, start + framing.frame / zoom].round().astype(int)
     return [Tile(Window(*corners.tolist(), *framing.frame), (-np.inf, -np.inf, np.inf, np.inf))]
-
-
-def _framing_for(model: Model, size: tuple[int, int]) -> Framing:
-    detector = detector_of(model)
-    return (
-        detector.framing(*size) if isinstance(detector, Validating) else _framing(size, model.card)
-    )
 
 
 class Letterbox:
@@ -76,7 +77,8 @@ class Letterbox:
 
     def __init__(self, model: Model, picture: Picture):
         self.size = picture.size
-        self.frame = letterboxed(picture, _framing_for(model, self.size))
+        framing = framing_for(detector_of(model), self.size, model.card)
+        self.frame = letterboxed(picture, framing)
         self.window = tiles_for(model, self.size)[0].window
 
     def read(self, window: Window) -> Pixels:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import numpy as np
 from cachetools import LRUCache, cached
 
+from backends.common.box_ops import xyxy_iou
 from backends.common.errors import NadirError
 from backends.common.files import stamp
 from studio.common.progress import Progress
@@ -30,6 +31,7 @@ OBJECT = "object"
 FUSION = "fusion"
 CLASS = "class:"
 KEPT_MAPS = 16
+NEIGHBOUR = "This label counts as missed because the box on it counts for a neighbouring label."
 
 
 class Subject(NamedTuple):
@@ -54,7 +56,8 @@ def _scene(choice: Choice, progress: Progress) -> Json:
     from studio.ui.scenes import image_scene
 
     scene = image_scene(choice, choice.runs, progress, judged=True)
-    settings = _settings(choice)
+    # The map is of the boxes on screen, and only against labels does an object show two.
+    settings = replace(_settings(choice), one_per_object="labels" not in scene)
     subject = OBJECT if "label" in choice.focus else choice.options.get("subject", EVERYTHING)
     subjects = _subjects(scene, subject, has_object="label" in choice.focus)
     subject = subject if subject in subjects else EVERYTHING
@@ -64,6 +67,8 @@ def _scene(choice: Choice, progress: Progress) -> Json:
             layer |= _explained(choice, layer["side"], subject, at_threshold, progress)
         except NadirError as error:
             layer |= {"maps": [], "sentences": [str(error)]}
+        if subject == OBJECT and _lost_to_a_neighbour(scene, layer):
+            layer["sentences"] = [NEIGHBOUR, *layer["sentences"]]
     heat = {
         "subject": subject,
         "subjects": subjects,
@@ -101,6 +106,22 @@ def _subjects(scene: Json, chosen: str, has_object: bool) -> dict[str, str]:
         **{CLASS + name: f"Class: {name}" for name in sorted(names)},
         FUSION: "Learned fusion weights",
     }
+
+
+def _lost_to_a_neighbour(scene: Json, layer: Json) -> bool:
+    """Tell whether the clicked label is missed although a shown box of its class fits it."""
+    from studio.explain.candidates import SAME_OBJECT_IOU
+
+    labels = np.reshape([row[:5] for row in scene.get("labels", [])], (-1, 5))
+    clicked = np.flatnonzero(np.isclose(labels[:, :4], scene["focus"]["box"]).all(1))
+    boxes = np.reshape([row[:8] for row in layer["boxes"]], (-1, 8))
+    shown = boxes[boxes[:, 4] >= layer["threshold"]]
+    partners = shown[:, 7]
+    if not len(clicked) or np.isin(clicked, partners).any():
+        return False
+    label = labels[clicked[0]]
+    fits = xyxy_iou(shown[:, :4], label[:4]) >= SAME_OBJECT_IOU
+    return bool((fits & (shown[:, 5] == label[4]) & (partners >= 0)).any())
 
 
 def _explained(

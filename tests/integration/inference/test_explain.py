@@ -19,6 +19,7 @@ from studio.explain.gradcam import per_pixel, pooled, tile_pass
 from studio.explain.heatmaps import explain_image, explain_object
 from studio.explain.settings import DEPTHS, METHODS, Settings
 from studio.explain.trust import measure_trust
+from studio.inference.objects import one_per_object
 from studio.inference.predict import detector_of, predict_file
 from studio.media.images import read_image
 from studio.media.picture import Photo
@@ -168,6 +169,13 @@ def test_the_map_follows_the_confidence(yolo, tile):
     assert not nothing.heat.any() and measure_trust(yolo, tile, nothing) is None
 
 
+def test_an_object_under_two_classes_can_count_once(yolo, tile):
+    found = above(predict_file(yolo, tile), 0.1)
+    objects = one_per_object(found, yolo.card.classes)
+    heatmap = explain_image(yolo, tile, settings=Settings(confidence=0.1, one_per_object=True))
+    assert len(objects) < len(found) and f"for {len(objects)} detections" in heatmap.caption
+
+
 @pytest.mark.parametrize("name", ["yolov5n-p2", "rtdetr-n"])
 def test_each_method_and_depth_gives_a_map_of_its_own(name, tile):
     model = find_model(name).scaled(1)
@@ -224,8 +232,19 @@ def test_a_plugin_is_explained_by_masking(blobs, tmp_path):
     assert heat[60:76, 100:120].mean() > 5 * heat[60:76, 135:155].mean()
     assert hottest_on(heat, [[100, 60, 120, 76]]) > 0.9
     assert "proposed no box here" in explain_object(model, image, [10, 10, 30, 30]).diagnosis
-    with pytest.raises(NadirError, match="explain one object"):
+    with pytest.raises(NadirError, match="Explain one object"):
         explain_image(model, image)
+
+
+def test_a_graph_that_autograd_cannot_run_says_why(yolo, tile, monkeypatch):
+    def refuse(model, runtime):
+        raise NadirError("odd.onnx cannot run with gradients: Nadir has no gradient for Selu.")
+
+    monkeypatch.setattr(sources, "detector_of", refuse)
+    graph = replace(yolo, kind="onnx")
+    assert sources.explainable(graph) is None
+    with pytest.raises(NadirError, match=r"for Selu\. Explain one object"):
+        explain_image(graph, tile)
 
 
 def test_too_many_tiles_are_refused_before_any_pixel_is_decoded(tmp_path, monkeypatch):
@@ -247,7 +266,8 @@ def test_awfs_weights_sum_to_one_over_the_image(yolo, tile):
 def test_the_command_writes_a_map_that_lies_on_the_detections(yolo, tile, tmp_path):
     arguments = ["explain", tile, "--model", "yolov5n-p2", "--class", "car", "--scale", 1.2]
     said = nadir(*arguments, "--confidence", 0.5, "--out", tmp_path / "map.npy").out
-    boxes = detections(yolo.scaled(1.2), tile, threshold=0.5).xyxy
+    shown = one_per_object(above(predict_file(yolo.scaled(1.2), tile), 0.5), yolo.card.classes)
+    boxes = shown.xyxy[shown.class_id == yolo.card.classes.index("car")]
     heat = np.load(tmp_path / "map.npy")
     assert heat.shape == SIZE[::-1] and hottest_on(heat, boxes) > 0.95
     assert f"for {len(boxes)} detections of car from 0.50" in said and "hottest pixels" in said
@@ -291,3 +311,13 @@ def test_the_benchmark_measures_its_three_goals(tile, tmp_path):
     [row] = json.loads(nadir("bench", "heatmaps", *options).out)["heatmaps"]
     assert row["maps"] == 1 and row["hottest on class %"] > 80 > row["by chance %"]
     assert row["score fall %"] > row["random fall %"] and row["object map in passes"] > 0
+
+
+@pytest.mark.parametrize(("clicked", "lost"), [(0, False), (1, True), (2, False)])
+def test_the_page_knows_a_label_whose_box_counts_for_its_neighbour(clicked, lost):
+    from studio.ui.screens.explain import _lost_to_a_neighbour
+
+    labels = [[0, 0, 20, 20, 3, 1], [2, 0, 22, 20, 3, 1], [90, 0, 110, 20, 3, 1]]
+    layer = {"threshold": 0.3, "boxes": [[0, 0, 20, 20, 0.8, 3, 1, 0]]}
+    scene = {"labels": labels, "focus": {"box": labels[clicked][:4]}}
+    assert _lost_to_a_neighbour(scene, layer) == lost
