@@ -116,7 +116,7 @@ def with_packed_gradient(normalised: Tensor) -> Tensor:
     transposed tokens, and silently scatters it over the map.
     """
     if normalised.requires_grad and len(normalised) == 1:
-        normalised.register_hook(Tensor.contiguous)  # type: ignore[no-untyped-call]
+        normalised.register_hook(Tensor.contiguous)
     return normalised
 
 

@@ -33,7 +33,8 @@ def window_around(xyxy: Rows, tile: Window) -> Window:
     side = max(CONTEXT * xyxy_sides(xyxy).max(), MIN_SIDE / zoom)
     sides = np.minimum(math.ceil(side), end - start)
     corner = np.clip(xyxy_centres(xyxy) - sides / 2, start, end - sides).astype(int)
-    return Window.scaled(*corner.tolist(), *(corner + sides).tolist(), min(tile.zoom))
+    left, top, right, bottom = np.r_[corner, corner + sides].tolist()
+    return Window.scaled(left, top, right, bottom, min(tile.zoom))
 
 
 def drise_heat(detector: Detector, pixels: Pixels, target: Rows, progress: Progress) -> Heat:

@@ -35,7 +35,7 @@ def fusion_weights(
             return {name: float(value) for name, value in weights.items()}, {}
         for name, value in weights.items():
             enlarged = cv2.resize(value, batch.shape[2:0:-1])[: window.height, : window.width]
-            view, shares = canvases[name].place(enlarged, window)
+            view, shares = canvases[name].place(enlarged.astype("float32"), window)
             view[:] = shares
     return {}, {
         name: Heatmap(each.heat, each.window[:4], f"{name}, {each.heat.mean():.0%} on average")

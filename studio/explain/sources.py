@@ -68,8 +68,9 @@ def tiles_for(model: Model, size: tuple[int, int]) -> list[Tile]:
     framing = framing_for(detector_of(model), size, model.card)
     zoom = np.divide(framing.content, size)
     start = -(np.subtract(framing.frame, framing.content) // 2) / zoom
-    corners = np.r_[start, start + framing.frame / zoom].round().astype(int)
-    return [Tile(Window(*corners.tolist(), *framing.frame), (-np.inf, -np.inf, np.inf, np.inf))]
+    left, top, right, bottom = map(round, np.r_[start, start + framing.frame / zoom].tolist())
+    window = Window(left, top, right, bottom, *framing.frame)
+    return [Tile(window, (-np.inf, -np.inf, np.inf, np.inf))]
 
 
 class Letterbox:
