@@ -12,7 +12,7 @@ from backends.common.errors import NadirError
 from backends.common.files import atomic_folder, is_vacant, write_text
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample, file_stems
-from studio.datasets.labels import Labels, Role
+from studio.datasets.labels import UNKNOWN, Labels, Role
 from studio.datasets.splits import choose_clips
 from studio.formats import visdrone, yolo
 from studio.formats.listing import collect
@@ -119,6 +119,7 @@ def _losses(dataset: Dataset, done: list[Sample], format: str) -> list[str]:
         "oriented corners": ~np.isnan(labels.corners[:, 0]),
         "class names": np.array([*foreign, False])[labels.class_id],
         "model origins": labels.proposed_by != "",
+        "track ids": labels.track_id != UNKNOWN,
     }
     losses = [
         f"The {format} format cannot hold {feature}: {counted(rows.sum(), 'box')}."

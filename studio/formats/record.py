@@ -126,9 +126,8 @@ def _from_version_1(record: Record) -> Record:
         ]
     files = [*predictions, *(f"{PREVIEWS}/{stem}.jpg" for stem in stems)]
     settings = Settings(scale=record.card.scale)
-    return Record(
-        **dict(record) | {"files": files, "predictions": predictions, "settings": settings}
-    )
+    added = {"files": files, "predictions": predictions, "settings": settings}
+    return Record.model_validate(dict(record) | added)
 
 
 def without_outputs(files: list[Path]) -> list[Path]:

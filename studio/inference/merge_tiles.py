@@ -133,7 +133,7 @@ def _complete(stitched: sv.Detections, overview: sv.Detections) -> sv.Detections
     holds = xyxy_coverage(stitched.xyxy[:, None], overview.xyxy) > HELD
     holds &= stitched.class_id[:, None] == overview.class_id
     holds &= overview.confidence >= stitched.confidence[:, None] / 2
-    is_held = holds.any(1)
+    is_held = np.asarray(holds.any(1))
     holders = take(overview, np.where(holds, overview.confidence, -1).argmax(1))
     data = dict(stitched.data)
     if CORNERS in data:

@@ -57,5 +57,5 @@ def _placed(found: sv.Detections, window: Window) -> sv.Detections:
     inside = xyxy_intersection(found.xyxy, np.array([0, 0, window.width, window.height]))
     # Masks and metadata describe the tile, and mean nothing in the picture.
     clipped = replace(found, xyxy=inside, mask=None, metadata={})
-    visible = take(clipped, (xyxy_sides(inside) >= 1).all(1))
+    visible = take(clipped, xyxy_sides(inside).min(1) >= 1)
     return transformed(visible, np.reciprocal(window.zoom), (window.left, window.top))

@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
 from backends.common.errors import NadirError
 
 CACHE_MEGABYTES = 128
+GDAL_ERRORS = (RasterioError, CPLE_BaseError, CRSError, UnicodeDecodeError)
 DRIVERS = {
     b"II": "GTiff",
     b"MM": "GTiff",
@@ -39,5 +41,5 @@ def reading(path: Path) -> Iterator[None]:
     try:
         with rasterio.Env(GDAL_CACHEMAX=CACHE_MEGABYTES * 2**20):
             yield
-    except RasterioError as error:
+    except GDAL_ERRORS as error:
         raise NadirError(f"{path.name} is damaged or cut off; copy it again.") from error

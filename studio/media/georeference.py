@@ -7,19 +7,17 @@ from typing import Any
 import numpy as np
 import rasterio
 from numpy.typing import ArrayLike, NDArray
-from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
-from rasterio.errors import CRSError, RasterioError
+from rasterio.errors import CRSError
 from rasterio.transform import AffineTransformer, GCPTransformer
 from rasterio.warp import transform
 
 from backends.common.errors import NadirError
-from studio.media.gdal import open_with_gdal, reading
+from studio.media.gdal import GDAL_ERRORS, open_with_gdal, reading
 from studio.media.images import image_size, orientation
 
 Points = NDArray[np.float64]
 WGS84 = "EPSG:4326"
-PROJECTION_ERRORS = (CPLE_BaseError, CRSError, RasterioError)
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,7 @@ class Georeference:
         try:
             with rasterio.Env():
                 projected = np.column_stack(transform(source, target, *points.T))
-        except PROJECTION_ERRORS as error:
+        except GDAL_ERRORS as error:
             raise problem from error
         if not np.isfinite(projected).all():
             raise problem
@@ -128,7 +126,7 @@ def _is_on_earth(place: Georeference) -> bool:
     try:
         with rasterio.Env():
             [[_, latitude]] = place.to_wgs84(np.divide(place.size, 2))
-    except (NadirError, *PROJECTION_ERRORS):
+    except (NadirError, *GDAL_ERRORS):
         return False
     return bool(abs(latitude) <= 90)
 

@@ -131,7 +131,7 @@ def _orientation(image: ImageFile.ImageFile) -> int:
     # Pillow decodes a whole PNG just in case its tags come last.
     skips_decoding = image.format == "PNG" and _ends_with_pixels(Path(str(image.filename)))
     exif = Image.Image.getexif(image) if skips_decoding else image.getexif()
-    stated = exif.get(ExifTags.Base.Orientation)
+    stated = exif.get(ExifTags.Base.Orientation, 1)
     return int(stated) if stated in range(1, 9) else 1
 
 

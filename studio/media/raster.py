@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
-from rasterio.warp import transform
 
 from backends.common.errors import NadirError
 from backends.common.files import stamp
@@ -41,16 +40,17 @@ class Raster:
                 f"{path.name} is over the limit of {MAX_RASTER_PIXELS // 10**9} gigapixels; "
                 "cut it into parts."
             )
-        self.bands = colour_bands(self.file)
         with reading(path):
+            self.bands = colour_bands(self.file)
             self.alpha = next((b for b in alpha_bands(self.file) if is_mask(self.file, b)), None)
+            flags = self.file.mask_flag_enums[self.bands[0] - 1]
+            self.meanings = tuple(self.file.colorinterp)
+            self.structure = self.file.tags(ns="IMAGE_STRUCTURE")
+            self.bits = int(self.file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
         # GDAL's own mask knows alpha only as the second or fourth band, and takes infrared for it.
-        flags = self.file.mask_flag_enums[self.bands[0] - 1]
         self.has_mask = not {MaskFlags.all_valid, MaskFlags.alpha}.intersection(flags)
-        self.structure = self.file.tags(ns="IMAGE_STRUCTURE")
-        self.bits = int(self.file.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
         self.white_is_zero = self.structure.get("MINISWHITE") == "YES"
-        self.is_indexed = self.file.colorinterp[0] == ColorInterp.palette and not self.white_is_zero
+        self.is_indexed = self.meanings[0] == ColorInterp.palette and not self.white_is_zero
 
     @property
     def is_plain(self) -> bool:
@@ -60,11 +60,11 @@ class Raster:
         is_raw_colour = self.structure.get("SOURCE_COLOR_SPACE") in ("YCbCr", "CIELAB")
         pillow_reads_it = (
             (file.driver, file.dtypes[0], self.bits) == ("GTiff", "uint8", 8)
-            and tuple(file.colorinterp) in PILLOW_LAYOUTS
+            and self.meanings in PILLOW_LAYOUTS
             and compression in PILLOW_COMPRESSIONS
             and (not is_raw_colour or compression == "YCbCr JPEG")
         )
-        has_infrared = alpha_bands(file) and not self.alpha
+        has_infrared = ColorInterp.alpha in self.meanings and not self.alpha
         is_special = file.crs or self.has_mask or has_infrared or any(file.descriptions)
         return pillow_reads_it and not is_special
 
@@ -84,11 +84,6 @@ class Raster:
             return True
         return bool(self._valid(window, self._read(self.bands, window)).any())
 
-    def to_wgs84(self, points: NDArray[np.float64]) -> NDArray[np.float64]:
-        """(N, 2) longitudes and latitudes of points in pixels."""
-        xs, ys = self.file.transform * points.T
-        return np.array(transform(self.file.crs, "EPSG:4326", xs, ys)).T.reshape(-1, 2)
-
     @cached_property
     def _stretch(self) -> Stretch | None:
         if self.is_indexed:
@@ -104,7 +99,9 @@ class Raster:
     @cached_property
     def _palette(self) -> Pixels:
         palette = np.full((2**16, 3), GREY, np.uint8)
-        for index, (*colour, opacity) in self.file.colormap(1).items():
+        with self.lock, reading(self.path):
+            colours = self.file.colormap(1)
+        for index, (*colour, opacity) in colours.items():
             palette[index] = colour if opacity else GREY
         return palette
 

@@ -230,6 +230,25 @@ def test_what_cannot_be_placed_is_refused_before_detecting(tmp_path, blobs, monk
         detected(UNPLACED[cause](tmp_path / "a.tif"), blobs, format="geojson")
 
 
+# rasterio cannot log what GDAL quotes from such files.
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
+def test_a_raster_with_damaged_headers_is_read_or_named(tmp_path):
+    whole = np.frombuffer(RASTERS["named bands"](tmp_path / "a.tif").read_bytes(), np.uint8)
+    random = np.random.default_rng(0)
+    refused = 0
+    for i in range(40):
+        damaged = whole.copy()
+        damaged[random.integers(-900, 8, size=3)] = random.integers(256, size=3)
+        try:
+            assert read_image(write(tmp_path / f"{i}.tif", damaged.tobytes())).shape[2] == 3
+            georeference_of(tmp_path / f"{i}.tif")
+        except NadirError:
+            refused += 1
+            # GDAL remembers its last error, which must not be laid on the next file.
+            assert read_image(tmp_path / "a.tif").any()
+    assert 0 < refused < 40
+
+
 def test_files_from_other_tools(shared, tmp_path, blobs):
     inputs = shared / "inputs"
     for case in ("raster-alpha-after-five-bands", "raster-undeclared-fill"):
