@@ -1,7 +1,7 @@
 """Pydantic dataclasses from stored or typed values, with a sentence for any that is wrong."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar, get_args
@@ -16,6 +16,8 @@ NO_EXTRAS = ConfigDict(extra="forbid")
 Curve = list[list[int | float]]
 """Pairs of a step and a value."""
 TYPE_NAMES = {"string": "text", "dataclass": "table", "dict": "table"}
+
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class InvalidValue(NadirError):
@@ -41,11 +43,6 @@ def _as_sentence(kind: type) -> Iterator[None]:
         yield
     except ValidationError as error:
         raise InvalidValue(_sentence(kind, error.errors()[0])) from None
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
 
 
 def _sentence(kind: type, problem: Mapping[str, Any]) -> str:

@@ -18,7 +18,7 @@ from studio.training.status import read_status
 from studio.workspace.home import bundled
 from studio.workspace.models import find_model
 from tests.helpers import NADIR, SAMPLE, nadir, write
-from tests.integration.training.tiny import TINY, YOLO, execute, plan_for, train
+from tests.integration.training.tiny import TINY, YOLO, execute, plan_for, same_weights, train
 
 HEAVY_LIBRARIES = ["supervision", "av", "gradio", "fiftyone", "plotly", "platformdirs", "rasterio"]
 
@@ -101,16 +101,17 @@ def test_two_processes_train_one_model_with_none_of_the_heavy_libraries(tmp_path
     command = ["train", SAMPLE, *options, "--devices", "2", "--no-score", "--out", tmp_path / "two"]
     local = {"NADIR_DEVICE": "cpu", "GLOO_SOCKET_IFNAME": "lo"}
     local["PYTHONPATH"] = os.pathsep.join([str(site), *sys.path])
-    subprocess.run([*NADIR, *command], env=os.environ | local, check=True, timeout=600)
+    result = subprocess.run(
+        [*NADIR, *command], env=os.environ | local, capture_output=True, text=True, timeout=600
+    )
+    assert result.returncode == 0 and "MEMBER: 2/2" in result.stderr, result.stderr
     assert read_card(tmp_path / "two/bpim-n.json").stages[-1].steps == 2
 
     # The first process starts on the batch that a lone one would, and then both move the weights.
     execute(jobs.claim(plan_for(SAMPLE, "bpim-n", steps=2), tmp_path / "one"))
     one, two = (read_status(tmp_path / run).losses["bpim-n"] for run in ("one", "two"))
     assert two[0][1] == pytest.approx(one[0][1], rel=0.02)
-    heads = (load_file(tmp_path / run / "bpim-n.safetensors") for run in ("one", "two"))
-    moved = [each["head.levels.0.bias"].float() for each in heads]
-    assert (moved[0] - moved[1]).abs().max() > 0.003
+    assert not same_weights(*(tmp_path / run / "bpim-n.safetensors" for run in ("one", "two")))
 
 
 @pytest.mark.parametrize("recipe", bundled("recipes"))
