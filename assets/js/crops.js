@@ -19,7 +19,7 @@ export class Crops {
     const turn = (text, to) => button(text, () => this.show(selection, anchor, to), { disabled: to < 0 || to >= pages, "data-key": text });
     fill(this.element,
       h(".toolbar", {},
-        h("div", {}, h("b", {}, `${title} · ${total.toLocaleString("en")}`),
+        h("div", {}, h("b", {}, error ? title : `${title} · ${total.toLocaleString("en")}`),
           h("span.hint", {}, error?.message ?? "Dashed: the label. Green: a hit. Red: a false alarm.")),
         h(".group", {}, pages > 1 && [turn("Previous", page - 1), `${page + 1} of ${pages}`, turn("Next", page + 1)],
           button("Close", () => this.element.remove()))),

@@ -10,6 +10,12 @@ const SUBJECT = ["dataset", "a", "b", "protocol", "split", "group_by", "threshol
 export function mount(root, trigger) {
   const send = sender(trigger), plots = h("div");
   const shows = fading(root, SUBJECT);
+  // A plot that was drawn after the user had left the screen does not know its width.
+  new ResizeObserver(() => {
+    for (const plot of root.offsetParent ? plots.querySelectorAll(".js-plotly-plot") : []) {
+      if (Math.abs(plot.querySelector("svg").clientWidth - plot.clientWidth) > 2) window.Plotly.Plots.resize(plot);
+    }
+  }).observe(root);
   return {
     show(study) {
       shows(study.address);

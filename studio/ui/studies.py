@@ -57,7 +57,7 @@ def long_wait(choice: Choice) -> str | None:
 
 def keep(study: "Study", choice: Choice) -> str:
     """Keep a study, under a key that it gets again if it is scored anew with the same numbers."""
-    numbers = [model.summary for model in study.models]
+    numbers = [(m.name, m.key, m.numbering, m.threshold, m.metrics) for m in study.models]
     facts = (choice.address, choice.mapping, study.scope, numbers)
     key = hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
     with _keeping:

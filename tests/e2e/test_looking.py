@@ -234,6 +234,9 @@ def test_every_screen_is_the_same_after_reload_back_a_second_tab_and_a_restart(
     other.open("Evaluate")
     look_at(other, "Evaluate")
 
+    plot = other.page.locator("#study .js-plotly-plot").first
+    wait_for(lambda: plot.evaluate("p => p.querySelector('svg').clientWidth <= p.clientWidth + 2"))
+
     studio.restart()
     user.page.evaluate("window.neverReloaded = true")
     other.click("Fixed by B")
