@@ -1,6 +1,7 @@
 """The one dataset type that every format is read into."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -116,5 +117,7 @@ def file_stems(names: list[str]) -> list[str]:
 
 
 def normalise_class_name(class_name: str) -> str:
-    """The form in which class names are compared: `Small_Vehicle` is `small-vehicle`."""
-    return re.sub(r"[\s_-]+", "-", class_name.strip().casefold())
+    """Give the form in which class names are compared: `Small_Vehicle` is `small-vehicle`."""
+    # macOS writes an accent apart from its letter.
+    composed = unicodedata.normalize("NFC", class_name)
+    return re.sub(r"[\s_-]+", "-", composed.strip().casefold())

@@ -153,14 +153,24 @@ class Arrival:
         place.departures.append(
             Departure(folder=place.folder, inode=place.inode, revision=revision)
         )
-        old, new = _moved_folder(place.images or place.folder, self.images_folder)
-        if not place.folder.is_relative_to(old) or old == place.images:
-            old, new = place.folder, self.folder
+        old, new = self._old_and_new_folder(place)
         for source in place.sources:
             gone = source.path.is_relative_to(old) and not source.path.exists()
             if gone or source.path.is_relative_to(place.folder):
                 _relocate(source, new / source.path.relative_to(old))
         place.folder = new / place.folder.relative_to(old)
+
+    def _old_and_new_folder(self, place: Place) -> tuple[Path, Path]:
+        """Give the paths of what was moved: `a` and `b`, if `a/images` is now `b/images`."""
+        old = place.images
+        new = self.images_folder
+        if old and old.name == new.name:
+            while old.name and old.name == new.name:
+                old = old.parent
+                new = new.parent
+            if place.folder.is_relative_to(old):
+                return old, new
+        return place.folder, self.folder
 
     def _holds_images_of(self, place: Place) -> bool:
         found = [Stamp.of(self.folder / path)[:2] == was for path, was in place.landmarks.items()]
@@ -278,14 +288,6 @@ def _folder_of(path: Path) -> Path:
     if path.suffix.lower() not in SOURCE_SUFFIXES:
         return path
     return path.parent.parent if ROLE_FOLDER.fullmatch(path.parent.name) else path.parent
-
-
-def _moved_folder(before: Path, now: Path) -> tuple[Path, Path]:
-    """Give the old and new path of what was moved: `a` and `b`, for `a/images` and `b/images`."""
-    while before.name and before.name == now.name:
-        before = before.parent
-        now = now.parent
-    return before, now
 
 
 def _relocate(source: Source, path: Path) -> None:

@@ -82,6 +82,11 @@ def test_renaming_a_class_renames_old_labels_too_and_frees_its_name(sample):
         editing.name_class(dataset, "Van", "car")
 
 
+def test_a_class_is_the_same_however_its_accent_is_written(sample):
+    keys = [editing.name_class(open_dataset(sample), name) for name in ("v\u00e9lo", "ve\u0301lo")]
+    assert keys[0] == keys[1]
+
+
 def test_an_edit_keeps_the_corners_of_the_boxes_that_it_did_not_touch(tmp_path):
     blank(tmp_path / "in/images/a.png")
     write(tmp_path / "in/labelTxt/a.txt", "10 0 20 10 10 20 0 10 ship 1")
