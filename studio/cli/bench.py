@@ -19,6 +19,7 @@ BENCHMARKS = {
     "start": "page",
     "video": "video",
     "scoring": "scoring",
+    "table": "scoring",
     "raster": "memory",
     "growth": "memory",
     "editor": "page",
