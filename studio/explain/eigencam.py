@@ -38,7 +38,7 @@ class EigenCam:
 
 def _positions(level: Tensor, seen: TilePass) -> Tensor:
     """Return (positions, C) for the part of a feature map that is not padding."""
-    stride = seen.input_size[0] / level.shape[3]
+    stride = seen.stride_of(level)
     rows, columns = (max(1, round(side / stride)) for side in seen.tile_shape)
     return level[0, :, :rows, :columns].detach().cpu().flatten(1).T
 

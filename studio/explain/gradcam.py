@@ -103,11 +103,18 @@ class TilePass:
 
     def joined(self, levels: Sequence[Tensor]) -> Heat:
         """Add up (H, W) maps of any strides, at the tile's size."""
-        total = np.zeros(self.input_size[::-1], dtype=np.float32)
-        for level in levels:
-            total += cv2.resize(_array(level.nan_to_num()), self.input_size)
         height, width = self.tile_shape
-        return total[:height, :width]
+        total = np.zeros((height, width), dtype=np.float32)
+        for level in levels:
+            stride = self.stride_of(level)
+            enlarged = cv2.resize(_array(level.nan_to_num()), None, fx=stride, fy=stride)
+            total += enlarged[:height, :width]
+        return total
+
+    def stride_of(self, level: Tensor) -> float:
+        """Return the pixels to a cell. A network of one oblong size pads the other axis itself."""
+        width, height = self.input_size
+        return max(height / level.shape[-2], width / level.shape[-1])
 
 
 @contextmanager

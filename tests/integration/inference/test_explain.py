@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.nn import functional as F
 
 from backends.common.checkpoint import save_checkpoint
 from backends.common.detections import above
@@ -219,6 +220,14 @@ def test_without_tiles_the_map_is_of_the_letterboxed_input(yolo, tmp_path):
     assert hottest_on(heatmap.heat, cars(model, image)) > 0.95
     box = cars(model, image)[0]
     assert share_in(explain_object(model, image, box).at_image_size((700, 300)), [box], 16) > 0.6
+
+
+def test_a_network_that_pads_its_own_input_gets_no_squeezed_map(yolo, tile):
+    box = max(cars(yolo, tile), key=lambda box: box[0])
+    network = detector_of(yolo, "torch").network
+    with network.register_forward_pre_hook(lambda _, given: F.pad(given[0], (0, 256), value=0.45)):
+        heat = explain_object(yolo, tile, box).at_image_size(SIZE)
+    assert share_in(heat, [box], 16) > 0.6
 
 
 def test_a_plugin_is_explained_by_masking(blobs, tmp_path):
