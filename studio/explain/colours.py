@@ -10,12 +10,16 @@ from PIL import Image
 from backends.detector import Pixels
 
 OPACITY = 0.75
+GAMMA = 0.6
+"""Under 1, so that one very hot object does not leave all others dark."""
+OPAQUE_FROM = 0.15
 
 
 def _palette() -> Pixels:
-    levels = np.arange(256, dtype=np.uint8)
-    colours = cv2.applyColorMap(levels[None], cv2.COLORMAP_TURBO)[0, :, ::-1]
-    return np.column_stack([colours, np.minimum(levels * 4.0, 255)]).astype(np.uint8)
+    heat = np.linspace(0, 1, 256)
+    steps = (255 * heat**GAMMA).astype(np.uint8)
+    colours = cv2.applyColorMap(steps[None], cv2.COLORMAP_TURBO)[0, :, ::-1]
+    return np.column_stack([colours, 255 * np.minimum(heat / OPAQUE_FROM, 1)]).astype(np.uint8)
 
 
 PALETTE = _palette()
