@@ -9,18 +9,19 @@ from itertools import groupby, pairwise
 
 from backends.common.network import Depth
 from backends.runtimes.autograd.graph import Node, Shapes, downstream, outputs_of, upstream
-from backends.runtimes.autograd.interpreter import UnsupportedGraphError
+from backends.runtimes.autograd.interpreter import Interpreter, UnsupportedGraphError
 
 MAX_STRIDE = 128
 BACKBONE_STRIDE = 8
 """The finest that is read, unless the network also predicts at a finer one."""
 
 
-def feature_maps(nodes: list[Node], shapes: Shapes, entry: str) -> dict[Depth, list[str]]:
+def feature_maps(graph: Interpreter, shapes: Shapes) -> dict[Depth, list[str]]:
     """Name one (B, C, H, W) tensor for each stride at each depth, finest first."""
-    strides = _strides(nodes, shapes, entry)
-    chains = _dominator_chains(nodes, shapes, entry)
-    heads = _head_inputs(nodes, strides, chains)
+    nodes = [node for node in graph.nodes if any(name in shapes for name in node.outputs)]
+    strides = _strides(nodes, shapes, graph.entry)
+    chains = _dominator_chains(nodes, shapes, graph.entry)
+    heads = _head_inputs(_final_convolutions(nodes, strides, graph.wanted), strides, chains)
     if not heads:
         raise UnsupportedGraphError("it has no convolutional feature maps")
     return {
@@ -74,13 +75,22 @@ def _common(chains: list[list[str]]) -> list[str]:
     return [names[0] for names in zip(*chains, strict=False) if len(set(names)) == 1]
 
 
+def _final_convolutions(
+    nodes: list[Node], strides: dict[str, int], outputs: list[str]
+) -> list[Node]:
+    """Find those whose maps reach the outputs with no further convolution on the way."""
+    convolutions = {
+        n.outputs[0]: n for n in nodes if n.operator == "Conv" and n.outputs[0] in strides
+    }
+    others = [node for node in nodes if node.outputs[0] not in convolutions]
+    read = {name for node in upstream(others, outputs) for name in node.inputs}
+    return [node for name, node in convolutions.items() if name in read]
+
+
 def _head_inputs(
-    nodes: list[Node], strides: dict[str, int], chains: dict[str, list[str]]
+    final: list[Node], strides: dict[str, int], chains: dict[str, list[str]]
 ) -> list[str]:
     """At each stride, find the last map that all of the final convolutions draw on."""
-    convolutions = [n for n in nodes if n.operator == "Conv" and n.outputs[0] in strides]
-    inner = set(outputs_of(upstream(nodes, [node.inputs[0] for node in convolutions])))
-    final = [node for node in convolutions if node.outputs[0] not in inner]
     heads = []
     for stride in sorted({strides[node.outputs[0]] for node in final}):
         level = [node for node in final if strides[node.outputs[0]] == stride]

@@ -68,7 +68,7 @@ class GraphNetwork(Readable):
         self.prepare = GraphInput(header)
         self.graph = graph
         self.layout = layout
-        self.maps = feature_maps(graph.nodes, shapes, graph.entry)
+        self.maps = feature_maps(graph, shapes)
         names = dict.fromkeys(name for level in self.maps.values() for name in level)
         self.taps = nn.ModuleList(map(Tap, names))
         self.steps: dict[str, Callable[[Tensor], Tensor]] = {

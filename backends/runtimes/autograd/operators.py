@@ -16,7 +16,7 @@ from torch.nn import functional as F
 
 Numbers = Tensor | Sequence[int] | None
 
-DTYPES = {
+DTYPES: dict[int, torch.dtype] = {
     TensorProto.FLOAT: torch.float32,
     # Gradients underflow in half precision, and Apple's GPUs have no double.
     TensorProto.FLOAT16: torch.float32,

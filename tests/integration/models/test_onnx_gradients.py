@@ -167,3 +167,17 @@ def test_nadirs_own_exports_have_the_gradients_of_their_checkpoints(name, tmp_pa
     for depth in ("backbone", "neck", "head"):
         strides = [images.shape[3] // m.shape[3] for m in hooked(network, depth, images)[1]]
         assert sorted(strides)[-3:] == [8, 16, 32]
+
+
+def test_a_level_counts_though_it_also_feeds_the_next_and_has_no_convolution_of_its_own(tmp_path):
+    """D-FINE's decoder reads the neck's maps as they are."""
+    source = TinyYolo(classes=8)
+    source.classify = nn.ModuleList([nn.Identity(), nn.Identity()])
+    source.locate = nn.ModuleList([FirstFour(), FirstFour()])
+    network, _ = open_graph(export(source, "d-fine", tmp_path / "m.onnx", classes=list("abcdefgh")))
+    assert [each.shape[3] for each in hooked(network, "head", filled(TILE))[1]] == [12, 6]
+
+
+class FirstFour(nn.Module):
+    def forward(self, features):
+        return features[:, :4]

@@ -17,6 +17,7 @@ from studio.inference.predict import detector_of, predict_file
 from studio.media.images import read_image
 from studio.workspace.models import find_model
 from tests.helpers import STREET, nadir
+from tests.integration.models.onnx_graphs import export
 
 pytestmark = pytest.mark.slow
 
@@ -118,8 +119,39 @@ def test_whole_image_boxes_equal_those_of_ultralytics_validation(exports, name):
 
 def test_the_file_that_the_message_for_best_pt_asks_for_is_explained(exports, tmp_path):
     image = sorted((exports / "images/val").iterdir())[0]
-    explain = ["explain", image, "--out", tmp_path, "--model"]
+    explain = ["explain", image, "--out", tmp_path / "heat.png", "--model"]
     refusal = nadir(*explain, exports / "trained.pt", status=1)
     assert "yolo export model=trained.pt format=onnx" in refusal.err
     nadir(*explain, exports / "trained.onnx")
-    assert any(tmp_path.iterdir())
+    assert (tmp_path / "heat.png").exists()
+
+
+class Deployed(torch.nn.Module):
+    """A `transformers` detector, with the outputs that `onnx_graphs` expects of a network."""
+
+    def __init__(self, model):
+        super().__init__()
+        self.model = model
+
+    def forward(self, images):
+        output = self.model(images)
+        return output.pred_boxes, output.logits
+
+
+def test_d_fines_network_in_its_exporters_layout_runs_with_gradients(tmp_path):
+    from transformers import DFineConfig, DFineForObjectDetection
+
+    torch.manual_seed(0)
+    config = DFineConfig(
+        decoder_layers=2, num_queries=30, num_labels=3, freeze_backbone_batch_norms=False
+    )
+    model = DFineForObjectDetection(config)
+    for norm in model.modules():
+        if isinstance(norm, torch.nn.BatchNorm2d):
+            norm.momentum = 1.0
+            torch.nn.init.constant_(norm.weight, 0.4)
+            torch.nn.init.constant_(norm.bias, 0.7)
+    with torch.no_grad():
+        model.train()(torch.rand(2, 3, 128, 128))
+    file = export(Deployed(model), "d-fine", tmp_path / "d-fine.onnx", size=(128, 128))
+    assert_runs_with_gradients(file, [8, 16, 32])
