@@ -42,6 +42,7 @@ HOLDS = {
     "oriented corners",
     "class names",
     "model origins",
+    "track ids",
 }
 UNSCORED_ROLES = {"region": Role.REGION, "other": Role.OTHER}
 Json = dict[str, Any]

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Sample
 from studio.formats.class_files import class_files, is_yaml, settings_in
+from studio.formats.fields import UNPRINTABLE
 from studio.formats.listing import Listing
 from studio.formats.names import SPELLINGS, fold, parts_of, split_of
 from studio.formats.split_lists import SPLITS, lines_of, only_image
@@ -79,12 +81,12 @@ class DataYaml:
         """Each split, with a folder or a list of its images as the file states it."""
         entries = []
         for split in SPLITS:
-            stated = next((self.settings[k] for k in KEYS[split] if self.settings.get(k)), [])
+            stated: Any = next(filter(None, map(self.settings.get, KEYS[split])), [])
             for entry in stated if isinstance(stated, list) else [stated]:
                 if not isinstance(entry, str):
                     raise NadirError(f"In {self.file.name}, `{split}` must be a path or a list.")
                 if entry not in NOTHING:
-                    entries.append((split, entry))
+                    entries.append((split, UNPRINTABLE.sub(" ", entry)))
         return entries
 
     def places(self) -> Iterator[Path]:

@@ -84,7 +84,7 @@ def _shape(kind: str, points: list[list[Any]]) -> Label | None:
 def write(dataset: Dataset, folder: Path) -> None:
     for sample, stem in zip(dataset.samples, dataset.stems.values(), strict=True):
         named = ((label, written_class(label, dataset.classes)) for label in sample.labels)
-        document = {
+        document: Json = {
             "version": VERSION,
             "flags": {},
             "shapes": [_entry(label, name) for label, name in named if name],

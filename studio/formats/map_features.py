@@ -141,7 +141,7 @@ def _shapes_in(pixels: Points, lengths: list[int], size: tuple[int, int]) -> dic
     low = np.minimum.reduceat(pixels, starts)
     high = np.maximum.reduceat(pixels, starts)
     inside = ((high > UPRIGHT_WITHIN) & (low < np.subtract(size, UPRIGHT_WITHIN))).all(1)
-    return {int(i): _shape(pixels[starts[i] : ends[i]], size) for i in inside.nonzero()[0]}
+    return {int(i): _shape(pixels[starts[i] : ends[i]], size) for i in np.flatnonzero(inside)}
 
 
 def _shape(points: Points, size: tuple[int, int]) -> Label:

@@ -95,7 +95,7 @@ def recognise(listing: Listing) -> Claims:
     for file in listing.find(*BY_SUFFIX):
         if file.is_relative_to(listing.root) and not _is_sidecar(file, listing):
             folders[file.parent, file.suffix.lower()].append(file)
-    rest = []
+    rest: list[Path] = []
     for (_, suffix), files in folders.items():
         if suffix != ".txt":
             for file in files:

@@ -36,7 +36,7 @@ def with_listed_splits(dataset: Dataset, listing: Listing, lists: dict[Path, Pat
     by_folder = defaultdict(list)
     for file in sorted(lists, key=lambda file: SPLITS.index(split_of(file.stem))):
         by_folder[lists[file]].append(file)
-    splits = {}
+    splits: dict[str, str] = {}
     notes = []
     for folder, files in by_folder.items():
         everything = listing.all_images or dataset.samples

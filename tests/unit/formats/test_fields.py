@@ -221,6 +221,7 @@ HEADER = "image,xmin,ymin,xmax,ymax,label"
         ({"labels/a.txt": "#DIV/0!,1,9,9,1,4,0,0\n1,1,9,9,1,4,0,0"}, "line 1: '#DIV/0!' is not"),
         ({"x.json": "// Exported\n" + json.dumps(coco())}, "x.json is not valid JSON"),
         (file_of(labelme(shape_type="blob")), "blob is no kind of shape"),
+        (ONE_CAR["yolo"] | {"data.yaml": 'val: "a\\ud800b"\nnames: [x]'}, "a b, cannot be found"),
         (file_of(coco(bbox=[1, 2, 3])), "needs a `bbox` of four numbers"),
         (file_of(cvat().replace("<image", "<track/><image")), "CVAT for images"),
         ({"x.csv": f'{HEADER}\na.jpg,1,1,"1,234",9,car'}, "line 2: 1,234 could have"),

@@ -154,6 +154,14 @@ def test_only_the_files_in_the_record_are_read(tmp_path):
         read(tmp_path, dataset_in())
 
 
+def test_a_file_from_the_runs_earlier_format_keeps_its_card(tmp_path):
+    file = write(tmp_path / "detections.json", [entries(0)[0] | {"category_name": "car"}])
+    own = {"files": [file.name, "detections.csv"], "predictions": ["detections.csv"]}
+    write_record(Record(card=Card("m", ["car"]), format="csv", confidence=0, **own), tmp_path)
+    found = read(file, dataset_in())
+    assert (found.card.name, classes_in(found)) == ("m", ["car"])
+
+
 DIAMOND = [20, 10, 40, 20, 20, 30, 0, 20]
 
 

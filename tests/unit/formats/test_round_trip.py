@@ -40,6 +40,7 @@ def labels(draw):
         role=draw(st.sampled_from([Role.OBJECT, Role.DIFFICULT])),
         occlusion=draw(grades),
         truncation=draw(grades),
+        track_id=draw(st.integers(-1, 99)),
     )
 
 
@@ -71,6 +72,7 @@ def test_all_that_a_format_holds_comes_back(format, name, classes, rows):
         "difficult flags": "role",
         "occlusion": "occlusion",
         "truncation": "truncation",
+        "track ids": "track_id",
     }.items():
         if feature in writer.HOLDS:
             assert getattr(after, column).tolist() == getattr(before, column).tolist()
