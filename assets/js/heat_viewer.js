@@ -15,6 +15,7 @@ import { Viewer, mount as mountViewer } from "./viewer.js";
 
 /** A map is out of date when the address differs from its own in the image, the runs or any of these. */
 const ASKED = ["focus", "threshold.a", "threshold.b", "option.subject", "option.method", "option.depth"];
+const SCALES = "Each map is scaled to its own peak, so colours do not compare between A and B.";
 const HINT = "Click a box, also a missed one, to see what that one decision rests on. By keyboard, step to it with , and . and press Enter.";
 
 /**
@@ -45,12 +46,16 @@ class HeatViewer extends Viewer {
     super(send);
     this.controls = h(".toolbar");
     this.readings = h(".heat-readings", { role: "status" });
+    this.hints = h(".legend");
+    /** @type {any} */
+    this.scene = null;
     this.opacity = 1;
     this.shows = fading(this.element, ASKED);
     /** Which of its maps each side shows. Only fusion weights come as several. */
     this.shownMaps = new Map();
     this.element.prepend(this.controls);
     this.stage.element.after(this.readings);
+    this.element.append(this.hints);
   }
 
   /**
@@ -64,6 +69,8 @@ class HeatViewer extends Viewer {
     super.show(scene, root);
     this.shows(scene.address);
     fill(this.readings, scene.models.map((model) => h("div", {}, model.sentences.map((text) => h("p", {}, text)))));
+    const unlike = scene.heat.subject !== "fusion" && scene.models.length > 1;
+    fill(this.hints, unlike && h("span.hint", {}, SCALES), h("span.hint", {}, HINT));
   }
 
   follow() {
@@ -78,15 +85,6 @@ class HeatViewer extends Viewer {
         picker("Method", heat.methods, heat.method, (method) => navigate({ "option.method": method }), fusion),
         !fusion && choices(heat.depths, heat.depth, (depth) => navigate({ "option.depth": depth }))),
       h(".group", {}, this.colourBar(), this.opacitySlider()));
-  }
-
-  refresh() {
-    super.refresh();
-    const notes = [HINT];
-    if (this.scene.heat.subject !== "fusion" && this.scene.models.length > 1) {
-      notes.unshift("Each map is scaled to its own peak, so colours do not compare between A and B.");
-    }
-    this.legend.append(...notes.map((note) => h("span.hint", {}, note)));
   }
 
   thresholdChosen() {
