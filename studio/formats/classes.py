@@ -17,6 +17,15 @@ from studio.formats.fields import text_of
 MAX_CLASSES = 10_000
 REGION_CLASS = "ignored"
 """What Nadir calls a region in the formats that have only classes."""
+HELD_BY_NAME = {
+    "ignored regions",
+    "difficult flags",
+    "occlusion",
+    "truncation",
+    "oriented corners",
+    "class names",
+}
+"""What a format of named shapes with free attributes holds."""
 REGION_NAME = re.compile(r"don'?t[\s_-]?care|ignored?([\s_-]?regions?)?", re.IGNORECASE)
 
 

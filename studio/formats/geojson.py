@@ -13,7 +13,7 @@ from backends.common.files import atomic_write
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import UNKNOWN, FieldError, Label, Role
 from studio.datasets.predictions import Predictions
-from studio.formats.classes import ClassIds, with_sorted_classes, written_class
+from studio.formats.classes import HELD_BY_NAME, ClassIds, with_sorted_classes, written_class
 from studio.formats.documents import explained
 from studio.formats.entries import boxless_notes, labelled
 from studio.formats.fields import corners_of, described, text_of
@@ -25,14 +25,7 @@ from studio.formats.rings import polygon_of
 TITLE = "GeoJSON"
 FILE = "detections.geojson"
 IMAGE_FOLDER = "images"
-HOLDS = {
-    "ignored regions",
-    "difficult flags",
-    "occlusion",
-    "truncation",
-    "oriented corners",
-    "class names",
-}
+HOLDS = HELD_BY_NAME
 CLASS_KEYS = ("class", "label", "class_name", "classname", "category", "species")
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import UNKNOWN, FieldError, Label, Role
-from studio.formats.classes import ClassIds, with_sorted_classes, written_class
+from studio.formats.classes import HELD_BY_NAME, ClassIds, with_sorted_classes, written_class
 from studio.formats.documents import explained, read_json
 from studio.formats.entries import boxless_notes, labelled
 from studio.formats.fields import centred, described, has_corners, outlined, text_of
@@ -24,14 +24,7 @@ TITLE = "LabelMe"
 VERSION = "5.4.1"
 """Of the LabelMe whose files ours are like."""
 IMAGE_FOLDER = "images"
-HOLDS = {
-    "ignored regions",
-    "difficult flags",
-    "occlusion",
-    "truncation",
-    "oriented corners",
-    "class names",
-}
+HOLDS = HELD_BY_NAME
 BOXLESS = ("point", "points", "line", "linestrip", "cuboid")
 Json = dict[str, Any]
 

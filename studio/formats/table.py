@@ -15,7 +15,7 @@ from studio.common.spreadsheet import as_typed, writing_csv
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import UNKNOWN, FieldError, Label, Role, box_from_xywh, checked_box
 from studio.datasets.predictions import Predictions
-from studio.formats.classes import ClassIds, with_sorted_classes, written_class
+from studio.formats.classes import HELD_BY_NAME, ClassIds, with_sorted_classes, written_class
 from studio.formats.documents import explained
 from studio.formats.entries import Entries, labelled
 from studio.formats.fields import described, flag, has_corners, outlined, text_of
@@ -28,14 +28,7 @@ TITLE = "CSV"
 FILE = "detections.csv"
 BOX_COLUMNS = ["class", "confidence", "left", "top", "right", "bottom"]
 IMAGE_FOLDER = "images"
-HOLDS = {
-    "ignored regions",
-    "difficult flags",
-    "occlusion",
-    "truncation",
-    "oriented corners",
-    "class names",
-}
+HOLDS = HELD_BY_NAME
 SIDES = ("left", "top", "right", "bottom")
 CORNERS = tuple(f"{axis}{i}" for i in range(1, 5) for axis in "xy")
 TITLES = {

@@ -14,7 +14,7 @@ from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import MAX_BOXES, UNKNOWN, FieldError, Label, Labels, Role
 from studio.formats.classes import ClassIds, with_sorted_classes
-from studio.formats.documents import explained, read_xml
+from studio.formats.documents import explained, head_of, read_xml
 from studio.formats.fields import centred, described, outlined, rotated, turned
 from studio.formats.listing import Listing
 from studio.formats.pairing import read_each
@@ -31,6 +31,7 @@ CORNER_TAGS = (
 )
 SHAPE_TAGS = {"bndbox", "robndbox", "polygon", "points", "box", "bbox", "xmin"}
 ROOT = re.compile(rb"<annotation[\s>/]")
+OBJECT = re.compile(rb"<(?:\w+:)?object[\s>/]")
 IMAGE_FOLDER = "JPEGImages"
 HOLDS = {"difficult flags", "occlusion", "truncation", "class names"}
 
@@ -51,10 +52,10 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
 
 
 def _read_file(ids: ClassIds, sample: Sample, file: Path) -> Sample:
+    if len(OBJECT.findall(head_of(file, -1))) > MAX_BOXES:
+        raise too_many_boxes(file)
     root = read_xml(file)
     objects = list(root.iter("object"))
-    if len(objects) > MAX_BOXES:
-        raise too_many_boxes(file)
     with explained(f"{file.name} is not a Pascal VOC annotation"):
         if root.tag != "annotation":
             raise FieldError(f"it begins with <{root.tag}>, not with <annotation>")
