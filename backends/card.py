@@ -5,13 +5,14 @@ from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any
 
+from pydantic import PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
 from backends.common.files import write_text
 from backends.common.validation import NO_EXTRAS, Curve, InvalidValue, parse_stored
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
@@ -28,6 +29,15 @@ class Stage:
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
+class ObjectSize:
+    """The longer sides of one class's boxes: their 10th, 50th and 90th percentile, in pixels."""
+
+    small: PositiveFloat
+    median: PositiveFloat
+    large: PositiveFloat
+
+
+@dataclass(frozen=True, config=NO_EXTRAS)
 class Card:
     name: str
     classes: list[str]
@@ -39,6 +49,10 @@ class Card:
     """Whether the model also takes smaller inputs, which lets tiles fit the image closely."""
     scale: float | None = 1.0
     """Images are resized by this factor before they are cut into tiles. None fits each into one."""
+    object_sizes: dict[str, ObjectSize] = field(default_factory=dict)
+    """By class, in the training images' own pixels. `scale` suits objects like these."""
+    metres_per_pixel: PositiveFloat | None = None
+    """The ground resolution of the training images, where it is known."""
     threshold: float = 0.25
     """The confidence with the best F1 on the validation clips."""
     nms_iou: float | None = 0.5

@@ -13,6 +13,7 @@ from rich.console import Console
 from rich.table import Table
 
 from studio.common.progress import Progress
+from studio.common.scales import parse_scale
 from studio.reports.templates import cell
 
 LOG_EVERY = 30
@@ -25,9 +26,19 @@ WholeImage = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, and nothing else.")]
 Runtime = Annotated[str, typer.Option(help="auto, torch, onnx or openvino.")]
+# Typer takes no union of a number and a word. The value is a `ScaleSetting`.
 Scale = Annotated[
-    float | None,
-    typer.Option(help="Resize images by this first: above 1 for tiny objects, below for large."),
+    Any,
+    typer.Option(
+        parser=parse_scale,
+        metavar="auto|X",
+        show_default="auto",
+        help="Resize images by this first: above 1 for tiny objects, below for large.",
+    ),
+]
+Thorough = Annotated[
+    bool,
+    typer.Option("--thorough", help="Add a mirrored, enlarged view: better, and 3 times as slow."),
 ]
 
 

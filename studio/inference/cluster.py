@@ -1,8 +1,10 @@
 """The same detection, spread over a Ray cluster. Its workers must see the same paths."""
 
+import json
 import math
 import os
 from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -12,8 +14,9 @@ import supervision as sv
 from backends.common.cores import limit_cores
 from backends.common.device import chosen_device, use_device
 from backends.common.errors import NadirError
+from studio.common.scales import ChosenScale
 from studio.datasets.dataset import Sample
-from studio.inference.predict import Outcome, cache_key, predict_file
+from studio.inference.predict import Outcome, predict_file, save, saved_boxes, scale_of
 from studio.workspace import cache
 from studio.workspace.models import Model
 
@@ -29,30 +32,33 @@ class Worker:
         self.runtime = runtime
 
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
+        path = Path(row["path"])
         try:
-            found = predict_file(self.model, Path(row["path"]), self.runtime)
+            found = predict_file(self.model, path, self.runtime)
+            scale = json.dumps(asdict(scale_of(self.model, path, self.runtime)))
         except NadirError as error:
-            return {"name": row["name"], "boxes": b"", "error": str(error)}
-        return {"name": row["name"], "boxes": cache.to_bytes(found), "error": ""}
+            return {"name": row["name"], "boxes": b"", "scale": "", "error": str(error)}
+        return {"name": row["name"], "boxes": cache.to_bytes(found), "scale": scale, "error": ""}
 
 
 def predict_on_ray(
     model: Model, samples: list[Sample], runtime: str, address: str
 ) -> Iterator[Outcome]:
     """Detect on a cluster, in the samples' order. Ray repeats the images of a worker that dies."""
-    key = cache_key(model, runtime)
     done: dict[str, sv.Detections | NadirError] = {}
     for sample in samples:
-        if sample.path.is_file() and (saved := cache.get(key, sample.content_hash)) is not None:
+        if sample.path.is_file() and (saved := saved_boxes(model, sample, runtime)) is not None:
             done[sample.name] = saved
-    rows = _run([sample for sample in samples if sample.name not in done], model, runtime, address)
+    waiting = {sample.name: sample for sample in samples if sample.name not in done}
+    rows = _run(list(waiting.values()), model, runtime, address)
     for sample in samples:
         while sample.name not in done:
             row = next(rows)
-            done[row["name"]] = _outcome(row)
-        if isinstance(found := done.pop(sample.name), sv.Detections):
-            cache.put(key, sample.content_hash, found)
-        yield sample, found
+            found = done[row["name"]] = _outcome(row)
+            if isinstance(found, sv.Detections):
+                chosen = ChosenScale(**json.loads(row["scale"]))
+                save(model, waiting[row["name"]], runtime, chosen, found)
+        yield sample, done.pop(sample.name)
 
 
 def _outcome(row: dict[str, Any]) -> sv.Detections | NadirError:

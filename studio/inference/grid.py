@@ -8,6 +8,7 @@ from typing import NamedTuple
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.detector import STRIDE
+from studio.common.scales import AUTO, ScaleSetting
 from studio.media.window import Window
 
 OVERLAP = 48
@@ -34,8 +35,12 @@ class Tile:
     """As xyxy, infinite at the image's border. The shares of all tiles partition the plane."""
 
 
-def check_scale(scale: float | None) -> None:
-    if scale is not None and not MIN_SCALE <= scale <= MAX_SCALE:
+def check_scale(scale: ScaleSetting) -> None:
+    if scale is None or scale == AUTO:
+        return
+    if isinstance(scale, str):
+        raise NadirError(f"{scale} is no scale; give auto or a number.")
+    if not MIN_SCALE <= scale <= MAX_SCALE:
         raise NadirError(f"The scale must be between {MIN_SCALE:g} and {MAX_SCALE:g}.")
 
 

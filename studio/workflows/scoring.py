@@ -8,6 +8,7 @@ from typing import Any
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, quietly, tracked
+from studio.common.scales import AUTO, ScaleSetting
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
@@ -31,7 +32,7 @@ ALL_SPLITS = "all"
 
 @dataclass(frozen=True)
 class Options:
-    """How to score. `classes`, `scale` and `whole_image` override every run's own."""
+    """How to score. `classes`, `scale`, `whole_image` and `thorough` override every run's own."""
 
     protocol: str | None = None
     """`visdrone`, `dota` or `coco`. By default the dataset's format decides."""
@@ -46,12 +47,15 @@ class Options:
     """The confidence at which errors are counted. By default each model's best F1."""
     split: str | None = None
     """The split to score, or `all`. By default the dataset's own choice."""
-    scale: float | None = None
+    scale: ScaleSetting = None
+    """A number, or `auto` to choose one for each image."""
     whole_image: bool = False
     """Letterbox each image into one input, as other tools validate, in place of tiling."""
     runtime: str = "auto"
     classes_of: Mapping[str, str] = field(default_factory=dict, hash=False)
     """`classes` for single runs: by a run's name or group, or by `a` and `b`."""
+    thorough: bool = False
+    """Fuse a mirrored, enlarged view with the plain one."""
 
 
 def evaluate(dataset: str | Path, model: Spec, *more: Spec, **options: Any) -> Study:
@@ -108,7 +112,7 @@ def score(
 
 def runs_of(specs: Sequence[Spec], options: Options) -> list[Run]:
     """Find each run, give it the options' settings, and name it apart from the others."""
-    if options.scale is not None and options.whole_image:
+    if options.scale not in (None, AUTO) and options.whole_image:
         raise NadirError("A whole image is fitted into one input; give that or a scale, not both.")
     runs = named_apart([spec if isinstance(spec, Run) else find_run(str(spec)) for spec in specs])
     # A row of a table may itself be called a or b.
@@ -124,9 +128,11 @@ def runs_of(specs: Sequence[Spec], options: Options) -> list[Run]:
 def _with_options(run: Run, options: Options, own_classes: str | None) -> Run:
     if not run.is_model:
         return replace(run, classes=own_classes or options.classes or run.classes)
+    run = replace(run, thorough=run.thorough or options.thorough)
     if options.scale is None and not options.whole_image:
         return run
-    return replace(run, scale=options.scale, whole_image=options.whole_image)
+    scale = None if options.scale == AUTO else options.scale
+    return replace(run, scale=scale, whole_image=options.whole_image)
 
 
 def check_mapping(

@@ -1,6 +1,7 @@
 """Predictions, saved once at the scoring threshold and reused by every screen and command."""
 
 import json
+from dataclasses import asdict
 from io import BytesIO
 from pathlib import Path
 from tokenize import TokenError
@@ -9,11 +10,13 @@ from typing import Any
 import numpy as np
 import supervision as sv
 
-from backends.common.files import atomic_write
+from backends.common.files import atomic_write, write_text
+from backends.common.validation import InvalidValue, parse_stored
+from studio.common.scales import ChosenScale
 from studio.workspace.home import home
 
 VERSION = "3"
-"""Part of every key. Raise it when a change to tiling changes the boxes."""
+"""Part of every key. Raise it when a change to tiling or probing changes the boxes."""
 FIELDS = ("xyxy", "confidence", "class_id", "tracker_id")
 
 
@@ -36,6 +39,19 @@ def get(model_key: str, image_hash: str) -> sv.Detections | None:
 def put(model_key: str, image_hash: str, found: sv.Detections) -> None:
     with atomic_write(_file(model_key, image_hash)) as draft:
         draft.write_bytes(to_bytes(found))
+
+
+def get_scale(model_key: str, file_hash: str) -> ChosenScale | None:
+    """Return the scale that probing chose for an image or a video, if it is saved and whole."""
+    file = _file(model_key, file_hash).with_suffix(".json")
+    try:
+        return parse_stored(ChosenScale, json.loads(file.read_bytes()))
+    except (OSError, ValueError, InvalidValue):
+        return None
+
+
+def put_scale(model_key: str, file_hash: str, chosen: ChosenScale) -> None:
+    write_text(_file(model_key, file_hash).with_suffix(".json"), json.dumps(asdict(chosen)))
 
 
 def to_bytes(found: sv.Detections) -> bytes:

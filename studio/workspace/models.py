@@ -12,6 +12,7 @@ from backends.card import Card, read_card, write_card
 from backends.common.errors import NadirError, refuse_pickle
 from backends.common.files import atomic_write, content_hash, write_text
 from backends.registry import ARCHITECTURES
+from studio.common.scales import AUTO, ScaleSetting
 from studio.workspace.home import WEIGHTS, checked_name, free_name, home
 from studio.workspace.names import GENERIC, name_from_path
 from studio.workspace.run_store import changing_store
@@ -35,16 +36,25 @@ class Model:
     """Changes whenever the weights do."""
     whole_image: bool = False
     """Each image is letterboxed into one input, as other tools validate."""
+    thorough: bool = False
+    """A mirrored, enlarged view is fused with the plain one."""
+    own_card: Card | None = None
+    """Once a scale is fixed, the card as it was before."""
 
     @property
     def name(self) -> str:
         return self.card.name
 
     @property
+    def chooses_scale(self) -> bool:
+        """Whether each image gets the scale that suits it, in place of the card's."""
+        return bool(self.card.scale and self.card.object_sizes and not self.own_card)
+
+    @property
     def key(self) -> str:
         """Differs wherever the boxes could."""
         card = self.card
-        parts = (
+        parts: list[object] = [
             self.version,
             card.tile,
             card.shrinks_tiles,
@@ -52,8 +62,13 @@ class Model:
             card.nms_iou,
             card.candidates,
             self.whole_image,
-        )
-        return hashlib.sha256(repr((*parts, card.architecture)).encode()).hexdigest()[:16]
+            card.architecture,
+        ]
+        if self.chooses_scale:
+            parts += [AUTO, card.object_sizes, card.metres_per_pixel, card.threshold]
+        if self.thorough:
+            parts.append("thorough")
+        return hashlib.sha256(repr(tuple(parts)).encode()).hexdigest()[:16]
 
     def named(self, name: str) -> "Model":
         return replace(self, card=replace(self.card, name=name))
@@ -65,8 +80,17 @@ class Model:
     def untiled(self) -> "Model":
         return replace(self, card=replace(self.card, scale=None), whole_image=True)
 
-    def scaled(self, scale: float | None) -> "Model":
-        return self if scale is None else replace(self, card=replace(self.card, scale=float(scale)))
+    def scaled(self, scale: ScaleSetting) -> "Model":
+        """Fix the scale, or with `auto` let it be chosen again. None changes nothing."""
+        own = self.own_card or self.card
+        if scale is None:
+            return self
+        if scale == AUTO:
+            return replace(self, card=replace(self.card, scale=own.scale), own_card=None)
+        return replace(self, card=replace(self.card, scale=float(scale)), own_card=own)
+
+    def made_thorough(self, thorough: bool = True) -> "Model":
+        return replace(self, thorough=thorough)
 
 
 def _stored() -> dict[str, Path]:
@@ -168,6 +192,7 @@ def catalogue() -> list[dict[str, Any]]:
             "classes": card.classes,
             "tile": card.tile,
             "scale": card.scale,
+            "chooses_scale": model.chooses_scale,
             "threshold": card.threshold,
             "steps": card.steps,
             "scores": card.scores,

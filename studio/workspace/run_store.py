@@ -23,6 +23,7 @@ class StoredRun(BaseModel):
     scale: float | None = None
     whole_image: bool = False
     group: str = ""
+    thorough: bool = False
 
 
 class Versioned(BaseModel):

@@ -41,10 +41,11 @@ class Run:
     classes: str = ""
     """The names behind the class numbers of imported predictions."""
     scale: float | None = None
-    """None leaves it to the model's card."""
+    """None is `auto`: chosen for each image, if the model's card says what sizes it learned."""
     whole_image: bool = False
     group: str = ""
     """Runs of one group differ only in their seed."""
+    thorough: bool = False
 
     @property
     def is_model(self) -> bool:
@@ -59,7 +60,7 @@ class Run:
         """Return the run's model, under the run's name and with its settings."""
         if not self.is_model:
             raise NadirError(f"{self.name} holds only predictions; choose a model for this.")
-        model = find_model(self.source).named(self.name)
+        model = find_model(self.source).named(self.name).made_thorough(self.thorough)
         return model.untiled() if self.whole_image else model.scaled(self.scale)
 
     @property
@@ -75,6 +76,7 @@ class Run:
         parts = {
             "whole image": self.whole_image,
             f"scale {self.scale or 1:g}": self.scale and not self.whole_image,
+            "thorough": self.thorough,
             f"classes {self.classes}": self.classes,
         }
         return ", ".join(words for words, given in parts.items() if given)
