@@ -1,6 +1,7 @@
 """Heatmaps for a whole image or a class, from the tiles that the model really sees."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +66,9 @@ def explain_image(
     picture = picture_for(model, path)
     canvas = Canvas(picture.size, MAX_SIDE)
     targets: dict[Window, Rows] = {}
-    maps = _eigen_maps if settings.method == "eigencam" else _gradient_maps
-    tiles = maps(detector, model.card, picture, grid, shown, settings, progress)
-    for window, heat, explained in tiles:
+    image = TiledImage(detector, model.card, picture, grid, settings, progress)
+    maps = image.eigen_maps if settings.method == "eigencam" else image.gradient_maps
+    for window, heat, explained in maps(shown):
         view, placed = canvas.place(heat, window)
         np.maximum(view, placed, out=view)
         targets[window] = np.vstack([targets.get(window, explained[:0]), explained])
@@ -81,48 +82,45 @@ def explain_image(
     return Heatmap(normalised(canvas.heat), canvas.window[:4], caption, targets)
 
 
-def _gradient_maps(
-    detector: Explainable,
-    card: Card,
-    picture: Picture,
-    grid: list[Tile],
-    shown: Rows,
-    settings: Settings,
-    progress: Progress,
-) -> Iterator[tuple[Window, Heat, Rows]]:
-    """Explain each detection once: in its tile, or else in the whole-image pass."""
-    pending = np.ones(len(shown), dtype=bool)
-    steps = [(tile.window, answers_for(tile, shown)) for tile in grid]
-    if len(grid) > 1:
-        steps.append((Window.whole(picture.size, card.tile), pending))
-    # On a seam, or cut by a tile's edge, a detection may have come from the next tile.
-    steps += [(tile.window, xyxy_coverage(shown, np.array(tile.window[:4])) > 0.5) for tile in grid]
-    for window, own in tracked(steps, f"Explaining {card.name}", progress):
-        asked = np.flatnonzero(own & pending)
-        if not len(asked):
-            continue
-        with tile_pass(detector, picture.read(window), settings.depth) as seen:
-            sources = seen.candidates.sources_of(to_window(shown[asked], window))
-            if not (matches := [match for match in sources if match]):
+@dataclass(frozen=True)
+class TiledImage:
+    """An image as one model sees it. Its methods yield windows, their maps and their detections."""
+
+    detector: Explainable
+    card: Card
+    picture: Picture
+    grid: list[Tile]
+    settings: Settings
+    progress: Progress
+
+    def gradient_maps(self, shown: Rows) -> Iterator[tuple[Window, Heat, Rows]]:
+        """Explain each detection once: in its tile, or else in the whole-image pass."""
+        pending = np.ones(len(shown), dtype=bool)
+        steps = [(tile.window, answers_for(tile, shown)) for tile in self.grid]
+        if len(self.grid) > 1:
+            steps.append((Window.whole(self.picture.size, self.card.tile), pending))
+        # On a seam, or cut by a tile's edge, a detection may have come from the next tile.
+        for tile in self.grid:
+            steps.append((tile.window, xyxy_coverage(shown, np.array(tile.window[:4])) > 0.5))
+        for window, own in tracked(steps, f"Explaining {self.card.name}", self.progress):
+            asked = np.flatnonzero(own & pending)
+            if not len(asked):
                 continue
-            heat = seen.heat(matches, settings.method)
-        explained = asked[[match is not None for match in sources]]
-        pending[explained] = False
-        yield window, heat, shown[explained]
+            with tile_pass(self.detector, self.picture.read(window), self.settings.depth) as seen:
+                sources = seen.candidates.sources_of(to_window(shown[asked], window))
+                if not (matches := [match for match in sources if match]):
+                    continue
+                heat = seen.heat(matches, self.settings.method)
+            explained = asked[[match is not None for match in sources]]
+            pending[explained] = False
+            yield window, heat, shown[explained]
 
-
-def _eigen_maps(
-    detector: Explainable,
-    card: Card,
-    picture: Picture,
-    grid: list[Tile],
-    shown: Rows,
-    settings: Settings,
-    progress: Progress,
-) -> Iterator[tuple[Window, Heat, Rows]]:
-    spread = np.unique(np.linspace(0, len(grid) - 1, FITTED_TILES).round().astype(int))
-    eigen = EigenCam(detector, [picture.read(grid[i].window) for i in spread], settings.depth)
-    for tile in tracked(grid, f"Explaining {card.name}", progress):
-        with tile_pass(detector, picture.read(tile.window), settings.depth) as seen:
-            heat = eigen.heat(seen)
-        yield tile.window, heat, shown[answers_for(tile, shown)]
+    def eigen_maps(self, shown: Rows) -> Iterator[tuple[Window, Heat, Rows]]:
+        depth = self.settings.depth
+        spread = np.unique(np.linspace(0, len(self.grid) - 1, FITTED_TILES).round().astype(int))
+        fitted = [self.picture.read(self.grid[i].window) for i in spread]
+        eigen = EigenCam(self.detector, fitted, depth)
+        for tile in tracked(self.grid, f"Explaining {self.card.name}", self.progress):
+            with tile_pass(self.detector, self.picture.read(tile.window), depth) as seen:
+                heat = eigen.heat(seen)
+            yield tile.window, heat, shown[answers_for(tile, shown)]

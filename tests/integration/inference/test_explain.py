@@ -158,6 +158,16 @@ def test_a_tile_is_not_scaled_alone(yolo, tile):
     assert sum(map(len, heatmap.targets.values())) == len(cars(model, tile))
 
 
+def test_eigencam_covers_every_tile_and_ignores_the_class(yolo, tile):
+    model = replace(yolo, card=replace(yolo.card, tile=320))
+    eigen = Settings("eigencam")
+    car, bus = (explain_image(model, tile, [name], settings=eigen) for name in ("car", "bus"))
+    assert np.array_equal(car.heat, bus.heat) and len(car.targets) == 4
+    assert all(
+        car.heat[top:bottom, left:right].any() for left, top, right, bottom, *_ in car.targets
+    )
+
+
 def test_the_map_follows_the_confidence(yolo, tile):
     found = detections(yolo, tile)
     between = float(np.median(found.confidence))
