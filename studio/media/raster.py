@@ -80,9 +80,17 @@ class Raster:
         return np.where(valid[..., None], self._to_bytes(values), np.full(3, GREY, np.uint8))
 
     def has_data(self, window: Window) -> bool:
-        if not (self.alpha or self.has_mask or self._has_fill or "float" in self.file.dtypes[0]):
-            return True
-        return bool(self._valid(window, self._read(self.bands, window)).any())
+        return not self._may_lack_data or bool(self.data_mask(window).any())
+
+    def data_mask(self, window: Window) -> NDArray[np.bool_]:
+        """Mark the pixels of a window that hold data."""
+        if not self._may_lack_data:
+            return np.ones((window.height, window.width), bool)
+        return self._valid(window, self._read(self.bands, window))
+
+    @property
+    def _may_lack_data(self) -> bool:
+        return bool(self.alpha or self.has_mask or self._has_fill or "float" in self.file.dtypes[0])
 
     @cached_property
     def _stretch(self) -> Stretch | None:
