@@ -53,7 +53,10 @@ export async function request(path, query = {}, body = undefined) {
   const reply = await fetch(`/nadir/${path}?${new URLSearchParams(given)}`, sending || {}).catch(() => {
     throw new Error("The studio does not answer.");
   });
-  const answer = await reply.json().catch(() => ({}));
+  const answer = await reply.json().catch(() => {
+    if (reply.ok) throw new Error("The studio does not answer.");
+    return {};
+  });
   if (reply.ok) return answer;
   throw Object.assign(new Error(answer.message ?? `The studio answered ${reply.status}.`), { status: reply.status });
 }

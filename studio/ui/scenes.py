@@ -106,7 +106,7 @@ def box_rows(found: sv.Detections, boxes: Boxes | None = None, verdicts: Any = N
     """
     assert found.confidence is not None and found.class_id is not None
     if boxes is None:
-        boxes = Boxes(found.xyxy, found.confidence, found.class_id, np.zeros(len(found), int))
+        boxes = Boxes.of([found], list(range(found.class_id.max(initial=0) + 1)))
         verdicts = np.full((len(found), 2), [IGNORED, -1])
     columns = [boxes.xyxy.astype(float).round(1), boxes.score.astype(float).round(5)]
     columns += [boxes.class_id, verdicts]

@@ -71,8 +71,10 @@ def kept(key: str, choice: Choice, progress: Progress = quietly) -> "Study":
         study = _studies.get(key)
     if study:
         return study
-    if not long_wait(choice) and keep(study := study_of(choice, progress), choice) == key:
-        return study
+    if not long_wait(choice):
+        scored_again = study_of(choice, progress)
+        if keep(scored_again, choice) == key:
+            return scored_again
     raise NadirError("The labels or runs have changed since this was scored; reload the page.")
 
 

@@ -38,16 +38,8 @@ class Widget:
         return {self.component: json.dumps(value, allow_nan=False).replace("<", "\\u003c")}
 
 
-def panel(name: str | None = None) -> gr.HTML:
-    return gr.HTML("", js_on_load=None, apply_default_css=False, elem_id=name, elem_classes="nadir")
-
-
 def render(template: str, **values: Any) -> str:
     return TEMPLATES.get_template(template).render(**values)
-
-
-def paragraph(text: str) -> str:
-    return f'<p class="hint">{html.escape(text)}</p>'
 
 
 def warn(text: str) -> None:
