@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from backends.card import Card
+from studio.common.scales import ChosenScale
 
 if TYPE_CHECKING:
     import supervision as sv
@@ -20,3 +21,6 @@ class Predictions:
     notes: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
     """Why an image could not be detected, by its name."""
+    scales: dict[str, ChosenScale] = field(default_factory=dict)
+    """The scale at which each image was detected, by its name, where that is known."""
+    thorough: bool = False

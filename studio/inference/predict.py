@@ -118,13 +118,17 @@ Outcome = tuple[Sample, sv.Detections | NadirError]
 def gathered(
     model: Model, outcomes: Iterator[Outcome], total: int, progress: Progress
 ) -> Predictions:
-    predictions = Predictions(model.name, model.card.classes, {}, model.card)
+    predictions = Predictions(
+        model.name, model.card.classes, {}, model.card, thorough=model.thorough
+    )
     progress(f"Detecting with {model.name}", 0, total)
     for done, (sample, found) in enumerate(outcomes, start=1):
         if isinstance(found, NadirError):
             predictions.failed[sample.name] = str(found)
         else:
             predictions.by_image[sample.name] = found
+            if chosen := known_scale(model, sample):
+                predictions.scales[sample.name] = chosen
         progress(f"Detecting with {model.name}", done, total)
     return predictions
 
