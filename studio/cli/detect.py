@@ -18,7 +18,10 @@ from studio.cli.terminal import (
 from studio.common.words import counted
 
 if TYPE_CHECKING:
+    from studio.counting.by_area import AreaCount
     from studio.workflows.detection import Detected
+
+PRINTED_AREAS = 20
 
 
 def detect(
@@ -34,6 +37,9 @@ def detect(
     ] = None,
     leave_out: Annotated[
         list[str] | None, Option(help="A class not to write, draw or count. May be repeated.")
+    ] = None,
+    areas: Annotated[
+        Path | None, Option(help="Count in these polygons, from GeoJSON or a GeoPackage.")
     ] = None,
     runtime: Runtime = "auto",
     device: Device = "auto",
@@ -56,6 +62,7 @@ def detect(
             whole_image=whole_image,
             confidence=confidence,
             leave_out=leave_out or (),
+            areas=areas,
             fast=fast,
             runtime=runtime,
             previews=previews,
@@ -71,13 +78,23 @@ def detect(
 
 
 def _print_summary(result: "Detected", out: Path) -> None:
+    from studio.workflows.image_results import listed
+
     if images := result.predictions.by_image:
         boxes = counted(sum(map(len, images.values())), "box")
         print(f"{boxes} in {counted(len(images), 'image')}, written to {out}")
-        print(f"Counted at confidence {result.threshold:.3g}: {_listed(result.counts)}")
-    for name, counts in result.videos.items():
-        print(f"{name}: tracked {_listed(counts)}, written to {out}")
+        print(f"Counted at confidence {result.threshold:.3g}: {listed(result.counts)}")
+        if len(images) > 1 and not result.areas:
+            say("That is the sum over the images; an object that two of them show is in it twice.")
+    for area in result.areas[:PRINTED_AREAS]:
+        counts = "not seen" if area.counts is None else listed(area.counts) + _density(area)
+        print(f"{area.name}: {counts}")
+    if rest := result.areas[PRINTED_AREAS:]:
+        print(f"And {counted(len(rest), 'other area')}.")
+    for name, tracked in result.videos.items():
+        print(f"{name}: tracked {listed(tracked)}, written to {out}")
 
 
-def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count} {name}" for name, count in counts.items()) or "nothing"
+def _density(area: "AreaCount") -> str:
+    density = area.density(sum((area.counts or {}).values()))
+    return "" if density is None else f" in {area.hectares_seen:.4g} ha, {density:,.2f} per hectare"

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from studio.datasets.predictions import Predictions
 from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.count_error import count_error
 from studio.evaluation.error_types import FALSE_KINDS, Diagnosis, diagnose
 from studio.evaluation.matching import Matches
 from studio.evaluation.metrics import (
@@ -36,14 +37,19 @@ class EvalResult:
     name: str
     predictions: Predictions
     matches: Matches
-    knows: set[int]
-    """The scored classes that the model has a class for."""
+    class_ids: list[int]
+    """The scored class of each of the model's own, or -1."""
     pairing: str
     chosen_threshold: float | None = None
     numbering: str = ""
     """The class numbering that was given for imported predictions."""
     key: str = ""
     """Identifies the run across renames and processes."""
+
+    @property
+    def knows(self) -> set[int]:
+        """The scored classes that the model has a class for."""
+        return set(self.class_ids)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -128,6 +134,10 @@ class EvalResult:
             fate[best >= 0], matched_detection[best >= 0] = GT_OUTCOMES[kind], best[best >= 0]
         return fate, matched_detection
 
+    @cached_property
+    def count_error(self) -> dict[str, Any]:
+        return count_error(self.predictions, self.class_ids, self.matches, self.threshold)
+
     def scene_precision(self, images: Flags) -> dict[str, float | None]:
         weights = class_weights(self.matches.gt_counts[images], self.matches.protocol)
         mean = class_mean(ap_per_class_iou(self.matches, images), weights)
@@ -152,6 +162,7 @@ class EvalResult:
             "recall": percent(point.recall.mean()),
             "F1": percent(point.f1[0]),
             "per_class": per_class,
+            "count_error": self.count_error,
             "error_costs": self.costs,
             "pairing": self.pairing,
             **self.settings,

@@ -16,6 +16,7 @@ from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.evaluation.columns import Boxes, Flags, GroundTruth
+from studio.evaluation.count_error import in_words
 from studio.evaluation.fairness import unfairness
 from studio.evaluation.matching import match
 from studio.evaluation.pairing import Rule, describe, pair_classes
@@ -96,6 +97,11 @@ class Study:
             scope += f", leaving out {self.left_out:,} that a model trained on"
         return f"{scope}."
 
+    @property
+    def count_sentences(self) -> list[str]:
+        """How far each run's count is from the labels."""
+        return [in_words(m.name, m.count_error, m.threshold) for m in self.models]
+
     @cached_property
     def verdict(self) -> Verdict | None:
         return judge(*self.models) if len(self.models) == 2 else None
@@ -159,7 +165,7 @@ def assess(
         boxes = Boxes.of([_merged(model.by_image.get(s.name), ids) for s in samples], ids)
         matches = match(truth, boxes, protocol)
         pairs = describe(pairing, dataset, model, ids)
-        results.append(EvalResult(name, model, matches, set(ids), pairs, threshold))
+        results.append(EvalResult(name, model, matches, ids, pairs, threshold))
     return results
 
 

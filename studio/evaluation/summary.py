@@ -74,13 +74,35 @@ def score_tables(study: Study) -> dict[str, pd.DataFrame]:
         for s in summaries
     ]
     costs = [{"model": s["model"], **s["error_costs"]} for s in summaries]
-    tables = {"scores": overall, "per-class": per_class, "slices": _slices(study), "costs": costs}
+    tables = {
+        "scores": overall,
+        "per-class": per_class,
+        "counts": _counts(study),
+        "slices": _slices(study),
+        "costs": costs,
+    }
     frames = {
         name: pd.DataFrame(rows).assign(protocol=study.protocol.title)
         for name, rows in tables.items()
     }
     frames["scores"]["settings"] = [model.settings_in_words for model in study.models]
     return frames
+
+
+def _counts(study: Study) -> list[dict[str, Any]]:
+    return [
+        {
+            "class": name,
+            "model": model.name,
+            "counted": error["counted"],
+            "labelled": error["labelled"],
+            "count error (%)": error["bias"],
+            "error per image": error["MAE"],
+        }
+        for name in study.truth.classes
+        for model in study.models
+        if (error := model.count_error["per_class"].get(name))
+    ]
 
 
 def _slices(study: Study) -> list[dict[str, Any]]:

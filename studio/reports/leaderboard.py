@@ -127,6 +127,7 @@ def leaderboard_tables(board: Leaderboard) -> dict[str, list[dict[str, Any]]]:
             "row": row.name,
             "run": run.name,
             **{name.replace("_", " "): (run.metrics | run.ap_by_size)[name] for name in metrics},
+            "count error (%)": run.count_error["bias"],
             "settings": run.settings_in_words,
         }
         for row in board.rows

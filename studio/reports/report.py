@@ -43,6 +43,7 @@ def write_report(result: Study | Leaderboard, path: str | Path) -> None:
 def _study_parts(study: Study) -> dict[str, Any]:
     titles = {
         "per-class": "By class",
+        "counts": "Counts, with one box for each object",
         "slices": f"By scale and {study.occlusion_title}",
         "costs": "AP50 that repairing each kind of error would gain",
     }

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from backends.common.detections import above
 from backends.common.errors import NadirError
@@ -14,6 +15,7 @@ from studio.formats import coco, visdrone
 from studio.formats.read_dataset import list_dataset, read_dataset
 from studio.formats.record import Record, Settings
 from studio.formats.writers import PREDICTION_WRITERS
+from studio.inference.counts import objects_in, totals
 from studio.inference.grid import check_scale
 from studio.inference.objects import without_classes
 from studio.inference.predict import Outcome, gathered, predict_each
@@ -28,6 +30,11 @@ from studio.workspace.datasets import locate
 from studio.workspace.models import Model, find_model
 from studio.workspace.runs import Run, find_run
 
+if TYPE_CHECKING:
+    from studio.counting.areas import Areas
+    from studio.counting.by_area import AreaCount
+    from studio.workflows.area_results import AreaResults
+
 FOR_SCORING = ("visdrone", "dota")
 
 
@@ -40,6 +47,7 @@ class Detected:
     skipped: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     """How many objects of each class the images show."""
+    areas: list["AreaCount"] = field(default_factory=list)
     threshold: float = 0.0
     """The confidence from which objects were counted, drawn and tracked."""
     notes: list[str] = field(default_factory=list)
@@ -55,6 +63,7 @@ def detect(
     whole_image: bool = False,
     confidence: float | None = None,
     leave_out: Collection[str] = (),
+    areas: "str | Path | Areas | None" = None,
     fast: bool = False,
     runtime: str = "auto",
     previews: bool | None = None,
@@ -65,6 +74,7 @@ def detect(
 
     A bad file is skipped and named. Running it again resumes, since predictions are saved.
     `leave_out` names classes whose boxes are not written, drawn or counted.
+    `areas` is a GeoJSON or GeoPackage file of polygons to count the objects in.
     """
     chosen = _with_settings(_model_of(model), scale, whole_image, fast)
     dataset, videos, unread = _sources(locate(source), format)
@@ -75,19 +85,21 @@ def detect(
         chosen, format, SCORING_THRESHOLD if for_scoring else threshold, fast, leave_out
     )
     inputs = [*(sample.path for sample in dataset.samples), *videos.values()]
+    by_area = _area_results(areas, dataset)
+    inputs += by_area.inputs if by_area else []
     folder = OutputFolder(Path(out).expanduser().absolute(), run, inputs)
     previews = format == "csv" if previews is None else previews
     if dataset.samples:
         planned = image_results.planned_files(
             chosen.card.classes, dataset, format, previews, folder.path
         )
-        folder.check_images(dataset.by_name, planned)
+        folder.check_images(dataset.by_name, [*planned, *(by_area.files if by_area else ())])
     outcomes = _wanted(_outcomes(chosen, dataset.samples, runtime, ray), run)
     predictions = gathered(chosen, outcomes, len(dataset.samples), progress)
     skipped = [*unread, *dataset.skipped, *predictions.failed.values()]
     result = Detected(predictions, skipped=skipped, threshold=threshold)
     if predictions.by_image:
-        _write_images(result, dataset, folder, previews, progress)
+        _write_images(result, dataset, folder, previews, by_area, progress)
     for (name, path), stem in zip(videos.items(), file_stems(list(videos)), strict=True):
         try:
             result.videos[name] = _write_video(
@@ -182,6 +194,15 @@ def _check_options(
             georeference_of(sample.path)
 
 
+def _area_results(areas: "str | Path | Areas | None", dataset: Dataset) -> "AreaResults | None":
+    if areas is None:
+        return None
+    # The libraries for maps take long to import, and most runs never need them.
+    from studio.workflows.area_results import AreaResults
+
+    return AreaResults(areas, dataset)
+
+
 def _outcomes(
     model: Model, samples: list[Sample], runtime: str, ray: str | None
 ) -> Iterator[Outcome]:
@@ -201,12 +222,18 @@ def _wanted(outcomes: Iterator[Outcome], run: Record) -> Iterator[Outcome]:
 
 
 def _write_images(
-    result: Detected, dataset: Dataset, folder: OutputFolder, previews: bool, progress: Progress
+    result: Detected,
+    dataset: Dataset,
+    folder: OutputFolder,
+    previews: bool,
+    by_area: "AreaResults | None",
+    progress: Progress,
 ) -> None:
     """Write the images' files, and add the counts and notes to `result`."""
     run = folder.run
-    objects = image_results.objects_in(result.predictions, result.threshold)
-    result.counts = image_results.totals(objects)
+    objects = objects_in(result.predictions, result.threshold)
+    result.counts = totals(objects)
+    result.notes += image_results.overlap_notes(objects, dataset)
     if run.format in FOR_PEOPLE:
         result.predictions = objects
     with draft_folder(folder.path) as draft:
@@ -218,6 +245,9 @@ def _write_images(
         }
         if run.format in FOR_PEOPLE:
             image_results.write_counts(objects, run.settings.left_out, draft)
+        if by_area:
+            result.areas = by_area.write(objects, run.settings.left_out, result.threshold, draft)
+            result.notes += by_area.notes
         if previews:
             image_results.write_previews(objects, dataset, draft, progress)
         result.notes += folder.publish_images(

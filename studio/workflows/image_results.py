@@ -2,13 +2,12 @@
 
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import replace
 from pathlib import Path
 
 import supervision as sv
 from PIL import Image
 
-from backends.common.detections import above, rows_of, transformed
+from backends.common.detections import transformed
 from backends.common.files import atomic_write, draft_folder
 from studio.common.progress import Progress, tracked
 from studio.common.spreadsheet import writing_csv
@@ -16,8 +15,9 @@ from studio.datasets.dataset import Dataset
 from studio.datasets.predictions import Predictions
 from studio.formats.record import PER_IMAGE_FORMATS, PREVIEWS
 from studio.formats.writers import PREDICTION_WRITERS
-from studio.inference.objects import count_by_class, one_per_object
+from studio.inference.objects import count_by_class
 from studio.media.drawing import draw_boxes
+from studio.media.images import RASTER_SUFFIXES, sidecars
 from studio.media.picture import open_picture
 from studio.media.window import Window
 from studio.workflows.output_folder import files_in
@@ -26,6 +26,7 @@ FOR_PEOPLE = ("csv", "geojson")
 """These formats hold one box for each object, and come with counts."""
 COUNTS = "counts.csv"
 PREVIEW_SIDE = 6000
+MAP_SUFFIXES = RASTER_SUFFIXES - {".png"}
 
 
 def planned_files(
@@ -44,21 +45,33 @@ def planned_files(
     return files
 
 
-def objects_in(predictions: Predictions, threshold: float) -> Predictions:
-    """Keep what people see and count: one box for each object that reaches the threshold."""
-    by_image = {
-        name: one_per_object(above(found, threshold), predictions.classes)
-        for name, found in predictions.by_image.items()
-    }
-    return replace(predictions, by_image=by_image)
+def overlap_notes(objects: Predictions, dataset: Dataset) -> list[str]:
+    """Say how many objects there are on the ground, if georeferenced images show some twice."""
+    paths = {name: dataset.by_name[name].path for name in objects.by_image}
+    mapped = {name: path for name, path in paths.items() if _may_be_georeferenced(path)}
+    if len(mapped) < 2:
+        return []
+    from studio.counting.by_area import placed_grounds
+    from studio.counting.mosaic import Mosaic
+
+    if not (grounds := placed_grounds(mapped)):
+        return []
+    once = Mosaic(grounds).objects(objects.by_image).class_id
+    if len(once) == sum(len(objects.by_image[name]) for name in grounds):
+        return []
+    counts = Counter(objects.classes[class_id] for class_id in once)
+    return [
+        "The georeferenced images overlap or adjoin, so their counts hold some objects twice. "
+        f"With each spot counted once, they show {listed(dict(counts.most_common()))}."
+    ]
 
 
-def totals(objects: Predictions) -> dict[str, int]:
-    """Count each class that was found, the commonest first."""
-    counts: Counter[str] = Counter()
-    for found in objects.by_image.values():
-        counts.update(objects.classes[class_id] for _, _, class_id in rows_of(found))
-    return dict(counts.most_common())
+def _may_be_georeferenced(path: Path) -> bool:
+    return path.suffix.lower() in MAP_SUFFIXES or any(file.is_file() for file in sidecars(path))
+
+
+def listed(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.items() if count) or "nothing"
 
 
 def write_counts(objects: Predictions, left_out: Collection[str], folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""Counts of objects on the ground: by area, and once where images overlap."""
