@@ -9,7 +9,7 @@ export const OUTCOME_COLOURS = { hit: "#22e07a", "false alarm": "#ff4d6d", misse
 
 /** A model's boxes at a threshold, and the labels that they leave unfound. */
 export function marksOf(model, threshold, labels) {
-  const shown = model.boxes.filter((row) => row[SCORE] >= threshold - 5e-6);
+  const shown = model.boxes.filter((row) => row[SCORE] >= threshold - 5e-8);
   const marks = shown.map((row) => ({
     box: row, model, label: model.classes[row[CLASS]], score: row[SCORE], outcome: labels && OUTCOMES[row[OUTCOME]],
     track: row[TRACK] >= 0 ? row[TRACK] : null, corners: row.length > CORNERS ? row.slice(CORNERS) : null,

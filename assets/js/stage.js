@@ -217,6 +217,26 @@ class Pen {
     context.stroke();
   }
 
+  /** A line through some points, edged in dark so that it shows on any ground. */
+  line(points, colour) {
+    const { context } = this;
+    context.save();
+    context.setLineDash([]);
+    context.lineJoin = "round";
+    context.beginPath();
+    for (const [x, y] of points) context.lineTo(...this.place([x, y, x, y]).slice(0, 2));
+    for (const [strokeStyle, lineWidth] of [["#0f172a99", 4], [colour, 2]]) Object.assign(context, { strokeStyle, lineWidth }).stroke();
+    context.restore();
+  }
+
+  label(text, [x, y], colour) {
+    const { context } = this;
+    const [left, top] = this.place([x, y, x, y]);
+    context.font = "600 12px system-ui, sans-serif";
+    Object.assign(context, { fillStyle: "#0f172ad9" }).fillRect(left, top - 20, context.measureText(text).width + 8, 17);
+    Object.assign(context, { fillStyle: colour }).fillText(text, left + 4, top - 7);
+  }
+
   dot([x, y], colour) {
     const [left, top] = this.place([x, y, x, y]);
     Object.assign(this.context, { fillStyle: colour }).fillRect(left - 3, top - 3, 6, 6);

@@ -1,8 +1,9 @@
 // The viewer of Detect, Compare and Explain: models' boxes on a stage.
 
-import { addressWith, fading, onMove, parameter, remember } from "./address.js";
+import { addressWith, fading, navigate, onMove, parameter, remember } from "./address.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
 import { smallestAt } from "./geometry.js";
+import { GroundReadout } from "./ground_readout.js";
 import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn } from "./marks.js";
 import { player } from "./player.js";
 import { Stage } from "./stage.js";
@@ -10,8 +11,13 @@ import { Stage } from "./stage.js";
 const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
 const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
+const BOXES = { objects: "One box each", scored: "As scored" };
+const JUDGED = {
+  objects: "One box for each object, as Detect counts. Evaluate also scores an object's other classes: see As scored.",
+  scored: "Every box that Evaluate scores, so one object may have several.",
+};
 
-const SUBJECT = ["dataset", "image", "a", "b", "option.side"];
+const SUBJECT = ["dataset", "image", "a", "b", "option.side", "option.boxes"];
 
 export function mount(root, trigger, Kind = Viewer) {
   const viewer = new Kind(sender(trigger)), shows = fading(root, SUBJECT);
@@ -31,7 +37,8 @@ export class Viewer {
     onMove(() => this.element.isConnected && this.follow());
     this.stage = new Stage(this);
     [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
-    this.stage.element.append((this.keys = h(".key-hint")));
+    this.readout = new GroundReadout(this.stage);
+    this.stage.element.append(this.readout.element, (this.keys = h(".key-hint")));
     this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, this.sliders), this.stage.element, this.legend);
   }
 
@@ -41,6 +48,7 @@ export class Viewer {
     this.keys.textContent = scene.opens ? `${KEYS} · Enter explains one` : KEYS;
     this.classes = [...new Set(scene.models.flatMap((model) => model.classes))];
     this.stage.setPicture(scene.picture);
+    this.readout.show(scene.ground);
     this.follow();
     if (scene.focus.box && String(scene.focus.box) !== this.focused) this.stage.focus(scene.focus.box);
     this.focused = String(scene.focus.box);
@@ -95,6 +103,7 @@ export class Viewer {
 
   refresh() {
     const { models, labels, explains } = this.scene;
+    const judging = this.scene.candidates ? "scored" : "objects";
     const paired = models.length > 1 && !explains;
     this.shownLayout = paired ? this.layout : "pair";
     this.judged = Boolean(labels) && this.colouring === "outcome" && this.shownLayout !== "both";
@@ -105,12 +114,13 @@ export class Viewer {
     fill(this.modes,
       paired && choices(LAYOUTS, this.layout, (layout) => this.set({ layout })),
       labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
+      labels && choices(BOXES, judging, (boxes) => navigate({ "option.boxes": boxes === "scored" ? boxes : null })),
       explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
       this.scene.opens === "explain" && this.focusButtons(),
       this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side, title: models[0].title }), { "data-key": "save" }));
     const counted = this.shownLayout === "both" ? [a, b] : all;
     fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"),
-      this.scene.notes.map((note) => h("span.hint", {}, note)));
+      [...(labels ? [JUDGED[judging]] : []), ...this.scene.notes].map((note) => h("span.hint", {}, note)));
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
   }
 
@@ -153,6 +163,7 @@ export class Viewer {
   }
 
   paint(pen, pane) {
+    this.readout.update();
     const { regions, explains } = this.scene, focus = this.stepped ?? this.scene.focus;
     for (const region of this.judged && !explains ? regions : []) pen.box(region, { colour: "#a8b3c466", wash: "#0f172a66" });
     for (const mark of this.boxes ? this.marks[pane] : []) {
@@ -169,6 +180,7 @@ export class Viewer {
   }
 
   describe(point, pane) {
+    this.readout.pointAt(point);
     const mark = this.markAt(point, pane);
     if (!mark) return {};
     const size = `${Math.round(mark.box[2] - mark.box[0])}×${Math.round(mark.box[3] - mark.box[1])} px`;

@@ -10,11 +10,13 @@ from studio.cli.terminal import (
     ModelName,
     Runtime,
     Scale,
+    Thorough,
     WholeImage,
     end_if_skipped,
     say,
     working,
 )
+from studio.common.scales import ChosenScale, scales_in_words
 from studio.common.words import counted
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ def detect(
     out: Annotated[Path, Option(help="The folder for the results.")],
     format: Annotated[str, Option(help="csv, visdrone, coco, yolo, dota or geojson.")] = "csv",
     scale: Scale = None,
+    thorough: Thorough = False,
     whole_image: WholeImage = False,
     confidence: Annotated[
         float | None,
@@ -59,6 +62,7 @@ def detect(
             out,
             format=format,
             scale=scale,
+            thorough=thorough,
             whole_image=whole_image,
             confidence=confidence,
             leave_out=leave_out or (),
@@ -83,6 +87,8 @@ def _print_summary(result: "Detected", out: Path) -> None:
     if images := result.predictions.by_image:
         boxes = counted(sum(map(len, images.values())), "box")
         print(f"{boxes} in {counted(len(images), 'image')}, written to {out}")
+        if scales := list(result.predictions.scales.values()):
+            print(_scales_sentence(scales))
         print(f"Counted at confidence {result.threshold:.3g}: {listed(result.counts)}")
         if len(images) > 1 and not result.areas:
             say("That is the sum over the images; an object that two of them show is in it twice.")
@@ -93,6 +99,12 @@ def _print_summary(result: "Detected", out: Path) -> None:
         print(f"And {counted(len(rest), 'other area')}.")
     for name, tracked in result.videos.items():
         print(f"{name}: tracked {listed(tracked)}, written to {out}")
+
+
+def _scales_sentence(scales: list[ChosenScale]) -> str:
+    if len(set(scales)) == 1:
+        return str(scales[0])
+    return f"{scales_in_words(scales).capitalize()}; nadir-run.json gives each image's reason."
 
 
 def _density(area: "AreaCount") -> str:

@@ -58,6 +58,10 @@ class AreaCounter:
             self.pixels_of = "" if ground.place else areas.pixels_of
             self.outlines = [area.outline for area in areas.members]
             self.coverages = [coverage_in_pixels(area, ground) for area in areas.members]
+            if ground.resolution:
+                self.notes.append(
+                    f"The photo's hectares are estimated from {ground.resolution.source}."
+                )
         else:
             self.mosaic = self._mosaic_of(images)
             self.pixels_of = ""

@@ -16,6 +16,7 @@ from backends.common.files import stamp
 from studio.counting.geodesy import SQUARE_METRES_PER_HECTARE, hectares, projected
 from studio.media.georeference import Georeference, georeference_of
 from studio.media.images import image_size, raster_of
+from studio.media.resolution import Resolution, resolution_of
 from studio.media.window import Window
 
 MASK_SIDE = 2048
@@ -28,8 +29,8 @@ class Ground:
     path: Path
     size: tuple[int, int]
     place: Georeference | None
-    metres_per_pixel: float | None
-    """What a photo without map coordinates states."""
+    resolution: Resolution | None
+    """What a photo without map coordinates states, if it holds across the picture."""
 
     @cached_property
     def footprint(self) -> Geometry:
@@ -55,8 +56,9 @@ class Ground:
         """Measure polygons that are in pixels, if the size of the ground is known."""
         if self.place:
             return hectares(self.on_earth(outline))
-        if self.metres_per_pixel:
-            return float(outline.area) * self.metres_per_pixel**2 / SQUARE_METRES_PER_HECTARE
+        if self.resolution:
+            square_metres = outline.area * self.resolution.metres_per_pixel**2
+            return float(square_metres) / SQUARE_METRES_PER_HECTARE
         return None
 
 
@@ -68,4 +70,6 @@ def ground_of(path: Path) -> Ground:
 def _ground_of(path: Path, version: str) -> Ground:
     with suppress(NadirError):
         return Ground(path, image_size(path), georeference_of(path), None)
-    return Ground(path, image_size(path), None, None)
+    resolution = resolution_of(path)
+    is_even = resolution and resolution.is_even
+    return Ground(path, image_size(path), None, resolution if is_even else None)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from backends.card import Card
+from studio.common.scales import common_scale, scales_in_words
+from studio.common.words import counted
 from studio.evaluation.result import EvalResult
 
 USUAL_CAPS = (100, 200, 300)
@@ -16,6 +18,7 @@ def differences(a: EvalResult, b: EvalResult) -> list[str]:
     found = list(_from_boxes(a, b))
     card_a, card_b = a.predictions.card, b.predictions.card
     if card_a and card_b:
+        found += _from_views(a, b)
         found += _from_cards(a.name, card_a, b.name, card_b)
     return found
 
@@ -31,12 +34,28 @@ def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
     return found
 
 
+def _from_views(a: EvalResult, b: EvalResult) -> Iterator[str]:
+    shared = a.scales.keys() & b.scales.keys()
+    if unlike := sum(a.scales[name].value != b.scales[name].value for name in shared):
+        sentence = f"{a.name} saw the images {_at_scales(a)}, and {b.name} {_at_scales(b)}."
+        if any(common_scale(each.scales.values()) is None and _is_tiled(each) for each in (a, b)):
+            sentence += f" The scales differ on {counted(unlike, 'image')}; set one for both."
+        yield sentence
+    if a.predictions.thorough != b.predictions.thorough:
+        yield f"Only {a.name if a.predictions.thorough else b.name} is thorough."
+
+
+def _is_tiled(model: EvalResult) -> bool:
+    return not model.settings["whole_image"]
+
+
+def _at_scales(model: EvalResult) -> str:
+    return f"at {scales_in_words(model.scales.values())}" if _is_tiled(model) else "untiled"
+
+
 def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:
     if card_a.tile != card_b.tile:
         yield f"{a} saw tiles of {card_a.tile} pixels, and {b} of {card_b.tile}."
-    if card_a.scale != card_b.scale:
-        how_a, how_b = (f"at scale {c.scale:g}" if c.scale else "untiled" for c in (card_a, card_b))
-        yield f"{a} saw the images {how_a}, and {b} {how_b}."
     if not (card_a.stages and card_b.stages):
         return
     if card_a.steps != card_b.steps:

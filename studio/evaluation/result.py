@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from studio.common.scales import ChosenScale, common_scale, scales_in_words, scales_summary
 from studio.datasets.predictions import Predictions
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.count_error import count_error
@@ -51,12 +52,24 @@ class EvalResult:
         """The scored classes that the model has a class for."""
         return set(self.class_ids)
 
+    @cached_property
+    def scales(self) -> dict[str, ChosenScale]:
+        """The scale of each scored image, where the predictions say it."""
+        names = [sample.name for sample in self.matches.truth.samples]
+        stated = self.predictions.scales
+        if stated or not (card := self.predictions.card):
+            return {name: stated[name] for name in names if name in stated}
+        return dict.fromkeys(names, ChosenScale(card.scale, "card", "the model's card gives it"))
+
     @property
     def settings(self) -> dict[str, Any]:
         """How the boxes were made and read. What imported predictions do not say is None."""
         card = self.predictions.card
+        scales = self.scales.values()
         return {
-            "scale": card.scale if card else None,
+            "scale": common_scale(scales),
+            "scales": scales_summary(scales),
+            "thorough": self.predictions.thorough if card else None,
             "tile": card.tile if card else None,
             "whole_image": card.scale is None if card else None,
             "class_numbering": self.numbering or None,
@@ -68,8 +81,10 @@ class EvalResult:
         if card is None:
             return f"imported, classes {self.numbering}" if self.numbering else "imported"
         if card.scale is None:
-            return f"whole image at {card.tile} px"
-        return f"scale {card.scale:g}, tiles of {card.tile} px"
+            words = f"whole image at {card.tile} px"
+        else:
+            words = f"{scales_in_words(self.scales.values())}, tiles of {card.tile} px"
+        return f"{words}, thorough" if self.predictions.thorough else words
 
     @cached_property
     def ap_per_class_iou(self) -> Floats:

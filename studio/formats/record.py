@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, PlainSerializer, PlainValidator
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.files import write_text
+from studio.common.scales import ChosenScale
 from studio.datasets.dataset import file_stems
 from studio.formats.text import read_json
 from studio.media.images import IMAGE_SUFFIXES
@@ -45,6 +46,8 @@ class Settings(BaseModel, frozen=True):
     model_key: str = ""
     """Differs wherever the boxes could. Empty in a record of version 1."""
     scale: float | None = None
+    """None if it was chosen for each image, or there were no tiles."""
+    thorough: bool = False
     whole_image: bool = False
     fast: bool = False
     left_out: list[str] = []
@@ -71,6 +74,8 @@ class Record(BaseModel, frozen=True):
     confidence: float
     images: list[str] = []
     failed: dict[str, str] = {}
+    scales: dict[str, ChosenScale] = {}
+    """By image."""
     complete: bool = True
     files: list[OwnFile] = []
     """All that Nadir wrote, as paths from the folder."""

@@ -22,9 +22,10 @@ from studio.evaluation.kernels import IGNORED, WANTED
 from studio.evaluation.pairing import parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import assess
-from studio.inference.objects import one_per_object
+from studio.inference.counts import objects_in
 from studio.inference.predict import predict
 from studio.ui.choice import Choice, run_title, usual_threshold
+from studio.ui.ground_scene import ground_scene
 from studio.ui.imported import imported_predictions
 from studio.ui.pictures import picture_of
 from studio.workspace.runs import Run
@@ -48,11 +49,14 @@ def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress)
 
 
 def image_scene(choice: Choice, sides: Container[str], progress: Progress, judged: bool) -> Json:
-    """Describe the chosen image with the boxes of the runs on these sides.
+    """Describe the chosen image with one box for each object of the runs on these sides.
 
-    If `judged`, and the image has labels, each box also has its outcome against them.
+    If `judged`, and the image has labels, each box also has its outcome against them. The option
+    `boxes=scored` then shows every candidate, which is what Evaluate judges.
     """
     sample = choice.sample
+    judged = judged and sample.done
+    candidates = judged and choice.options.get("boxes") == "scored"
     runs = {side: run for side, run in choice.runs.items() if side in sides}
     models = []
     layers = []
@@ -60,10 +64,7 @@ def image_scene(choice: Choice, sides: Container[str], progress: Progress, judge
         found = predictions_on(choice, run, sample, progress)
         usual = usual_threshold(found)
         least = min(LEAST_SHOWN, usual, choice.thresholds.get(side, usual))
-        shown = above(found.by_image[sample.name], least)
-        models.append(replace(found, by_image={sample.name: shown}))
-        # A model may offer one object under two classes. Only scoring needs both.
-        objects = one_per_object(shown, found.classes) if run.is_model else shown
+        models.append(objects_in(found, least))
         layers.append(
             {
                 **_title(side, run),
@@ -71,27 +72,49 @@ def image_scene(choice: Choice, sides: Container[str], progress: Progress, judge
                 "usual": usual,
                 "least": least,
                 "classes": found.classes,
-                "boxes": box_rows(objects),
+                "boxes": box_rows(models[-1].by_image[sample.name]),
             }
         )
+        if candidates:
+            every = above(found.by_image[sample.name], least)
+            models[-1] = replace(found, by_image={sample.name: every})
     scene: Json = {
         "address": choice.address,
         "picture": picture_of(sample.path),
+        "ground": ground_scene(sample),
         "palette": CLASS_COLOURS,
         "focus": choice.focus,
-        "notes": [
-            f"{model.name} trained on this image."
-            for model in models
-            if model.card and sample.content_hash in model.card.trained_on
-        ],
+        "notes": _notes(sample, dict(zip(runs, models, strict=True))),
         "models": layers,
     }
-    if judged and sample.done:
+    if judged:
         try:
             _judge(scene, choice, sample, models)
+            scene["candidates"] = candidates
         except NadirError as error:
             scene["notes"].append(f"{error} The mapping is under Settings, in Evaluate.")
     return scene
+
+
+def _notes(sample: Sample, models: dict[str, Predictions]) -> list[str]:
+    notes = []
+    for side, model in models.items():
+        if model.card and sample.content_hash in model.card.trained_on:
+            notes.append(f"{model.name} trained on this image.")
+        chosen = model.scales.get(sample.name)
+        # With two runs, a scale that Nadir did not choose is in the title or on the card.
+        if chosen and len(models) == 1:
+            notes.append(str(chosen))
+        elif chosen and chosen.source in ("resolution", "probe"):
+            notes.append(f"{side.upper()} is at scale {chosen.value:g}.")
+        if len(found := model.by_image[sample.name]) > MOST_SHOWN:
+            assert found.confidence is not None
+            lowest = np.sort(found.confidence)[-MOST_SHOWN]
+            notes.append(
+                f"Of {model.name}, boxes under confidence {lowest:.3f} are too many to show or "
+                "count here; the download has them."
+            )
+    return notes
 
 
 def _title(side: str, run: Run) -> Json:
@@ -108,7 +131,7 @@ def box_rows(found: sv.Detections, boxes: Boxes | None = None, verdicts: Any = N
     if boxes is None:
         boxes = Boxes.of([found], list(range(found.class_id.max(initial=0) + 1)))
         verdicts = np.full((len(found), 2), [IGNORED, -1])
-    columns = [boxes.xyxy.astype(float).round(1), boxes.score.astype(float).round(5)]
+    columns = [boxes.xyxy.astype(float).round(2), boxes.score.astype(float).round(7)]
     columns += [boxes.class_id, verdicts]
     if found.tracker_id is not None or CORNERS in found.data:
         origin = _origins(boxes, found)

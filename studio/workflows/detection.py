@@ -9,6 +9,7 @@ from backends.common.detections import above
 from backends.common.errors import NadirError
 from backends.common.files import draft_folder
 from studio.common.progress import Progress, quietly
+from studio.common.scales import AUTO, ScaleSetting
 from studio.datasets.dataset import Dataset, Sample, file_stems
 from studio.datasets.predictions import Predictions
 from studio.formats import coco, visdrone
@@ -59,7 +60,8 @@ def detect(
     out: str | Path,
     *,
     format: str = "csv",
-    scale: float | None = None,
+    scale: ScaleSetting = None,
+    thorough: bool = False,
     whole_image: bool = False,
     confidence: float | None = None,
     leave_out: Collection[str] = (),
@@ -76,7 +78,7 @@ def detect(
     `leave_out` names classes whose boxes are not written, drawn or counted.
     `areas` is a GeoJSON or GeoPackage file of polygons to count the objects in.
     """
-    chosen = _with_settings(_model_of(model), scale, whole_image, fast)
+    chosen = _with_settings(_model_of(model), scale, thorough, whole_image, fast)
     dataset, videos, unread = _sources(locate(source), format)
     _check_options(format, chosen, dataset, confidence, leave_out)
     threshold = chosen.card.threshold if confidence is None else confidence
@@ -119,13 +121,16 @@ def _model_of(model: str | Path | Run | Model) -> Model:
     return run.model() if run.id else find_model(str(model))
 
 
-def _with_settings(model: Model, scale: float | None, whole_image: bool, fast: bool) -> Model:
-    if scale is not None and (whole_image or model.whole_image):
+def _with_settings(
+    model: Model, scale: ScaleSetting, thorough: bool, whole_image: bool, fast: bool
+) -> Model:
+    if scale not in (None, AUTO) and (whole_image or model.whole_image):
         raise NadirError(
             "A whole image is fitted to the model, so it takes no scale; give only one."
         )
     check_scale(scale)
-    model = model.untiled() if whole_image else model.scaled(scale)
+    model = model.untiled() if whole_image or model.whole_image else model.scaled(scale)
+    model = model.made_thorough(thorough or model.thorough)
     return model.in_fast_mode() if fast else model
 
 
@@ -134,7 +139,8 @@ def _describe(
 ) -> Record:
     settings = Settings(
         model_key=model.key,
-        scale=model.card.scale,
+        scale=None if model.chooses_scale else model.card.scale,
+        thorough=model.thorough,
         whole_image=model.whole_image,
         fast=fast,
         left_out=sorted(leave_out),
@@ -241,6 +247,7 @@ def _write_images(
         written = {
             "images": list(objects.by_image),
             "failed": objects.failed,
+            "scales": objects.scales,
             "predictions": files_in(draft),
         }
         if run.format in FOR_PEOPLE:

@@ -164,6 +164,7 @@ def _combined(earlier: Record, later: Record) -> Record:
     return later.model_copy(
         update={
             "images": list(images),
+            "scales": earlier.scales | later.scales,
             "failed": {name: reason for name, reason in failed.items() if name not in images},
             "predictions": sorted({*earlier.predictions, *later.predictions}),
         }

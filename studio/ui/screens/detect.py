@@ -8,6 +8,7 @@ import gradio as gr
 
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, tracked
+from studio.common.scales import AUTO, parse_scale
 from studio.inference.grid import check_scale
 from studio.ui.choice import VIDEOS, Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
@@ -28,7 +29,7 @@ FORMATS = {
 }
 WHOLE_IMAGE = "whole"
 SCALES = {
-    "": "As on the model's card",
+    "": "Auto",
     "0.125": "0.125×",
     "0.25": "0.25×",
     "0.5": "0.5×, for large objects",
@@ -45,7 +46,7 @@ HIDDEN_CLASS = "label "
 def build(frame: Frame) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=640):
-            viewer = Widget("viewer", "detect-viewer", ("frame", "save"))
+            viewer = Widget("detect_viewer", "detect-viewer", ("frame", "save", "measure"))
         with gr.Column(scale=0, min_width=250):
             drop = gr.File(
                 label="Images or a video", file_count="multiple", height=170, elem_id="drop"
@@ -55,26 +56,34 @@ def build(frame: Frame) -> None:
                 _entries(SCALES),
                 value="",
                 label="Scale",
-                info="Best when a car is 20 to 80 pixels long. Another scale is a run of its own.",
+                info="Choose one, or type any number. Another scale is a run of its own.",
                 allow_custom_value=True,
             )
+            thorough = gr.Checkbox(label="Thorough", info="A second view: better, and slower.")
             format = gr.Dropdown(_entries(FORMATS), value="csv", label="Download as")
             every = gr.Checkbox(label="Download every image of the dataset")
 
     def show(progress: Progress, choice: Choice) -> Updates:
+        from studio.ui.ground_scene import areas_scene
         from studio.ui.scenes import image_scene
         from studio.ui.videos import video_scene
 
         sides = [_side(choice)]
         if choice.video:
             return viewer.showing(**video_scene(choice, sides, progress))
-        return viewer.showing(**image_scene(choice, sides, progress, judged=False), saves=True)
+        return viewer.showing(
+            **image_scene(choice, sides, progress, judged=False),
+            areas=areas_scene(choice),
+            measurable=_measurable(choice.runs[sides[0]]),
+            saves=True,
+        )
 
     def show_settings(progress: Progress, choice: Choice) -> Updates:
         with suppress(NadirError):
             run = choice.runs[_side(choice)]
             chosen = gr.update(value=_scale_of(run), interactive=run.is_model)
-            return {side: _side(choice), scale: chosen}
+            ticked = gr.update(value=run.thorough, interactive=run.is_model)
+            return {side: _side(choice), scale: chosen, thorough: ticked}
         return {}
 
     def scaled(progress: Progress, choice: Choice, text: str | None) -> Updates:
@@ -86,6 +95,17 @@ def build(frame: Frame) -> None:
         except NadirError as error:
             warn(str(error))
             return {scale: _scale_of(run)}
+
+    def made_thorough(progress: Progress, choice: Choice, ticked: bool) -> Updates:
+        run = choice.runs[_side(choice)]
+        return frame.go(**{_side(choice): run_with(run, thorough=ticked).id})
+
+    def measured(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+        from studio.inference.scale import scale_for_object
+
+        run = choice.runs[_side(choice)]
+        wanted = scale_for_object(run.model(), str(event["name"]), float(event["length"]))
+        return frame.go(**{_side(choice): _with_scale(run, f"{wanted:.2g}").id})
 
     def upload(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         kept = []
@@ -108,12 +128,16 @@ def build(frame: Frame) -> None:
         return frame.save(*detections_zip(choice, event["side"], kind, whole, progress))
 
     frame.fill(viewer, [frame.shown("detect")], show)
-    frame.act([frame.shown("detect")], show_settings, outputs=[side, scale], repeatable=True)
+    frame.act(
+        [frame.shown("detect")], show_settings, outputs=[side, scale, thorough], repeatable=True
+    )
     frame.act([drop.upload], upload, [drop], [drop])
     frame.act(
         [side.input], lambda _, choice, to: frame.go(options={"side": to}), [side], repeatable=True
     )
     frame.act([scale.blur], scaled, [scale], [scale], repeatable=True)
+    frame.act([thorough.input], made_thorough, [thorough], repeatable=True)
+    frame.act([viewer.component.measure], measured)
     frame.act([viewer.component.save], save, [format, every])
     opens_frames(frame, viewer)
 
@@ -122,6 +146,7 @@ def detections_zip(
     choice: Choice, side: str, format: str, every_image: bool, progress: Progress
 ) -> tuple[Path, list[str]]:
     """Write what the viewer shows of one run. Returns the zip, and notes on what it holds."""
+    from studio.ui.ground_scene import drawn_areas
     from studio.workflows.detection import FOR_SCORING, detect
     from studio.workflows.image_results import FOR_PEOPLE
 
@@ -136,6 +161,12 @@ def detections_zip(
         notes.append("A file for scoring also holds the boxes below the confidence on screen.")
     elif format not in FOR_PEOPLE:
         notes.append("This format also holds an object's other classes that reach the confidence.")
+    areas = drawn_areas(choice)
+    if areas and (every_image or format in FOR_SCORING):
+        areas = None
+        notes.append(
+            "The areas are counted only in a download of their own image, not for scoring."
+        )
     name = file_name(
         choice.dataset if every_image else Path(choice.image).stem,
         run_title(run),
@@ -151,6 +182,7 @@ def detections_zip(
         format=format,
         confidence=confidence,
         leave_out=hidden,
+        areas=areas,
         progress=progress,
     )
     if not result.predictions.by_image and result.skipped:
@@ -174,14 +206,14 @@ def _scale_of(run: Run) -> str:
 
 
 def _with_scale(run: Run, text: str) -> Run:
-    if text in ("", WHOLE_IMAGE):
-        return run_with(run, scale=None, whole_image=text == WHOLE_IMAGE)
-    try:
-        scale = float(text.strip().rstrip("×x"))
-    except ValueError:
-        raise NadirError(f"{text} is no scale; choose one, or type a number.") from None
+    scale = AUTO if text in ("", WHOLE_IMAGE) else parse_scale(text)
     check_scale(scale)
-    return run_with(run, scale=scale, whole_image=False)
+    return run_with(run, scale=None if scale == AUTO else scale, whole_image=text == WHOLE_IMAGE)
+
+
+def _measurable(run: Run) -> list[str]:
+    """List the classes whose usual size a run's model states."""
+    return list(run.model().card.object_sizes) if run.is_model else []
 
 
 def opens_frames(frame: Frame, viewer: Widget) -> None:
