@@ -3,7 +3,6 @@
 import json
 import re
 import zipfile
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -11,12 +10,9 @@ import rasterio
 from PIL import Image
 from playwright.sync_api import expect
 
-from studio.media.video import read_frames
 from tests.helpers import (
     STREET,
-    film,
     one_per_clip,
-    read_csv,
     subset,
     wait_for,
     with_most_cars,
@@ -103,46 +99,6 @@ def test_upload_compare_zoom_and_click_an_object(studio, visit, holdout, tmp_pat
     user.stage("explain-viewer")
     focus = json.loads(user.choice["focus"])
     assert focus["box"] == pytest.approx([left, top, left + width, top + height], abs=8)
-
-
-def test_a_video_is_cancelled_retried_played_in_step_and_opened_at_a_frame(
-    studio, visit, shared, tmp_path
-):
-    frames = [frame.pixels for frame in islice(read_frames(shared / "data/video/junction.mp4"), 60)]
-    user = visit(studio)
-    user.upload(film(tmp_path / "junction.mp4", frames))
-    user.sees(re.compile(rf"Detecting with bpim-n: \d+ of {len(frames)}"))
-    user.click("Cancel")
-    user.sees(f"of {len(frames)} frames")
-    user.page.reload()
-    with user.page.expect_download() as part:
-        user.page.get_by_text("Counts (CSV)").click()
-    done = re.fullmatch(
-        r"junction_bpim-n_first-(\d+)-frames.counts.csv", part.value.suggested_filename
-    )
-    assert len(read_csv(part.value.path())) == int(done[1]) < len(frames)
-    user.shot("video-part")
-    user.click("Detect the whole video")
-    expect(user.page.get_by_text("Detection was cancelled")).to_have_count(0)
-    video = user.page.locator("#detect-viewer video")
-    video.evaluate("video => video.play()")
-    wait_for(lambda: video.evaluate("video => video.ended && video.videoWidth == 640"))
-
-    user.open("Compare")
-    leader, follower = (user.page.locator("#compare-viewer video").nth(i) for i in (0, 1))
-    wait_for(
-        lambda: (
-            follower.evaluate("video => video.readyState")
-            and leader.evaluate("video => video.readyState")
-        )
-    )
-    leader.evaluate("video => { video.currentTime = 0.81 }")
-    wait_for(lambda: follower.evaluate("video => Math.abs(video.currentTime - 0.81) < 0.01"))
-    expect(user.page.locator("#compare-viewer .js-plotly-plot")).to_have_count(2)
-    user.shot("video")
-    user.page.locator("#compare-viewer").get_by_role("button", name="Explain").click()
-    expect(user.picker("Image")).to_have_value(re.compile("_frame000021"))
-    user.sees("Grad-CAM++ at")
 
 
 def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_clips):

@@ -3,13 +3,13 @@
 from studio.common.progress import Progress
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
-from studio.ui.screens.detect import opens_frames
+from studio.ui.player import PLAYER_EVENTS, wire_player
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
 
 
 def build(frame: Frame) -> None:
-    viewer = Widget("viewer", "compare-viewer", ("frame", "open"))
+    viewer = Widget("viewer", "compare-viewer", (*PLAYER_EVENTS, "open"))
 
     def show(progress: Progress, choice: Choice) -> Updates:
         from studio.ui.scenes import image_scene
@@ -23,4 +23,4 @@ def build(frame: Frame) -> None:
 
     frame.fill(viewer, [frame.shown("compare")], show)
     frame.opens(viewer)
-    opens_frames(frame, viewer)
+    wire_player(frame, viewer)

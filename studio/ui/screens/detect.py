@@ -13,9 +13,9 @@ from studio.inference.grid import check_scale
 from studio.ui.choice import VIDEOS, Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
+from studio.ui.player import PLAYER_EVENTS, wire_player
 from studio.ui.widgets import Widget, warn
 from studio.ui.work import Updates
-from studio.workspace.home import home
 from studio.workspace.runs import Run, run_with
 from studio.workspace.uploads import keep_media, uploads_dataset
 
@@ -46,7 +46,7 @@ HIDDEN_CLASS = "label "
 def build(frame: Frame) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=640):
-            viewer = Widget("detect_viewer", "detect-viewer", ("frame", "save", "measure"))
+            viewer = Widget("detect_viewer", "detect-viewer", (*PLAYER_EVENTS, "save", "measure"))
         with gr.Column(scale=0, min_width=250):
             drop = gr.File(
                 label="Images or a video", file_count="multiple", height=170, elem_id="drop"
@@ -139,7 +139,7 @@ def build(frame: Frame) -> None:
     frame.act([thorough.input], made_thorough, [thorough], repeatable=True)
     frame.act([viewer.component.measure], measured)
     frame.act([viewer.component.save], save, [format, every])
-    opens_frames(frame, viewer)
+    wire_player(frame, viewer)
 
 
 def detections_zip(
@@ -214,17 +214,3 @@ def _with_scale(run: Run, text: str) -> Run:
 def _measurable(run: Run) -> list[str]:
     """List the classes whose usual size a run's model states."""
     return list(run.model().card.object_sizes) if run.is_model else []
-
-
-def opens_frames(frame: Frame, viewer: Widget) -> None:
-    """Let the player hand its current frame to a screen, as one of the uploaded images."""
-
-    def open_frame(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
-        from studio.annotation.frames import frame_at
-
-        if not choice.video:
-            return {}
-        path = frame_at(choice.video, float(event["seconds"]), home() / "uploads")
-        return frame.go(dataset=uploads_dataset(), image=path.name, screen=event["screen"])
-
-    frame.act([viewer.component.frame], open_frame)
