@@ -24,8 +24,12 @@ const LONGEST_ADDRESS = 30000;
 const rounded = (value) => value.toLocaleString("en", { maximumSignificantDigits: 4 });
 
 export class AreaTool {
-  /** @param {() => void} changed Called when drawing starts, goes on or ends. */
-  constructor(changed) {
+  /**
+   * @param {any} stage
+   * @param {() => void} changed Called when drawing starts, goes on or ends.
+   */
+  constructor(stage, changed) {
+    this.stage = stage;
     this.changed = changed;
     this.element = h(".areas");
     this.option = "";
@@ -60,12 +64,11 @@ export class AreaTool {
   /**
    * Add a corner. A click on the first or the last one ends the area.
    * @param {number[]} point
-   * @param {number} zoom
    */
-  click(point, zoom) {
+  click(point) {
     if (!this.draft) return;
     const ends = [this.draft[0], this.draft.at(-1)];
-    const isOnEnd = ends.some((end) => end && Math.hypot(end[0] - point[0], end[1] - point[1]) * zoom < CLOSES_WITHIN);
+    const isOnEnd = ends.some((end) => end && Math.hypot(end[0] - point[0], end[1] - point[1]) * this.stage.zoom < CLOSES_WITHIN);
     if (isOnEnd) return this.finish();
     this.draft.push(point.map((value) => Math.round(value)));
     this.changed();

@@ -19,13 +19,15 @@ class DetectViewer extends Viewer {
   /** @param {(name: string, data?: object) => void} send */
   constructor(send) {
     super(send);
-    this.areas = new AreaTool(() => this.showTools());
+    this.areas = new AreaTool(this.stage, () => this.showTools());
+    /** The classes whose size the model knows. @type {string[]} */
+    this.measurable = [];
     this.measuring = false;
     /** The line along an object. @type {number[][] | null} */
     this.measured = null;
     this.tools = h(".group");
     this.prompt = h(".prompt", { role: "status" });
-    this.modes.after(this.tools);
+    this.element.querySelector(".toolbar > .group").after(this.tools);
     this.stage.element.append(this.prompt);
     this.element.append(this.areas.element);
   }
@@ -36,6 +38,7 @@ class DetectViewer extends Viewer {
    */
   show(scene, root) {
     if (scene.areas.option !== this.areas.option || !scene.measurable.length) this.measuring = false;
+    this.measurable = scene.measurable;
     this.areas.show(scene.areas);
     super.show(scene, root);
   }
@@ -58,7 +61,7 @@ class DetectViewer extends Viewer {
     const drawing = Boolean(this.areas.draft);
     fill(this.tools,
       button("Draw an area", () => this.choose(drawing ? null : "area"), { "aria-pressed": drawing, "data-key": "area" }),
-      this.scene.measurable.length > 0 &&
+      this.measurable.length > 0 &&
         button("Scale from an object", () => this.choose(this.measuring ? null : "measure"), { "aria-pressed": this.measuring, "data-key": "measure" }));
     const measuring = this.measuring && (this.measured ? this.question(this.measured) : MEASURING);
     fill(this.prompt, this.areas.problem || (drawing && DRAWING) || measuring);
@@ -68,7 +71,7 @@ class DetectViewer extends Viewer {
   /** @param {number[][]} line */
   question([start, end]) {
     const length = Math.hypot(end[0] - start[0], end[1] - start[1]);
-    const options = this.scene.measurable.map((name) => h("option", { value: name, selected: name === "car" }, name));
+    const options = this.measurable.map((name) => h("option", { value: name, selected: name === "car" }, name));
     const select = h("select", { "aria-label": "What it is", onkeydown: (event) => event.stopPropagation() }, options);
     const answer = () => {
       this.send("measure", { address: this.address, name: select.value, length });
@@ -90,7 +93,7 @@ class DetectViewer extends Viewer {
 
   /** @param {number[]} point */
   click(point) {
-    this.areas.click(point, this.stage.zoom);
+    this.areas.click(point);
   }
 
   /**
