@@ -110,7 +110,7 @@ def test_areas_in_any_system_give_counts_and_densities(blobs, tmp_path, saved, n
         [(0, 203), (197, 400)],
         [(0, 400), (0, 400)],
         [(0, 270), (130, 400, 2)],
-        [(0, 300), (160, 400, 12)],
+        [(0, 340), (160, 400, 12)],
         [(0, 265), (90, 300), (163, 400)],
     ],
     ids=["overlap", "adjoin", "thin", "copies", "shifted", "shifted past itself", "three"],
