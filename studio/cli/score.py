@@ -10,6 +10,7 @@ from studio.cli.terminal import (
     AsJson,
     Runtime,
     Scale,
+    Thorough,
     WholeImage,
     end_if_skipped,
     print_json,
@@ -18,6 +19,7 @@ from studio.cli.terminal import (
     working,
 )
 from studio.common.words import counted
+from studio.reports.destinations import check_file, check_tables
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
@@ -51,11 +53,13 @@ def evaluate(
     threshold: Threshold = None,
     scale: Scale = None,
     whole_image: WholeImage = False,
+    thorough: Thorough = False,
     runtime: Runtime = "auto",
     report: Report = None,
     tables: Tables = None,
 ) -> None:
     """Score a model, or another tool's predictions."""
+    _check_destinations(report, tables)
     study = _study(
         dataset,
         [model],
@@ -66,6 +70,7 @@ def evaluate(
         threshold=threshold,
         scale=scale,
         whole_image=whole_image,
+        thorough=thorough,
         runtime=runtime,
     )
     _show(study, as_json, report, tables)
@@ -86,11 +91,13 @@ def compare(
     group_by: GroupBy = None,
     scale: Scale = None,
     whole_image: WholeImage = False,
+    thorough: Thorough = False,
     runtime: Runtime = "auto",
     report: Report = None,
     tables: Tables = None,
 ) -> None:
     """Say whether B is really better than A, and where."""
+    _check_destinations(report, tables)
     study = _study(
         dataset,
         [a, b],
@@ -103,6 +110,7 @@ def compare(
         group_by=group_by,
         scale=scale,
         whole_image=whole_image,
+        thorough=thorough,
         runtime=runtime,
     )
     _show(study, as_json, report, tables)
@@ -120,6 +128,7 @@ def browse(
     classes_b: ClassesB = None,
     scale: Scale = None,
     whole_image: WholeImage = False,
+    thorough: Thorough = False,
     runtime: Runtime = "auto",
     port: int | None = None,
 ) -> None:
@@ -139,6 +148,7 @@ def browse(
         classes_of=_by_side(classes_a, classes_b),
         scale=scale,
         whole_image=whole_image,
+        thorough=thorough,
         runtime=runtime,
     )
     # Scoring first reports a mistake in the arguments before anything is started.
@@ -147,6 +157,14 @@ def browse(
     say("Starting FiftyOne. The first time, this may fetch MongoDB.")
     run_fiftyone(lambda: EXPLORER.show(open_dataset(dataset), scored).path, port, open_browser=True)
     say(f"Labels came back for {counted(EXPLORER.pull(open_dataset(dataset)), 'image')}.")
+
+
+def _check_destinations(report: Path | None, tables: Path | None) -> None:
+    """Refuse now what would be refused after the scoring."""
+    if report:
+        check_file(report, "report")
+    if tables:
+        check_tables(tables)
 
 
 def _by_side(a: str | None, b: str | None) -> dict[str, str]:

@@ -11,12 +11,14 @@ from studio.cli.terminal import (
     AsJson,
     Runtime,
     Scale,
+    Thorough,
     WholeImage,
     end_if_skipped,
     print_json,
     print_table,
     working,
 )
+from studio.reports.destinations import check_file
 
 if TYPE_CHECKING:
     from studio.evaluation.leaderboard import Leaderboard
@@ -53,9 +55,12 @@ def table(
     group_by: GroupBy = None,
     scale: Scale = None,
     whole_image: WholeImage = False,
+    thorough: Thorough = False,
     runtime: Runtime = "auto",
 ) -> None:
     """Make a paper's table of many runs and their seeds, and say which gains are real."""
+    _check_destinations({"latex": latex, "csv": csv, "report": report})
+
     from studio.reports.latex import write_latex
     from studio.reports.leaderboard import write_csv
     from studio.reports.report import write_report
@@ -72,6 +77,7 @@ def table(
         group_by=group_by,
         scale=scale,
         whole_image=whole_image,
+        thorough=thorough,
         runtime=runtime,
     )
     with working() as progress:
@@ -89,6 +95,13 @@ def table(
     else:
         _print(board)
     end_if_skipped(board.study.skipped)
+
+
+def _check_destinations(by_kind: dict[str, Path | None]) -> None:
+    """Refuse now what would be refused after the scoring."""
+    for kind, path in by_kind.items():
+        if path:
+            check_file(path, kind)
 
 
 def _row_and_classes(text: str) -> tuple[str, str]:
