@@ -32,6 +32,8 @@ class Entry:
     path: str
     mapping: str = ""
     """The class mapping that the page remembers for this dataset."""
+    former_names: tuple[str, ...] = ()
+    """So that a link to the dataset outlives a rename."""
 
 
 def library() -> dict[str, Entry]:
@@ -89,7 +91,17 @@ def add_dataset(path: Path, name: str = "", progress: Progress = quietly) -> str
 
 
 def rename_dataset(name: str, new_name: str) -> None:
-    _change(name, replace(own_entry(name), name=checked_name(new_name)))
+    entry = own_entry(name)
+    former_names = (*entry.former_names, name)
+    _change(name, replace(entry, name=checked_name(new_name), former_names=former_names))
+
+
+def present_name(name: str) -> str:
+    """Follow a dataset's renames, unless another dataset has taken the name since."""
+    entries = _readable_entries()
+    if any(entry.name == name for entry in entries):
+        return name
+    return next((entry.name for entry in reversed(entries) if name in entry.former_names), name)
 
 
 def remember_mapping(name: str, mapping: str) -> None:
