@@ -12,6 +12,7 @@ SUMMARY = "summary.json"
 TABLES = (
     "scores",
     "per-class",
+    "counts",
     "slices",
     "costs",
     "objects",
