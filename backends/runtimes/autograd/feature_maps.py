@@ -26,7 +26,7 @@ def feature_maps(graph: Interpreter, shapes: Shapes) -> dict[Depth, list[str]]:
         raise UnsupportedGraphError("it has no convolutional feature maps")
     return {
         "backbone": _stage_outputs(nodes, strides, chains, heads),
-        "neck": [_last_merge(nodes, strides, chains[head]) for head in heads],
+        "neck": [_last_block_input(nodes, strides, chains, head) for head in heads],
         "head": heads,
     }
 
@@ -100,7 +100,25 @@ def _head_inputs(
     return heads
 
 
-def _last_merge(nodes: list[Node], strides: dict[str, int], chain: list[str]) -> str:
+def _last_block_input(
+    nodes: list[Node], strides: dict[str, int], chains: dict[str, list[str]], head: str
+) -> str:
+    """Find the merge of levels before the last convolution that looks at neighbouring positions.
+
+    A blend after that one, such as BPIM's AWF, is as narrow in its view as the head itself.
+    """
+    padded = [
+        node.outputs[0]
+        for node in upstream(nodes, [head])
+        if node.operator == "Conv" and any(node.attributes.get("pads", ()))
+    ]
+    level = [name for name in padded if strides.get(name) == strides[head]]
+    deepest = max(level, key=lambda name: len(upstream(nodes, [name])), default=head)
+    merges = (_last_merge(nodes, strides, chains[name]) for name in (deepest, head))
+    return next(filter(None, merges), head)
+
+
+def _last_merge(nodes: list[Node], strides: dict[str, int], chain: list[str]) -> str | None:
     """Find where another level last joined the one that ends the chain."""
     stride = strides[chain[-1]]
     maps = [name for name in chain if name in strides]
@@ -110,7 +128,7 @@ def _last_merge(nodes: list[Node], strides: dict[str, int], chain: list[str]) ->
         between = outputs_of(downstream(upstream(nodes, [later]), [earlier]))
         if any(strides.get(name, stride) != stride for name in between):
             return later
-    return chain[-1]
+    return None
 
 
 def _stage_outputs(

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn
+from torch.nn import functional as F
 
 from backends.common.checkpoint import load_checkpoint
 from backends.common.errors import NadirError
@@ -75,6 +76,28 @@ def test_the_maps_of_each_depth_are_found_from_the_wiring(depth, tmp_path):
     _, maps = hooked(network, depth, filled(TILE))
     for ours, theirs in zip(maps, source.maps(filled(TILE))[depth], strict=True):
         assert torch.allclose(ours, theirs, atol=1e-4)
+
+
+class Blended(TinyYolo):
+    """Each level is mixed with the other just before the head, as by BPIM's AWF."""
+
+    def __init__(self):
+        super().__init__()
+        self.mix = nn.ModuleList(nn.Conv2d(8, 8, 1) for _ in range(2))
+
+    def maps(self, images):
+        maps = super().maps(images)
+        fine, coarse = maps["head"]
+        blends = (fine + F.interpolate(coarse, scale_factor=2), coarse + F.max_pool2d(fine, 2))
+        return maps | {"head": [mix(x) for mix, x in zip(self.mix, blends, strict=True)]}
+
+
+def test_a_blend_of_levels_beside_the_head_is_not_taken_for_the_neck(tmp_path):
+    source = Blended()
+    network, _ = open_graph(export(source, "yolov8", tmp_path / "best.onnx"))
+    _, maps = hooked(network, "neck", filled(TILE))
+    for ours, theirs in zip(maps, source.maps(filled(TILE))["neck"], strict=True):
+        assert ours.shape == theirs.shape and torch.allclose(ours, theirs, atol=1e-4)
 
 
 @pytest.mark.parametrize("bias", [-120, 40])
