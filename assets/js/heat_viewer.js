@@ -14,7 +14,7 @@ import { Viewer, mount as mountViewer } from "./viewer.js";
  */
 
 /** A map is out of date when the address differs from its own in the image, the runs or any of these. */
-const ASKED = ["focus", "threshold.a", "threshold.b", "option.subject", "option.method", "option.depth"];
+const ASKED = ["focus", "threshold.a", "threshold.b", "option.subject", "option.method", "option.depth", "option.boxes"];
 const SCALES = "Each map is scaled to its own peak, so colours do not compare between A and B.";
 const HINT = "Click a box, also a missed one, to see what that one decision rests on. By keyboard, step to it with , and . and press Enter.";
 

@@ -13,12 +13,18 @@ from backends.common.tiles import padded
 from backends.runtimes.eager import as_input
 from studio.bench.race import Row, Setup, race
 from studio.common.progress import tracked
-from studio.explain.candidates import as_rows
-from studio.explain.canvas import CLASS, SCORE, Rows, to_window
+from studio.explain.candidates import on_screen
+from studio.explain.canvas import CLASS, Rows, to_window
 from studio.explain.gradcam import tile_pass
 from studio.explain.heatmaps import explain_image
 from studio.explain.settings import DEFAULTS, Settings
-from studio.explain.sources import answers_for, picture_for, whole_grid, with_gradients
+from studio.explain.sources import (
+    answers_for,
+    at_map_scale,
+    picture_for,
+    whole_grid,
+    with_gradients,
+)
 from studio.explain.trust import Trust, measure_trust
 from studio.inference.predict import predict_file
 from studio.workflows.model_export import export_model
@@ -85,8 +91,7 @@ def _mean_fall(falls: Sequence[float | None]) -> float:
 
 
 def _shown(model: Model, path: Path) -> Rows:
-    found = as_rows(predict_file(model, path))
-    return found[found[:, SCORE] >= model.card.threshold]
+    return on_screen(predict_file(model, path), model.card, DEFAULTS)
 
 
 def _class_in_turn(model: Model, path: Path, turn: int) -> str | None:
@@ -102,6 +107,7 @@ def _trust(model: Model, path: Path, name: str, settings: Settings) -> Trust | N
 def _object_passes(setup: Setup, model: Model, paths: list[Path]) -> float:
     """Time the map of one detection, from its tile's pixels, in PyTorch's forward passes."""
     path = next(path for path in paths if len(_shown(model, path)))
+    model = at_map_scale(model, path)
     detection = _shown(model, path)[0]
     window = next(tile.window for tile in whole_grid(model, path) if answers_for(tile, detection))
     pixels = picture_for(model, path).read(window)

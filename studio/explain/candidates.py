@@ -7,8 +7,12 @@ import numpy as np
 import supervision as sv
 from numpy.typing import NDArray
 
+from backends.card import Card
 from backends.common.box_ops import xyxy_iou
+from backends.common.detections import above
 from studio.explain.canvas import CLASS, SCORE, Rows
+from studio.explain.settings import Settings
+from studio.inference.objects import one_per_object
 
 SAME_OBJECT_IOU = 0.5
 
@@ -72,6 +76,12 @@ def as_rows(found: sv.Detections) -> Rows:
         return np.empty((0, 6))
     assert found.confidence is not None and found.class_id is not None
     return np.column_stack([found.xyxy, found.confidence, found.class_id]).astype(np.float64)
+
+
+def on_screen(found: sv.Detections, card: Card, settings: Settings) -> Rows:
+    """Return the detections that a user with these settings sees."""
+    sure = above(found, settings.threshold(card.threshold))
+    return as_rows(one_per_object(sure, card.classes) if settings.one_per_object else sure)
 
 
 def scores_for(targets: Rows, found: Rows) -> NDArray[np.float64]:

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from backends.detector import Pixels
+from studio.explain.settings import OPACITY
 
-OPACITY = 0.75
 GAMMA = 0.6
 """Under 1, so that one very hot object does not leave all others dark."""
 OPAQUE_FROM = 0.15

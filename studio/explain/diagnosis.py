@@ -13,6 +13,7 @@ LISTED_CLASSES = 3
 NEARBY_IOU = 0.1
 TWIN_IOU = 0.9
 """A detection that overlaps a candidate this much is taken to be that candidate."""
+SECOND_GUESS = "scoring counts it, but an object is shown under its best class only"
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,16 @@ class Sighting:
     """Those that were asked about."""
     found: Rows
     """The model's detections, also those under the threshold."""
+    shown: Rows
+    """Those of them that are on screen."""
     candidate: Rows | None
     """The best candidate of those classes, as a detection's row."""
     class_scores: Rows
     """That candidate's."""
     cut: bool
     """Whether the edge of its tile runs through the box."""
+    thorough: bool = False
+    """Whether the detections are fused from two views. The candidate is of the plain one."""
 
 
 def best_detection(found: Rows, xyxy: Rows, classes: list[int], threshold: float) -> Rows | None:
@@ -40,11 +45,15 @@ def best_detection(found: Rows, xyxy: Rows, classes: list[int], threshold: float
 
 
 def diagnose(seen: Sighting, card: Card, threshold: float) -> str:
-    reported = best_detection(seen.found, seen.xyxy, seen.classes, threshold)
+    reported = best_detection(seen.shown, seen.xyxy, seen.classes, threshold)
     if reported is not None:
         first = f"It reported {_described(reported, seen, card)}."
         return _joined(first, _class_scores(seen, reported, card))
     instead = _reported_instead(seen, card, threshold)
+    hidden = best_detection(seen.found, seen.xyxy, seen.classes, threshold)
+    if hidden is not None:
+        first = f"Its second guess is {_described(hidden, seen, card)}: {SECOND_GUESS}."
+        return _joined(first, instead, _class_scores(seen, hidden, card))
     if seen.candidate is None:
         edge = ", where a tile's edge cuts the object" if seen.cut else ""
         return _joined(f"It proposed no box here{edge}.", instead)
@@ -77,17 +86,18 @@ def _cause(candidate: Rows, seen: Sighting, card: Card, threshold: float) -> str
         return f"suppression removed it for a neighbouring box at {rival[SCORE]:.2f}"
     if seen.cut:
         return "it was lost at a tile's edge, which cuts the object"
+    if seen.thorough:
+        return "the mirrored view of the thorough mode did not confirm it"
     return "it was lost when the boxes of the tiles were limited and merged"
 
 
 def _reported_instead(seen: Sighting, card: Card, threshold: float) -> str:
     """Name a box of another class on the object, or else a badly placed one of its own."""
     others = [i for i in range(len(card.classes)) if i not in seen.classes]
-    confused = best_detection(seen.found, seen.xyxy, others, threshold)
+    confused = best_detection(seen.shown, seen.xyxy, others, threshold)
     if confused is not None:
         return f"It reported {_described(confused, seen, card)} instead."
-    found = seen.found
-    own = found[(found[:, SCORE] >= threshold) & np.isin(found[:, CLASS], seen.classes)]
+    own = seen.shown[np.isin(seen.shown[:, CLASS], seen.classes)]
     iou = xyxy_iou(own[:, :4], seen.xyxy)
     if iou.max(initial=0) >= NEARBY_IOU:
         return f"The nearest that it reported is {_described(own[iou.argmax()], seen, card)}."

@@ -10,7 +10,7 @@ from backends.common.tiles import padded
 from backends.runtimes.eager import as_input
 from studio.common.progress import Progress, quietly, tracked
 from studio.explain.canvas import Canvas, Heatmap
-from studio.explain.sources import explainable, picture_for, whole_grid
+from studio.explain.sources import at_map_scale, explainable, picture_for, whole_grid
 from studio.workspace.models import Model
 
 MAX_SIDE = 1024
@@ -20,6 +20,7 @@ def fusion_weights(
     model: Model, path: Path, progress: Progress = quietly
 ) -> tuple[dict[str, float], dict[str, Heatmap]]:
     """Return SAFPN's four learned numbers, and AWF's weights as maps over the image."""
+    model = at_map_scale(model, path)
     grid = whole_grid(model, path)
     if (detector := explainable(model)) is None:
         return {}, {}

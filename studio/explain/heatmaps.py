@@ -8,11 +8,10 @@ import numpy as np
 
 from backends.card import Card
 from backends.common.box_ops import xyxy_coverage
-from backends.common.detections import above
 from backends.detector import Explainable
 from studio.common.progress import Progress, quietly, tracked
 from studio.common.words import counted
-from studio.explain.candidates import as_rows
+from studio.explain.candidates import on_screen
 from studio.explain.canvas import (
     CLASS,
     Canvas,
@@ -28,13 +27,13 @@ from studio.explain.objects import explain_object
 from studio.explain.settings import DEFAULTS, Settings
 from studio.explain.sources import (
     answers_for,
+    at_map_scale,
     known_class_ids,
     picture_for,
     whole_grid,
     with_gradients,
 )
 from studio.inference.grid import Tile
-from studio.inference.objects import one_per_object
 from studio.inference.predict import predict_file
 from studio.media.picture import Picture
 from studio.media.window import Window
@@ -55,13 +54,11 @@ def explain_image(
 ) -> Heatmap:
     """Map what the model's detections rest on: those of the named classes, or all."""
     classes = known_class_ids(model.card, names)
+    model = at_map_scale(model, path)
     grid = whole_grid(model, path)
     detector = with_gradients(model)
     threshold = settings.threshold(model.card.threshold)
-    detections = above(predict_file(model, path), threshold)
-    if settings.one_per_object:
-        detections = one_per_object(detections, model.card.classes)
-    found = as_rows(detections)
+    found = on_screen(predict_file(model, path), model.card, settings)
     shown = found[np.isin(found[:, CLASS], classes)]
     picture = picture_for(model, path)
     canvas = Canvas(picture.size, MAX_SIDE)

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import supervision as sv
 
 from backends.common.box_ops import xyxy_area, xyxy_coverage, xyxy_intersection
 from backends.common.errors import NadirError
 from backends.detector import Explainable
 from studio.common.progress import Progress, quietly
-from studio.explain.candidates import Match, TileCandidates, as_rows
+from studio.explain.candidates import Match, TileCandidates, as_rows, on_screen
 from studio.explain.canvas import (
     CLASS,
     Heat,
@@ -31,6 +32,7 @@ from studio.explain.settings import DEFAULTS, Settings
 from studio.explain.sources import (
     MAX_TILES,
     answers_for,
+    at_map_scale,
     class_ids,
     explainable,
     picture_for,
@@ -39,6 +41,7 @@ from studio.explain.sources import (
 from studio.inference.grid import Tile
 from studio.inference.predict import detector_of, predict_file
 from studio.inference.tiling import SCORING_THRESHOLD
+from studio.media.images import image_size
 from studio.media.picture import Picture
 from studio.media.window import Window
 from studio.workspace.models import Model
@@ -73,31 +76,42 @@ def explain_object(
     settings: Settings = DEFAULTS,
 ) -> Heatmap:
     """Map what the model sees at one box, also where it reported nothing, and say it in words."""
+    box = _within(xyxy, path)
+    model = at_map_scale(model, path)
     card = model.card
     classes = class_ids(card, names) or class_ids(card, ())
     threshold = settings.threshold(card.threshold)
     picture = picture_for(model, path)
-    box = xyxy_intersection(np.array(xyxy, dtype=np.float64), np.array([0, 0, *picture.size]))
-    if not xyxy_area(box):
-        width, height = picture.size
-        raise NadirError(
-            f"The box covers nothing of {path.name}, which is {width}×{height} pixels."
-        )
     grid = tiles_for(model, picture.size)
     tile = next(tile.window for tile in grid if answers_for(tile, box))
     # A survey's detections take minutes, and only those of this tile matter here.
     few = len(grid) <= MAX_TILES
-    found = as_rows(predict_file(model, path)) if few else _detections(model, picture, tile)
-    reported = best_detection(found, box, classes, threshold)
+    detections = predict_file(model, path) if few else _detections(model, picture, tile)
+    found = as_rows(detections)
+    shown = on_screen(detections, card, settings)
+    reported = best_detection(shown, box, classes, threshold)
+    if reported is None:
+        reported = best_detection(found, box, classes, threshold)
     look_in = partial(_look, model, explainable(model), picture, settings, box, classes)
     windows = _windows_for(box, tile, grid, Window.whole(picture.size, card.tile))
     looks = (look_in(window, reported) for window in windows if reported is not None)
     look = next((each for each in looks if each.match), None) or look_in(windows[0], None)
     scores = look.candidates.scores[look.match.candidate] if look.match else [0] * len(card.classes)
     cut = bool(xyxy_coverage(box, np.array(tile[:4])) < 0.999)
-    sighting = Sighting(box, classes, found, look.row, np.array(scores), cut)
+    sighting = Sighting(box, classes, found, shown, look.row, np.array(scores), cut, model.thorough)
     heatmap = _object_map(model, picture, look, settings, progress)
     return replace(heatmap, diagnosis=diagnose(sighting, card, threshold))
+
+
+def _within(xyxy: Sequence[float], path: Path) -> Rows:
+    """Cut a box to the image, or refuse one that lies outside it."""
+    width, height = image_size(path)
+    box = xyxy_intersection(np.array(xyxy, dtype=np.float64), np.array([0, 0, width, height]))
+    if not xyxy_area(box):
+        raise NadirError(
+            f"The box covers nothing of {path.name}, which is {width}×{height} pixels."
+        )
+    return box
 
 
 def _windows_for(box: Rows, own: Window, grid: list[Tile], overview: Window) -> list[Window]:
@@ -107,9 +121,9 @@ def _windows_for(box: Rows, own: Window, grid: list[Tile], overview: Window) -> 
     return [*holding, overview] if len(grid) > 1 else holding
 
 
-def _detections(model: Model, picture: Picture, window: Window) -> Rows:
+def _detections(model: Model, picture: Picture, window: Window) -> sv.Detections:
     [found] = detector_of(model).detect([picture.read(window)], SCORING_THRESHOLD)
-    return to_image(as_rows(found), window)
+    return replace(found, xyxy=to_image(found.xyxy, window))
 
 
 def _look(
@@ -148,7 +162,9 @@ def _object_map(
 ) -> Heatmap:
     window = look.window
     if (row := look.row) is None:
-        return Heatmap(np.zeros((1, 1), np.float32), (0, 0, 1, 1), "No candidate to explain")
+        blank = np.zeros((window.height, window.width), np.float32)
+        blank, window = inside(blank, window, picture.size)
+        return Heatmap(blank, window[:4], "No candidate to explain")
     name = model.card.classes[int(row[CLASS])]
     if (heat := look.heat) is None:
         window = window_around(row[:4], look.window)

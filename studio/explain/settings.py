@@ -15,6 +15,7 @@ METHODS = {
     "pooled": "Pooled Grad-CAM++ (the papers')",
 }
 DEPTHS = ("backbone", "neck", "head")
+OPACITY = 0.75
 
 
 @dataclass(frozen=True)

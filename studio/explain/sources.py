@@ -1,5 +1,6 @@
 """What every heatmap starts from: the model's gradients, its classes and the image's tiles."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,12 +11,15 @@ from backends.card import Card
 from backends.common.box_ops import xyxy_centres
 from backends.common.errors import NadirError
 from backends.detector import Explainable, Pixels
-from studio.datasets.dataset import normalise_class_name
+from studio.common.scales import ChosenScale
+from studio.datasets.dataset import Sample, normalise_class_name
 from studio.explain.canvas import Rows, resampled
 from studio.inference.grid import Tile, tile_grid
-from studio.inference.predict import detector_of
+from studio.inference.predict import detector_of, known_scale, scale_of
+from studio.inference.probe import probe
+from studio.inference.tiling import Passes
 from studio.inference.whole_image import framing_for, letterboxed
-from studio.media.images import image_size
+from studio.media.images import LARGE_PIXELS, image_size
 from studio.media.picture import Picture, open_picture
 from studio.media.window import Window
 from studio.workspace.models import Model
@@ -61,6 +65,20 @@ def known_class_ids(card: Card, names: Sequence[str]) -> list[int]:
     return classes
 
 
+def scale_for_map(model: Model, path: Path) -> ChosenScale:
+    """Return the scale at which the model detects in an image."""
+    if math.prod(image_size(path)) <= LARGE_PIXELS:
+        return scale_of(model, path)
+    # `scale_of` would go on to detect in all of a survey, which takes minutes.
+    known = known_scale(model, Sample(path.name, path))
+    return known or probe(Passes(detector_of(model), open_picture(path), model.card))
+
+
+def at_map_scale(model: Model, path: Path) -> Model:
+    """Fix the model at the image's scale, so that its card gives the tiles that it detects in."""
+    return model.scaled(scale_for_map(model, path).value) if model.chooses_scale else model
+
+
 def tiles_for(model: Model, size: tuple[int, int]) -> list[Tile]:
     """Return the inputs that the model makes of an image. A letterbox reaches past its edges."""
     if not model.whole_image:
@@ -101,7 +119,7 @@ def whole_grid(model: Model, path: Path) -> list[Tile]:
     if len(grid) > MAX_TILES:
         raise NadirError(
             f"{path.name} has {len(grid):,} tiles, and a heatmap of a whole image may have "
-            f"{MAX_TILES}; explain one object of it."
+            f"{MAX_TILES}; explain one object of it, or choose a smaller scale."
         )
     return grid
 

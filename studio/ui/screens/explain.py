@@ -15,7 +15,7 @@ from backends.common.files import stamp
 from studio.common.progress import Progress
 from studio.datasets.dataset import normalise_class_name
 from studio.datasets.revisions import Json
-from studio.explain.settings import DEFAULTS, DEPTHS, METHODS, Settings
+from studio.explain.settings import DEFAULTS, DEPTHS, METHODS, OPACITY, Settings
 from studio.ui.choice import Choice
 from studio.ui.frame import Frame
 from studio.ui.widgets import Widget
@@ -52,12 +52,11 @@ def build(frame: Frame) -> None:
 
 
 def _scene(choice: Choice, progress: Progress) -> Json:
-    from studio.explain.colours import OPACITY
     from studio.ui.scenes import image_scene
 
     scene = image_scene(choice, choice.runs, progress, judged=True)
-    # The map is of the boxes on screen, and only against labels does an object show two.
-    settings = replace(_settings(choice), one_per_object="labels" not in scene)
+    # The map is of the boxes on screen.
+    settings = replace(_settings(choice), one_per_object=not scene.get("candidates"))
     subject = OBJECT if "label" in choice.focus else choice.options.get("subject", EVERYTHING)
     subjects = _subjects(scene, subject, has_object="label" in choice.focus)
     subject = subject if subject in subjects else EVERYTHING

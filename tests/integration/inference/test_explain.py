@@ -1,6 +1,7 @@
 """Heatmaps of the bundled models, an ONNX file and a plug-in, and the command that writes them."""
 
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from backends.common.checkpoint import save_checkpoint
 from backends.common.detections import above
 from backends.common.errors import NadirError
 from backends.registry import build_network
+from studio.common.scales import ChosenScale
 from studio.explain import sources
 from studio.explain.canvas import to_window
 from studio.explain.fusion import fusion_weights
@@ -20,8 +22,10 @@ from studio.explain.gradcam import per_pixel, pooled, tile_pass
 from studio.explain.heatmaps import explain_image, explain_object
 from studio.explain.settings import DEPTHS, METHODS, Settings
 from studio.explain.trust import measure_trust
+from studio.inference import predict
 from studio.inference.objects import one_per_object
 from studio.inference.predict import detector_of, predict_file
+from studio.media import images
 from studio.media.images import read_image
 from studio.media.picture import Photo
 from studio.workspace.models import find_model
@@ -149,6 +153,19 @@ def test_the_maps_change_when_the_weights_are_randomised(model, tile, tmp_path):
     assert np.abs(trained / trained.sum() - random / random.sum()).sum() > 0.4
 
 
+@pytest.mark.parametrize("thorough", [False, True])
+def test_the_map_is_made_at_the_scale_chosen_for_the_image(thorough, tile, monkeypatch):
+    chosen = ChosenScale(0.7, "resolution", "its pixels are small")
+    monkeypatch.setattr(predict, "resolution_of", lambda path: "known")
+    monkeypatch.setattr(predict, "scale_for_resolution", lambda card, resolution: chosen)
+    model = find_model("yolov5n-p2").made_thorough(thorough)
+    boxes = cars(model, tile)
+    for heatmap in (explain_image(model, tile, ["car"]), explain_object(model, tile, boxes[0])):
+        [window] = heatmap.targets
+        assert window.zoom[0] == pytest.approx(0.7, abs=0.01)
+        assert share_in(heatmap.at_image_size(SIZE), boxes, 16) > 0.6
+
+
 def test_a_tile_is_not_scaled_alone(yolo, tile):
     """With each tile scaled to its own peak, every tile would reach 1."""
     model = replace(yolo, card=replace(yolo.card, tile=256))
@@ -185,6 +202,12 @@ def test_an_object_under_two_classes_can_count_once(yolo, tile):
     objects = one_per_object(found, yolo.card.classes)
     heatmap = explain_image(yolo, tile, settings=Settings(confidence=0.1, one_per_object=True))
     assert len(objects) < len(found) and f"for {len(objects)} detections" in heatmap.caption
+    second = found[~np.isin(found.confidence, objects.confidence)][[0]]
+    name = yolo.card.classes[second.class_id[0]]
+    once = Settings(confidence=0.1, one_per_object=True)
+    hidden = explain_object(yolo, tile, second.xyxy[0], [name], settings=once)
+    assert hidden.diagnosis.startswith(f"Its second guess is {name}") and hidden.heat.any()
+    assert not explain_object(yolo, tile, second.xyxy[0], settings=once).caption.endswith(name)
 
 
 @pytest.mark.parametrize("name", ["yolov5n-p2", "rtdetr-n"])
@@ -296,6 +319,20 @@ def test_the_command_writes_a_map_that_lies_on_the_detections(yolo, tile, tmp_pa
     assert changed[heat > 0.5].all() and not changed[heat == 0].any()
 
 
+def test_of_a_large_image_the_command_writes_the_objects_tile(yolo, tmp_path, monkeypatch):
+    box = ",".join(map(str, cars(yolo, STREET)[0]))
+    for module in (images, sources):
+        monkeypatch.setattr(module, "LARGE_PIXELS", 1000)
+    monkeypatch.setattr(sources, "scale_of", None)
+    arguments = ["--model", "yolov5n-p2", "--box", box, "--out", tmp_path / "map.npy"]
+    part = re.search(r"for the part ([\d,]+)", nadir("explain", STREET, *arguments).out)[1]
+    left, top, right, bottom = map(int, part.split(","))
+    heat = np.load(tmp_path / "map.npy")
+    moved = (cars(yolo, STREET)[0] - [left, top] * 2) * heat.shape[1] / (right - left)
+    assert (right - left, bottom - top) != images.image_size(STREET)
+    assert share_in(heat, [moved], 16) > 0.6
+
+
 def test_the_command_replaces_its_own_overlay_and_no_other_image(tile, tmp_path):
     arguments = ["explain", tile, "--model", "yolov5n-p2", "--box", "10,10,40,40", "--out"]
     photo = saved(read_image(tile), tmp_path / "photo.png")
@@ -304,7 +341,7 @@ def test_the_command_replaces_its_own_overlay_and_no_other_image(tile, tmp_path)
         assert f"would replace {taken.name}" in nadir(*arguments, taken, status=1).err
     assert photo.read_bytes() == tile.read_bytes() == before
     nadir(*arguments, tmp_path / "map.png")
-    nadir(*arguments, tmp_path / "map.png", "--whole-image")
+    nadir(*arguments, tmp_path / "map.png", "--whole-image", "--scale", "auto")
 
 
 @pytest.mark.parametrize(
@@ -315,6 +352,7 @@ def test_the_command_replaces_its_own_overlay_and_no_other_image(tile, tmp_path)
         (["--confidence", 2], "between 0 and 1"),
         (["--box", "900,900,950,950"], "512×384"),
         (["--box", "1,1,9,9", "--class", "boat"], "has no class boat"),
+        (["--scale", 0], "scale must be between"),
         (["--device", "abacus"], "abacus"),
     ],
 )

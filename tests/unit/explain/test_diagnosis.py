@@ -11,10 +11,13 @@ BOX = [100, 100, 120, 120]
 ASIDE = [110, 100, 130, 120]
 
 
-def said(candidate, found=(), cut=False, scores=(0, 0, 0)):
+def said(candidate, found=(), cut=False, scores=(0, 0, 0), hidden=(), thorough=False):
     rows = np.array(found, dtype=float).reshape(-1, 6)
     best = None if candidate is None else np.array(candidate, dtype=float)
-    return diagnose(Sighting(np.array(BOX), [0], rows, best, np.array(scores), cut), CARD, 0.3)
+    shown = np.delete(rows, list(hidden), 0)
+    shown = shown[shown[:, 4] >= 0.3]
+    seen = Sighting(np.array(BOX), [0], rows, shown, best, np.array(scores), cut, thorough)
+    return diagnose(seen, CARD, 0.3)
 
 
 def test_a_reported_object_comes_with_its_class_scores():
@@ -48,6 +51,17 @@ def test_a_reported_object_comes_with_its_class_scores():
 )
 def test_the_cause_of_a_miss_is_named(candidate, found, cut, cause):
     assert cause in said(candidate, found, cut)
+
+
+def test_a_box_that_is_not_on_screen_is_not_called_reported():
+    car = [*BOX, 0.5, 0]
+    sentence = said(car, [[*BOX, 0.8, 1], car], hidden=[1])
+    assert sentence.startswith("Its second guess is car at 0.50")
+    assert "It reported van at 0.80 (overlap 1.00) instead." in sentence
+
+
+def test_a_box_that_the_second_view_weakened_is_not_put_down_to_the_tiles():
+    assert "mirrored view" in said([*BOX, 0.4, 0], [[*BOX, 0.2, 0]], thorough=True)
 
 
 def test_the_score_on_screen_decides_where_runtimes_differ():
