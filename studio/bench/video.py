@@ -9,18 +9,22 @@ from studio.bench.race import Row, Setup, race
 from studio.inference.predict import detector_of
 from studio.inference.prefetch import prefetch_map
 from studio.inference.tiling import detect_picture
+from studio.inference.video_scale import scale_of_video
 from studio.media.picture import Photo
 from studio.media.video import Frame, read_frames, video_info, writing_video
+from studio.tracking.store import FAINT_SHARE, track_video
+from studio.tracking.tables import Measurements
 from studio.tracking.tracker import Tracker
-from studio.tracking.video import FAINT_SHARE, VideoFiles, detect_video
+from studio.tracking.video import VideoFiles, write_files
 from studio.workspace.models import find_model
 
 
 def video(setup: Setup) -> list[Row]:
-    """The baseline's frames are decoded beforehand, so the video must fit in memory."""
+    """Time each stage. The baseline's frames are decoded beforehand, so they must fit in memory."""
     if not (source := setup.video):
         raise NadirError("The video benchmark needs a short video; give one with --video.")
     model = find_model(setup.model)
+    model = model.scaled(scale_of_video(model, source).value)
     files = VideoFiles.named(setup.scratch / "video")
     detector = detector_of(model)
     threshold = model.card.threshold
@@ -41,11 +45,13 @@ def video(setup: Setup) -> list[Row]:
             for frame in frames:
                 append(frame)
 
+    def everything() -> None:
+        tracks, _ = track_video(model, source, threshold * FAINT_SHARE)
+        write_files(source, Measurements(tracks.chosen(threshold)), files)
+
     contenders = {
         "the model alone, on every core": lambda: deque(prefetch_map(detect, frames), maxlen=0),
-        "decode, detect, track, draw, encode": lambda: detect_video(
-            model, source, files, threshold, "auto"
-        ),
+        "decode, detect, track, draw, encode": everything,
         "decoding alone": lambda: deque(read_frames(source), maxlen=0),
         "tracking alone": track,
         "encoding alone": encode,

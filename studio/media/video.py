@@ -1,7 +1,7 @@
 """Video as a stream of upright RGB frames in, and as H.264 that browsers play out."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import av
 import numpy as np
-from av.container import InputContainer
+from av.container import InputContainer, OutputContainer
 from av.video.stream import VideoStream
 
 from backends.common.errors import NadirError
@@ -23,6 +23,9 @@ MAX_FRAME_PIXELS = 40_000_000
 MAX_FRAME_SIDE = 16_384
 """The most that the H.264 encoder takes."""
 TICK = Fraction(1, 90_000)
+KEYFRAME_EVERY = 50
+"""A player decodes up to so many frames to show the one that is sought."""
+SAMPLE_RATE = 48_000
 # A playlist under a video's name would make FFmpeg open whatever it lists.
 CONTAINERS = {"format_whitelist": "mov,avi,matroska"}
 
@@ -76,18 +79,26 @@ def read_frames(path: Path) -> Iterator[Frame]:
 
 
 @contextmanager
-def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None]]:
-    """Give a function that appends a frame. The file appears only once it is complete."""
+def writing_video(
+    path: Path, rate: Fraction, sound_from: Path | None = None
+) -> Iterator[Callable[[Frame], None]]:
+    """Give a function that appends a frame. The file appears only once it is complete.
+
+    It gets as much of the sound of the video `sound_from` as its frames last.
+    """
     with (
         atomic_write(path) as draft,
         av.open(draft, "w", options={"movflags": "faststart"}) as file,
+        closing(_read_sound(sound_from)) as sound,
     ):
         # Without B-frames, frames are stored in display order, which keeps durations exact.
-        stream = file.add_stream("libx264", rate, {"crf": "21", "preset": "superfast", "bf": "0"})
+        options = {"crf": "21", "preset": "superfast", "bf": "0", "g": str(KEYFRAME_EVERY)}
+        stream = file.add_stream("libx264", rate, options)
         stream.pix_fmt = "yuv420p"
         stream.time_base = TICK
         stream.codec_context.time_base = TICK
         durations: dict[int | None, int] = {}
+        sound_track = _SoundTrack(file, sound)
 
         def encode(picture: av.VideoFrame | None) -> None:
             for packet in stream.encode(picture):
@@ -103,9 +114,52 @@ def writing_video(path: Path, rate: Fraction) -> Iterator[Callable[[Frame], None
             picture.time_base = TICK
             durations[picture.pts] = round(frame.duration / TICK)
             encode(picture)
+            sound_track.write_until(frame.time + frame.duration)
 
         yield append
         encode(None)
+        sound_track.finish()
+
+
+class _SoundTrack:
+    """Sound that is encoded in step with the picture. If there is none, the file gets no track."""
+
+    def __init__(self, file: OutputContainer, sound: Iterator[av.AudioFrame]):
+        self.file = file
+        self.sound = sound
+        self.next = next(sound, None)
+        self.stream = file.add_stream("aac", SAMPLE_RATE) if self.next else None
+
+    def write_until(self, seconds: Fraction) -> None:
+        while self.stream and self.next and self.next.time < seconds:
+            self.file.mux(self.stream.encode(self.next))
+            self.next = next(self.sound, None)
+
+    def finish(self) -> None:
+        if self.stream:
+            self.file.mux(self.stream.encode(None))
+
+
+def _read_sound(path: Path | None) -> Generator[av.AudioFrame, None, None]:
+    """Yield a video's first sound track in stereo, timed from its first picture."""
+    if path is None:
+        return
+    # Sound that is damaged ends there, since it is no reason to lose the picture.
+    with _opened(path) as (container, video), suppress(av.FFmpegError, ValueError):
+        streams = [stream for stream in container.streams.audio if stream.codec_context]
+        start = (video.start_time or 0) * (video.time_base or TICK)
+        resampler = av.AudioResampler("fltp", "stereo", SAMPLE_RATE)
+        position = 0
+        for decoded in container.decode(streams[0]) if streams else ():
+            for piece in resampler.resample(decoded):
+                stated = round(((piece.time or 0) - start) * SAMPLE_RATE)
+                if stated < 0 and not position:
+                    continue
+                # Containers round times, so only a real pause may break the run of samples.
+                piece.pts = stated if stated > position + SAMPLE_RATE // 50 else position
+                piece.time_base = Fraction(1, SAMPLE_RATE)
+                position = piece.pts + piece.samples
+                yield piece
 
 
 def _even(pixels: Pixels) -> Pixels:

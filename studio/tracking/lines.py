@@ -67,7 +67,7 @@ def line_of(given: str | Sequence[float]) -> Line:
         line = None
     if line is None or not all(abs(value) < FARTHEST for value in line):
         raise NadirError(
-            f"{given} is no line; give X1,Y1,X2,Y2 in the first frame's pixels, as in 0,200,640,200."
+            f"{given} is no line; give X1,Y1,X2,Y2 in the first frame's pixels, as in 0,90,640,90."
         )
     if line.length < 1:
         raise NadirError(f"The line {given} has no length; give two different ends.")

@@ -16,7 +16,7 @@ from backends.common.errors import NadirError
 from studio.cli.main import main
 from studio.formats.record import FILE, read_record
 from studio.media.video import read_frames
-from studio.tracking.video import VideoFiles, video_result
+from studio.tracking.video import VideoFiles
 from studio.workflows import output_folder
 from studio.workspace.models import find_model
 from studio.workspace.runs import Run
@@ -201,13 +201,13 @@ def test_a_stopped_video_keeps_a_part_that_plays_until_it_is_finished(tmp_path, 
     files = VideoFiles.named((out := tmp_path / "out") / "a.b")
     with pytest.raises(stop):
         studio.detect(source, blobs, out, progress=stop_at_four)
-    part = video_result(files)
-    assert (part.complete, part.frames, part.objects) == (False, 4, {"red": 1, "blue": 1})
+    assert len(read_csv(files.partial.counts)) == 4
+    assert sorted(row["class"] for row in read_csv(files.partial.tracks)) == ["blue", "red"]
     assert len(list(read_frames(out / "a.b.partial.mp4"))) == 4 and not files.video.exists()
     assert [video.complete for video in read_record(out).videos] == [False]
     studio.detect(source, blobs, out)
     assert sorted(contents(out)) == sorted([FILE, *(file.name for file in files)])
-    assert (video_result(files).complete, video_result(files).frames) == (True, 9)
+    assert len(read_csv(files.counts)) == 9
 
 
 def test_a_killed_convert_leaves_no_dataset_and_its_draft_is_swept(data, tmp_path):

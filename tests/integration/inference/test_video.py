@@ -118,7 +118,7 @@ def test_identities_hold_while_the_camera_pans_and_turns(holdout, compensated, l
     apart = np.sort(np.linalg.norm(centres[:, None] - centres, axis=2))[:, 1] > 8
     centres, halves, owners = centres[apart], halves[apart], {}
     if not compensated:
-        tracker.camera.update = lambda _: np.eye(2, 3)
+        tracker.camera.update = lambda *_: np.eye(3)
     for step in range(15):
         # The pan jerks to and fro, so no velocity can stand in for knowing the camera's motion.
         matrix = cv2.getRotationMatrix2D((sample.size[0] / 2, sample.size[1] / 2), 1.5 * step, 1)
