@@ -71,11 +71,24 @@ def read_frames(path: Path) -> Iterator[Frame]:
                 # AVI has no presentation times, so its reordered frames can seem to go back.
                 in_order = stated > time and container.format.name != "avi"
                 time = stated if in_order else time + usual
-                pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
-                yield Frame(np.ascontiguousarray(pixels), time, frame.duration * unit or usual)
+                yield Frame(_upright(frame), time, frame.duration * unit or usual)
         seems_short = packets < stream.frames and container.format.name != "avi"
         if start is None or (seems_short and _stored_frames(path) < stream.frames):
             raise NadirError(f"{path.name} is cut off after {packets} frames; copy it again.")
+
+
+def spread_frames(path: Path, count: int) -> Iterator[Pixels]:
+    """Yield the key frames before evenly spaced times, each once, without decoding the rest."""
+    with _opened(path) as (container, stream):
+        seen = set()
+        for i in range(count):
+            offset = int((container.duration or 0) * (i + 0.5) / count)
+            container.seek((container.start_time or 0) + offset)
+            frame = next(container.decode(stream), None)
+            if frame is not None and frame.pts not in seen:
+                seen.add(frame.pts)
+                _check_size(path, frame.width, frame.height)
+                yield _upright(frame)
 
 
 @contextmanager
@@ -160,6 +173,11 @@ def _read_sound(path: Path | None) -> Generator[av.AudioFrame, None, None]:
                 piece.time_base = Fraction(1, SAMPLE_RATE)
                 position = piece.pts + piece.samples
                 yield piece
+
+
+def _upright(frame: av.VideoFrame) -> Pixels:
+    pixels = np.rot90(frame.to_ndarray(format="rgb24"), round(frame.rotation / 90))
+    return np.ascontiguousarray(pixels)
 
 
 def _even(pixels: Pixels) -> Pixels:

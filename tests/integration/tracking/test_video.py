@@ -154,3 +154,42 @@ def test_trimmed_frames_stay_hidden_and_tags_may_be_in_any_encoding(tmp_path):
             file.mux(packet)
     trimmed.write_bytes(trimmed.read_bytes().replace(b"Z-rich", "Zürich".encode("latin-1")))
     assert len(list(read_frames(trimmed))) == 10
+
+
+def with_beep(silent, path, codec, rate):
+    """Copy a video, and add two seconds of sound that is silent until 0.2 s."""
+    time = np.arange(2 * rate) / rate
+    samples = (np.sin(2 * np.pi * 440 * time) * 20_000 * (time >= 0.2)).astype(np.int16)
+    with av.open(silent) as source, av.open(path, "w") as file:
+        picture = file.add_stream_from_template(source.streams.video[0])
+        sound = file.add_stream(codec, rate, layout="mono")
+        for packet in (packet for packet in source.demux() if packet.size):
+            packet.stream = picture
+            file.mux(packet)
+        frame = av.AudioFrame.from_ndarray(samples[None], "s16", "mono")
+        frame.sample_rate = rate
+        frame.pts = 0
+        file.mux([*sound.encode(frame), *sound.encode(None)])
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "rate"),
+    [("a.mp4", "aac", 44_100), ("a.mov", "pcm_s16le", 8000), ("a.mkv", "libopus", 48_000)],
+)
+def test_the_result_keeps_its_sound_in_step(tmp_path, blobs, name, codec, rate):
+    source = with_beep(film(tmp_path / "silent.mp4", moving()), tmp_path / name, codec, rate)
+    nadir("detect", source, "--model", blobs, "--out", tmp_path / "out")
+    with av.open(tmp_path / "out/a.mp4") as result:
+        frames = list(result.decode(audio=0))
+    samples = np.concatenate([frame.to_ndarray()[0] for frame in frames])
+    start = frames[0].time + np.argmax(np.abs(samples) > 0.2) / frames[0].sample_rate
+    assert start == pytest.approx(0.2, abs=0.02)
+    assert frames[-1].time == pytest.approx(FRAMES / 25, abs=0.15)
+
+
+def test_a_video_without_objects_gives_empty_tables(tmp_path, blobs):
+    source = film(tmp_path / "a.mp4", [painted((160, 96))] * 2)
+    for _ in ("tracked", "from the saved tracks"):
+        result = nadir("detect", source, "--model", blobs, "--out", tmp_path / "out")
+        assert "tracked nothing" in result.out and not read_csv(tmp_path / "out/a.tracks.csv")
