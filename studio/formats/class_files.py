@@ -1,5 +1,6 @@
 """The file that names a YOLO dataset's classes: a data.yaml, or a list with one on each line."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from studio.formats.text import read_lines
 YAML_SUFFIXES = (".yaml", ".yml")
 USUAL_YAMLS = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
 NAME_LISTS = ("obj.names", "classes.txt", "_darknet.labels", "classes.names", "_classes.txt")
+NAMES_KEY = re.compile(rb"""\bnames["']?\s*:""")
 
 
 def is_yaml(file: Path) -> bool:
@@ -28,7 +30,8 @@ def class_files(listing: Listing) -> list[Path]:
     """Return the files with the best claim to name the classes. Several must agree."""
     if listing.chosen and is_yaml(listing.chosen):
         return [listing.chosen]
-    files = [f for f in listing.find(*YAML_SUFFIXES) if b"names" in head_of(f, MAX_YAML_BYTES)]
+    yamls = listing.find(*YAML_SUFFIXES)
+    files = [file for file in yamls if NAMES_KEY.search(head_of(file, MAX_YAML_BYTES))]
     files += listing.find(".names")
     files += [f for f in listing.find(".txt", ".labels") if f.name.lower() in NAME_LISTS]
 

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from backends.common.files import write_text
-from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import MAX_BOXES, UNKNOWN, FieldError, Label, Role, box_from_xywh, xywh
 from studio.formats.classes import check_class_count
@@ -27,6 +26,7 @@ from studio.formats.fields import (
     turned,
 )
 from studio.formats.listing import Listing
+from studio.formats.notes import named
 from studio.formats.text import number, numbers, too_many_boxes
 from studio.formats.upright import line_up
 
@@ -68,9 +68,8 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
         document = read_json(file)
         with explained(f"{file.name} is not a COCO dataset"):
             notes += _read_document(document, file, entries, class_numbers)
-    if unlisted := entries.unlisted():
-        count = counted(len(unlisted), "image")
-        notes.append(f"Not listed in {files[0].name}: {count}, such as {unlisted[0].name}.")
+    unlisted = [sample.name for sample in entries.unlisted()]
+    notes += named(f"Not listed in {files[0].name}", "image", unlisted)
     dataset = listing.dataset("coco", class_numbers, [*entries.samples.values()], entries.skipped)
     return replace(dataset, class_numbers=list(class_numbers.values()), notes=notes)
 
@@ -158,7 +157,7 @@ def _labels(rows: list[Json], class_ids: dict[str, int], unit: str, file: Path) 
 
 
 def _label(row: Json, class_ids: dict[str, int], unit: str) -> Label:
-    extra = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+    extra = _attributes(row)
     role = UNSCORED_ROLES.get(row.get("role", ""))
     class_id = UNKNOWN if role else class_ids.get(identifier(row["category_id"]))
     if class_id is None:
@@ -171,14 +170,18 @@ def _label(row: Json, class_ids: dict[str, int], unit: str) -> Label:
     )
 
 
+def _attributes(row: Json) -> Json:
+    return row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+
+
 def shape_of(row: Json, unit: str) -> Label:
     """Read an annotation's or a result's box. `unit` is that of the angle in a bbox of five."""
-    extra = row["attributes"] if isinstance(row.get("attributes"), dict) else {}
+    extra = _attributes(row)
     values = numbers(row.get("bbox") or [])
     if row.get("poly"):
         return outlined(row["poly"])
     if len(values) == 4:
-        label = rotated(box_from_xywh(*values), extra.get("rotation"))
+        label = rotated(box_from_xywh(*values), extra.get("rotation", row.get("rotation")))
         if "corners" not in extra:
             return label
         return label._replace(corners=outlined(extra["corners"]).corners)

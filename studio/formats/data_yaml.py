@@ -15,6 +15,7 @@ from studio.formats.class_files import class_files, is_yaml, settings_in
 from studio.formats.fields import UNPRINTABLE
 from studio.formats.listing import Listing
 from studio.formats.names import SPELLINGS, fold, parts_of, split_of
+from studio.formats.notes import named
 from studio.formats.split_lists import SPLITS, lines_of, only_image
 
 KEYS = {"train": ("train",), "test": ("test",), "val": ("val", "valid", "validation")}
@@ -28,8 +29,6 @@ class Members:
     splits: dict[Path, str] = field(default_factory=dict)
     """By the image. Empty for one in `train` and `val` alike, where those are the same."""
     unlisted: frozenset[Path] = frozenset()
-    missing: list[str] = field(default_factory=list)
-    """A sentence for each listed image, or test split, that is not there."""
     notes: list[str] = field(default_factory=list)
 
     def with_split(self, sample: Sample) -> Sample:
@@ -59,12 +58,11 @@ def members_of(listing: Listing) -> Members:
             )
     for each in files:
         each.add_to(members, listing)
-    unlisted = [s for s in listing.all_images if files and s.path not in members.splits]
-    if unlisted:
-        count = counted(len(unlisted), "image")
-        members.notes.append(
-            f"In no split of {files[0].file.name}: {count}, such as {unlisted[0].name}."
-        )
+    if not files:
+        return members
+    unlisted = [sample for sample in listing.all_images if sample.path not in members.splits]
+    names = [sample.name for sample in unlisted]
+    members.notes += named(f"In no split of {files[0].file.name}", "image", names)
     return replace(members, unlisted=frozenset(sample.path for sample in unlisted))
 
 
@@ -109,7 +107,7 @@ class DataYaml:
                 start = place.parts
                 images = {s.path for s in listing.all_images if s.path.parts[: len(start)] == start}
             elif place in listing.files:
-                images = self._images_listed_in(place, split, listing, members.missing)
+                images = self._images_listed_in(place, split, listing, members.notes)
             else:
                 # Nothing is read that the listing does not name, since that is what gets checked.
                 images = set()
@@ -117,9 +115,10 @@ class DataYaml:
                 splits[split] |= images
             elif split == "test":
                 # Roboflow names a test split whether or not there is one.
-                members.missing.append(self._not_found(split, entry, place, listing))
+                members.notes.append(f"{self._not_found(split, entry, place, listing)}.")
             else:
-                raise NadirError(self._not_found(split, entry, place, listing))
+                problem = self._not_found(split, entry, place, listing)
+                raise NadirError(f"{problem}; correct that line, or remove it.")
         for split, images in splits.items():
             members.splits |= dict.fromkeys(images, split)
         if splits["train"] == splits["val"]:
@@ -131,9 +130,8 @@ class DataYaml:
     def _not_found(self, split: str, entry: str, place: Path | None, listing: Listing) -> str:
         opening = f"The {split} split of {self.file.name}, {entry},"
         if place and not self.opened and not place.is_relative_to(listing.root):
-            return f"{opening} lies in another folder; open {self.file.name} itself to follow it."
-        problem = "has no images" if place else "cannot be found"
-        return f"{opening} {problem}; correct that line, or remove it."
+            return f"{opening} lies in another folder, so it counts only if that file is opened"
+        return f"{opening} {'has no images' if place else 'cannot be found'}"
 
     def _folders_listed_in(self, file: Path) -> list[Path]:
         folders = (self._folder_of(line, file) for line in lines_of(file))
@@ -145,16 +143,18 @@ class DataYaml:
         return folder if folder and folder.is_dir() else None
 
     def _images_listed_in(
-        self, file: Path, split: str, listing: Listing, missing: list[str]
+        self, file: Path, split: str, listing: Listing, notes: list[str]
     ) -> set[Path]:
         images = set()
+        absent = []
         for line in lines_of(file):
             folder = self._folder_of(line, file)
             stated = "/".join([folder.as_posix(), *parts_of(line)[-1:]]) if folder else line
             if sample := only_image(listing.index.find(stated), line, file, split):
                 images.add(sample.path)
             else:
-                missing.append(f"{line}, which {file.name} lists, is not in the dataset's folder.")
+                absent.append(line)
+        notes += named(f"Listed in {file.name}, but not in the folder", "image", absent)
         return images
 
     def locate(self, entry: str, beside: Path | None = None) -> Path | None:
@@ -171,7 +171,8 @@ class DataYaml:
         stated = _existing(here / base / entry)
         if beside and not _is_absolute(entry) and (near := _existing(beside / entry)):
             return near
-        tails = list(_tails(base, entry))
+        ends = list(self._ends(entry))
+        tails = ends if _is_absolute(entry) else list(_after_base(base, entry))
         starts = (here, here / "datasets", *filter(None, [beside]))
         local = _first_below(starts, tails)
         is_meant = self.opened and (base or _is_absolute(entry))
@@ -179,24 +180,35 @@ class DataYaml:
             return stated
         # A folder of settings beside the data: what is left of `path` must name that folder.
         outer = [tail for tail in tails if base and len(tail) > len(parts_of(entry))]
-        return local or stated or _first_below((here.parent, here.parent / "datasets"), outer)
+        beside_here = (here.parent, here.parent / "datasets")
+        # A relative path may count from wherever the tool was started.
+        return local or stated or _first_below(beside_here, outer) or _first_below(starts, ends)
+
+    def _ends(self, entry: str) -> Iterator[list[str]]:
+        """Yield ever shorter ends of a path, but none that has lost what tells its split."""
+        own = _downwards(entry)
+        others = [parts for _, other in self.entries if (parts := _downwards(other)) != own]
+        for start in range(len(own)):
+            end = own[start:]
+            if start and any(other[-len(end) :] == end for other in others):
+                return
+            yield end
+            if split_of(end[0]) and len(end) <= 2:
+                return
 
 
 def _is_absolute(entry: str) -> bool:
     return entry.startswith("/") or entry[1:3] == ":/"
 
 
-def _tails(base: str, entry: str) -> Iterator[list[str]]:
-    """Yield ever shorter ends of a path, but none that has lost what tells its split."""
-    own = [part for part in parts_of(entry) if part != ".."]
-    if not _is_absolute(entry):
-        above = [part for part in parts_of(base) if part != ".."]
-        yield from ([*above[start:], *own] for start in range(len(above) + 1))
-        return
-    for start in range(len(own)):
-        yield own[start:]
-        if split_of(own[start]) and start >= len(own) - 2:
-            return
+def _downwards(path: str) -> list[str]:
+    return [part for part in parts_of(path) if part != ".."]
+
+
+def _after_base(base: str, entry: str) -> Iterator[list[str]]:
+    """Yield a relative path after ever shorter ends of the `path` that it counts from."""
+    above = _downwards(base)
+    return ([*above[start:], *_downwards(entry)] for start in range(len(above) + 1))
 
 
 def _first_below(starts: tuple[Path, ...], tails: list[list[str]]) -> Path | None:

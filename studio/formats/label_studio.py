@@ -58,7 +58,8 @@ def _annotations(document: Any) -> dict[str, list[list[Json]]]:
         if "data" not in task:
             lists = (value for value in task.values() if isinstance(value, list))
             regions = [each for values in lists for each in values if isinstance(each, dict)]
-            found.setdefault(_image(task), []).append(regions)
+            is_annotated = regions or task.get("annotation_id") is not None
+            found.setdefault(_image(task), []).extend([regions] if is_annotated else [])
             continue
         stated = task.get("annotations") or task.get("completions") or []
         kept = [each for each in stated if not flag(each.get("was_cancelled"))]

@@ -12,7 +12,7 @@ from studio.datasets.dataset import Dataset, Sample
 from studio.formats.names import ROLE_FOLDER, ImageIndex, split_in
 from studio.formats.record import without_outputs
 from studio.media.files import visible_files
-from studio.media.images import IMAGE_SUFFIXES, UNREADABLE_IMAGE_SUFFIXES, unreadable_format
+from studio.media.images import IMAGE_SUFFIXES, UNREADABLE_IMAGE_SUFFIXES
 
 MASK_FOLDER = re.compile(r"segmentation(class|object).*", re.IGNORECASE)
 """Where VOCdevkit keeps pictures that are labels."""
@@ -74,11 +74,11 @@ class Listing:
     def blank_samples(self) -> list[Sample]:
         return [sample for sample in self.all_images if sample.path not in self.unlisted]
 
-    def unread_images(self) -> list[str]:
-        """Name each picture in a format that is not read, unless it is a JPEG's raw twin."""
+    def unread_pictures(self) -> list[Path]:
+        """List the pictures in a format that is not read, without the raw twins of JPEGs."""
         unread = self.find(*sorted(UNREADABLE_IMAGE_SUFFIXES))
         stems = {sample.path.stem for sample in self.all_images} if unread else set()
-        return [unreadable_format(self.relative(f)) for f in unread if f.stem not in stems]
+        return [file for file in unread if file.stem not in stems]
 
     def name(self, file: Path) -> str:
         """Name a file. `train/images/a.jpg` and `images/train/a.jpg` are both `train/a.jpg`."""

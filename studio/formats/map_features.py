@@ -1,6 +1,7 @@
 """The polygons of a GeoJSON file, placed in the pixels of georeferenced images."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -98,28 +99,38 @@ class Rasters:
     ) -> tuple[dict[str, list[tuple[Label, Feature]]], list[str]]:
         """Return each image's shapes, and a note if some features lie on no image."""
         namesakes = self.index.find(f"{file.parent.as_posix()}/{file.stem}")
-        groups: dict[str, list[int]] = {}
-        for i, feature in enumerate(features):
-            groups.setdefault(str(feature.first(*IMAGE_KEYS) or ""), []).append(i)
         placed: dict[str, list[tuple[Label, Feature]]] = {s.name: [] for s in namesakes}
         seen = set()
-        for stated, members in groups.items():
-            named = self.index.find(stated) if stated else namesakes or self.samples
-            points = np.concatenate([features[i].points for i in members])
-            lengths = [len(features[i].points) for i in members]
-            # A name that fits no image may be that of the mosaic which these were cut from.
-            for sample, place in self._placeable(named or self.samples):
+        for named, members in self._groups(features, namesakes):
+            outlines = _Outlines([features[i].points for i in members], crs)
+            for sample, place in self._placeable(named):
                 with explained(f"{file.name} cannot be placed on {sample.name}"):
-                    shapes = _shapes_in(place.to_pixels(points, crs), lengths, place.size)
+                    shapes = outlines.shapes_on(place)
                 for position, shape in shapes.items():
                     placed.setdefault(sample.name, []).append((shape, features[members[position]]))
                     seen.add(members[position])
         if features and not seen:
             raise NadirError(f"No shape of {file.name} lies on an image; check its coordinates.")
-        outside = counted(len(features) - len(seen), "shape")
-        return placed, [f"On no image: {outside} of {file.name}."] if len(seen) < len(
-            features
-        ) else []
+        if outside := len(features) - len(seen):
+            return placed, [f"On no image: {counted(outside, 'shape')} of {file.name}."]
+        return placed, []
+
+    def _groups(
+        self, features: list[Feature], namesakes: list[Sample]
+    ) -> Iterator[tuple[list[Sample], list[int]]]:
+        """Yield some images, with the positions of the features that may lie on them."""
+        by_image = defaultdict(list)
+        for i, feature in enumerate(features):
+            by_image[str(feature.first(*IMAGE_KEYS) or "")].append(i)
+        anywhere = []
+        for stated, members in by_image.items():
+            if named := self.index.find(stated) if stated else namesakes:
+                yield named, members
+            else:
+                # A name that fits no image may be that of the mosaic which these were cut from.
+                anywhere += members
+        if anywhere:
+            yield self.samples, anywhere
 
     def _placeable(self, samples: list[Sample]) -> list[tuple[Sample, "Georeference"]]:
         for sample in (sample for sample in samples if sample.name not in self._places):
@@ -134,14 +145,43 @@ class Rasters:
         return usable
 
 
-def _shapes_in(pixels: Points, lengths: list[int], size: tuple[int, int]) -> dict[int, Label]:
-    """Return, by position, the outlines that reach into an image. `pixels` holds all in a row."""
-    ends = np.cumsum(lengths)
-    starts = np.concatenate([[0], ends[:-1]])
-    low = np.minimum.reduceat(pixels, starts)
-    high = np.maximum.reduceat(pixels, starts)
-    inside = ((high > UPRIGHT_WITHIN) & (low < np.subtract(size, UPRIGHT_WITHIN))).all(1)
-    return {int(i): _shape(pixels[starts[i] : ends[i]], size) for i in np.flatnonzero(inside)}
+class _Outlines:
+    """Outlines on the map, projected once for all the images that share a coordinate system."""
+
+    def __init__(self, outlines: list[Points], crs: str):
+        self.crs = crs
+        self.points = np.concatenate(outlines)
+        self.starts = np.cumsum([0, *map(len, outlines)])
+        self._projections: dict[str, tuple[Points, Points, Points]] = {}
+
+    def shapes_on(self, place: "Georeference") -> dict[int, Label]:
+        """Return, by position, the outlines that reach into an image."""
+        points, low, high = self._projection(place)
+        near = np.flatnonzero(place.may_touch(low, high)).tolist()
+        if not near:
+            return {}
+        own = [points[self.starts[i] : self.starts[i + 1]] for i in near]
+        pixels = place.to_pixels(np.concatenate(own), place.crs)
+        outlines = np.split(pixels, np.cumsum([len(each) for each in own[:-1]], dtype=int))
+        return {
+            i: _shape(outline, place.size)
+            for i, outline in zip(near, outlines, strict=True)
+            if _reaches_into(outline, place.size)
+        }
+
+    def _projection(self, place: "Georeference") -> tuple[Points, Points, Points]:
+        """Return all points in an image's system, and each outline's lowest and highest values."""
+        if (key := place.crs.wkt) not in self._projections:
+            points = place.projected(self.points, self.crs)
+            low = np.minimum.reduceat(points, self.starts[:-1])
+            high = np.maximum.reduceat(points, self.starts[:-1])
+            self._projections[key] = (points, low, high)
+        return self._projections[key]
+
+
+def _reaches_into(outline: Points, size: tuple[int, int]) -> bool:
+    far_edges = np.subtract(size, UPRIGHT_WITHIN)
+    return bool((outline.max(0) > UPRIGHT_WITHIN).all() and (outline.min(0) < far_edges).all())
 
 
 def _shape(points: Points, size: tuple[int, int]) -> Label:

@@ -46,12 +46,16 @@ class Evidence:
         pairs = {(n, normalise_class_name(names[n])) for n in self.used if n in names}
         return sum(self.hits[pair] for pair in pairs)
 
-    def winner(self, candidates: list[Names], least: int) -> Names | None:
-        """Return the numbering under which the boxes clearly agree with the labels, if any."""
+    def leader(self, candidates: list[Names], least: float) -> Names | None:
+        """Return the numbering that gets far more boxes right than the others, if any."""
         ranked = sorted(self.distinct(candidates), key=self.agreement, reverse=True)
         best, second, *_ = [*map(self.agreement, ranked), 0, 0]
-        needed = max(least, MIN_AGREEMENT * self.hits.total(), MIN_LEAD * second)
-        return ranked[0] if best >= needed and not self.refutes(ranked[0]) else None
+        return ranked[0] if best >= max(least, MIN_LEAD * second) else None
+
+    def winner(self, candidates: list[Names], least: int) -> Names | None:
+        """Return the numbering under which the boxes clearly agree with the labels, if any."""
+        best = self.leader(candidates, max(least, MIN_AGREEMENT * self.hits.total()))
+        return best if best and not self.refutes(best) else None
 
     def refutes(self, names: Names) -> bool:
         """Whether some number's boxes hardly ever lie on its class, as when the order differs."""
@@ -82,7 +86,7 @@ def names_for(evidence: Evidence, dataset: Dataset, given: Numbering | None) -> 
         return dict(enumerate(dataset.classes)), ""
     own = dict(zip(dataset.class_numbers or [], dataset.classes, strict=False))
     if dataset.format == evidence.format == "yolo":
-        return _as_stated(own, evidence)
+        return _as_the_dataset(own, evidence)
     if dataset.format == evidence.format == "coco":
         return _against_coco(own, evidence)
     return _across_formats(dataset, evidence)
@@ -98,12 +102,26 @@ def _as_stated(names: Names, evidence: Evidence) -> tuple[Names, str]:
             f"The predictions use class {min(unnamed)}, but the classes run from {min(names)} to "
             f"{max(names)}; give their own numbering with --classes."
         )
-    best = evidence.winner([names, shifted(names, 1), shifted(names, -1)], least=1)
-    if best is None or best is names:
-        return names, ""
+    shifts = (shifted(names, 1), shifted(names, -1))
+    # Less evidence is needed to warn of a shift than to apply one, and a weak model gives less.
+    best = evidence.leader([names, *(own for own in shifts if min(own, default=0) >= 0)], least=1)
+    if best and best is not names:
+        return names, (
+            "has class numbers that look shifted: its boxes fit the labels if they are read as "
+            f"{_spelled(best)}. If that is so, give those classes with --classes."
+        )
+    return names, ""
+
+
+def _as_the_dataset(own: Names, evidence: Evidence) -> tuple[Names, str]:
+    """Take the dataset's numbering, and point out a model whose classes seem in another order."""
+    names, remark = _as_stated(own, evidence)
+    is_mostly_wrong = evidence.agreement(names) < evidence.hits.total() / 2
+    if remark or not (is_mostly_wrong and evidence.refutes(names)):
+        return names, remark
     return names, (
-        "has class numbers that look shifted: its boxes fit the labels if they are read as "
-        f"{_spelled(best)}. If that is so, give those classes with --classes."
+        "has boxes that mostly lie on labels of another class. If it numbers its classes "
+        "otherwise than the dataset does, give them with --classes."
     )
 
 
@@ -126,7 +144,7 @@ def _against_coco(own: Names, evidence: Evidence) -> tuple[Names, str]:
     candidates = [own, padded, from_zero, shifted(from_zero, 1)]
     best = evidence.winner(candidates, MIN_HITS if is_plausible else 1)
     if best is None or best is own:
-        return _as_stated(own, evidence)
+        return _as_the_dataset(own, evidence)
     if best is padded:
         return best, "has boxes of class 0, which is no class of the dataset."
     return best, (

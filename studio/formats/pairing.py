@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from backends.common.errors import NadirError
-from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.formats.listing import Listing, collect
 from studio.formats.names import (
@@ -20,8 +19,11 @@ from studio.formats.names import (
     stem_of,
     without_image_suffix,
 )
+from studio.formats.notes import named
+from studio.formats.orphans import Unlabelled
 
 LABEL_FOLDER = re.compile(r"annotations?|labels?|labeltxt.*|obj_.*_data", re.IGNORECASE)
+ORPHANS_SHOWN = 10
 
 Reader = Callable[[Sample, Path], Sample]
 
@@ -143,19 +145,34 @@ def _only(listing: Listing, files: list[Path]) -> Path:
 
 
 def _orphans(listing: Listing, pairs: Pairs) -> tuple[list[str], list[str]]:
-    """Name each label file without an image. A stray folder of such files gets one note."""
+    """Name the label files without an image: as errors if they seem misnamed, or else in notes."""
+    if not pairs.orphans:
+        return [], []
     used = {file.parent for own in pairs.files.values() for file in own}
-    lost = []
+    blanks = [sample for sample in pairs.blanks if sample.path not in listing.unlisted]
+    unlabelled = Unlabelled(
+        listing,
+        [sample for sample in blanks if sample.name not in pairs.files],
+        [sample for sample in blanks if sample.name in pairs.files],
+    )
+    misnamed = []
+    left_over = []
     strays: dict[Path, list[Path]] = defaultdict(list)
     for file in pairs.orphans:
-        if file.parent in used or _is_in_label_folder(listing, file):
-            problem = "has no image of its own; add the image, or name the file after it"
-            lost.append(f"{listing.relative(file)} {problem}.")
-        else:
+        if file.parent not in used and not _is_in_label_folder(listing, file):
             strays[file.parent].append(file)
-    return lost, [passed_over(listing, files) for files in strays.values()]
+        elif sample := unlabelled.likely_image(file):
+            misnamed.append(
+                f"{listing.relative(file)} has no image, and {sample.name} has no label file; "
+                "name and place each label file as its image is, or remove it."
+            )
+        else:
+            left_over.append(listing.relative(file))
+    notes = [passed_over(listing, files) for files in strays.values()]
+    notes += named("Without an image, so not read", "label file", left_over, ORPHANS_SHOWN)
+    return misnamed, notes
 
 
 def passed_over(listing: Listing, files: list[Path]) -> str:
-    example = listing.relative(files[0])
-    return f"Not read as labels: {counted(len(files), 'file')}, such as {example}."
+    [note] = named("Not read as labels", "file", [*map(listing.relative, files)])
+    return note

@@ -1,5 +1,6 @@
 """Open a dataset in whichever format it has."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
@@ -8,10 +9,11 @@ from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset
 from studio.formats import yolo
 from studio.formats.agreement import is_copy
-from studio.formats.class_files import is_yaml
+from studio.formats.class_files import class_files, is_yaml
 from studio.formats.classes import check_class_count, lookalike_notes, with_regions
 from studio.formats.listing import Listing
-from studio.formats.pairing import LABEL_FOLDER, passed_over
+from studio.formats.notes import named
+from studio.formats.pairing import LABEL_FOLDER, pair, passed_over
 from studio.formats.reach import TERMS_FILE, folder_around, list_dataset, places_read
 from studio.formats.recognise import (
     PER_IMAGE,
@@ -22,8 +24,12 @@ from studio.formats.recognise import (
     why_unknown,
 )
 from studio.formats.text import read_lines
+from studio.media.images import unreadable_format
 
 __all__ = ["TERMS_FILE", "folder_around", "list_dataset", "places_read", "read_dataset"]
+
+RUN_FOLDER = re.compile(r"runs/(detect|obb|segment|pose|train|val)/")
+"""Where Ultralytics leaves its plots and drawn images."""
 
 Readings = dict[ModuleType, list[Path]]
 
@@ -34,12 +40,37 @@ def read_dataset(path: Path) -> Dataset:
     claims = recognise(listing)
     dataset = _read_chosen(listing, claims) if listing.chosen else _read_folder(listing, claims)
     check_class_count(len(dataset.classes), dataset.name)
-    dataset = replace(dataset, skipped=[*dataset.skipped, *listing.unread_images()])
+    dataset = _with_unread_pictures(_without_runs(dataset, listing), listing, claims)
     if not dataset.samples:
         raise NadirError(dataset.skipped[0] if dataset.skipped else f"{path} holds no images.")
     if (terms := listing.root / TERMS_FILE) in listing.files:
         dataset = replace(dataset, terms=" ".join(read_lines(terms)))
     return with_regions(_noted(dataset, lookalike_notes(dataset.classes)))
+
+
+def _without_runs(dataset: Dataset, listing: Listing) -> Dataset:
+    drawn = {s.name for s in dataset.samples if RUN_FOLDER.match(listing.relative(s.path))}
+    kept = [sample for sample in dataset.samples if sample.name not in drawn]
+    if not any(sample.has_label_file for sample in kept):
+        return dataset
+    notes = named("Left out as the output of a run", "image", sorted(drawn))
+    return _noted(replace(dataset, samples=kept), notes)
+
+
+def _with_unread_pictures(dataset: Dataset, listing: Listing, claims: Claims) -> Dataset:
+    """Name each picture that is not read. Among labelled images, one without labels is a note."""
+    if not (pictures := listing.unread_pictures()):
+        return dataset
+    labelled = {file.stem for files in claims.files.values() for file in files}
+    skipped = list(dataset.skipped)
+    others = []
+    for file in pictures:
+        if dataset.format == "folder" or file.stem in labelled:
+            skipped.append(unreadable_format(listing.relative(file)))
+        else:
+            others.append(listing.relative(file))
+    notes = named("In a format that Nadir does not read", "picture", others)
+    return _noted(replace(dataset, skipped=skipped), notes)
 
 
 def _read_chosen(listing: Listing, claims: Claims) -> Dataset:
@@ -58,7 +89,7 @@ def _read_chosen(listing: Listing, claims: Claims) -> Dataset:
 
 
 def _read_folder(listing: Listing, claims: Claims) -> Dataset:
-    doubtful = {r: own for r, own in claims.files.items() if is_doubtful(listing, r, own)}
+    doubtful = _doubtful(listing, claims.files)
     if likely := {r: own for r, own in claims.files.items() if r not in doubtful}:
         dataset = _only_reading(listing, likely)
         passed = [*doubtful.values(), *filter(None, [claims.unknown])]
@@ -67,6 +98,8 @@ def _read_folder(listing: Listing, claims: Claims) -> Dataset:
     if file := next(placed, None):
         raise NadirError(why_unknown(file))
     skipped = [why_unknown(file) for file in claims.unknown]
+    strays = {r: own for r, own in doubtful.items() if _names_no_image(listing, r, own)}
+    doubtful = {r: own for r, own in doubtful.items() if r not in strays}
     try:
         dataset = _only_reading(listing, doubtful) if doubtful else listing.unlabelled()
     except NadirError as error:
@@ -74,7 +107,23 @@ def _read_folder(listing: Listing, claims: Claims) -> Dataset:
     if dataset.format != "folder":
         sources = [file for files in doubtful.values() for file in files]
         dataset = _noted(dataset, [f"The labels are those of {listing.relative(sources[0])}."])
+    dataset = _noted(dataset, [passed_over(listing, files) for files in strays.values()])
     return replace(dataset, skipped=[*dataset.skipped, *skipped])
+
+
+def _doubtful(listing: Listing, readings: Readings) -> Readings:
+    """Pick the likely predictions, and labels that lie apart while others pair by their folders."""
+    doubtful = {r: own for r, own in readings.items() if is_doubtful(listing, r, own)}
+    rivals = {r: own for r, own in readings.items() if r in PER_IMAGE and r not in doubtful}
+    if len(rivals) < 2:
+        return doubtful
+    apart = {r: own for r, own in rivals.items() if not pair(listing, own).by_place}
+    return doubtful | apart if len(apart) < len(rivals) else doubtful
+
+
+def _names_no_image(listing: Listing, reader: ModuleType, files: list[Path]) -> bool:
+    """Whether these are rows of numbers that belong to no image, such as a flight's log."""
+    return reader is yolo and not (class_files(listing) or pair(listing, files).files)
 
 
 def _only_reading(listing: Listing, readings: Readings) -> Dataset:
@@ -91,17 +140,38 @@ def _only_reading(listing: Listing, readings: Readings) -> Dataset:
             errors.append((reader, error))
     if not datasets:
         raise errors[0][1]
-    (first, dataset), *others = datasets.items()
     notes = [f"The {reader.TITLE} labels here were not used: {error}" for reader, error in errors]
-    for reader, other in others:
-        if not is_copy(other, dataset):
-            ours, theirs = (listing.relative(readings[each][0]) for each in (first, reader))
-            raise NadirError(
-                f"{listing.root.name} holds {first.TITLE} labels ({ours}) and different "
-                f"{reader.TITLE} labels ({theirs}); open one of those two files to choose."
-            )
-        notes.append(f"Read as {first.TITLE}; the {reader.TITLE} labels here are a copy.")
+    original = _original(listing, readings, datasets)
+    dataset = datasets.pop(original)
+    for reader, copy in datasets.items():
+        dataset = _with_splits_of(copy, dataset)
+        notes.append(f"Read as {original.TITLE}; the {reader.TITLE} labels here are a copy.")
     return _noted(dataset, notes)
+
+
+def _original(
+    listing: Listing, readings: Readings, datasets: dict[ModuleType, Dataset]
+) -> ModuleType:
+    """Return the first format of which every other is a copy, in whole or in part."""
+    rivals = []
+    for reader, dataset in datasets.items():
+        others = (other for other in datasets if other is not reader)
+        rival = next((other for other in others if not is_copy(datasets[other], dataset)), None)
+        if rival is None:
+            return reader
+        rivals.append((reader, rival))
+    ours, theirs = (f"{r.TITLE} labels ({listing.relative(readings[r][0])})" for r in rivals[0])
+    raise NadirError(
+        f"{listing.root.name} holds {ours} and different {theirs}; "
+        "open one of those two files to choose."
+    )
+
+
+def _with_splits_of(copy: Dataset, dataset: Dataset) -> Dataset:
+    """Labels are often divided only after they are converted, as by a data.yaml."""
+    splits = {sample.path: sample.split for sample in copy.samples}
+    samples = [replace(s, split=s.split or splits.get(s.path, "")) for s in dataset.samples]
+    return replace(dataset, samples=samples)
 
 
 def _noted(dataset: Dataset, notes: list[str]) -> Dataset:

@@ -80,8 +80,12 @@ def record_of(path: Path) -> record.Record | None:
     if path.is_dir():
         return record.read_record(_run_folder(path))
     made = record.read_record(path.parent)
+    if made is None:
+        return None
+    # Version 1 listed no files, so its COCO results may be from before its last format.
+    is_unlisted = path.name == coco_results.FILE and not made.settings.model_key
     # Another tool's file may simply lie in the same folder.
-    return made if made and path.name in made.image_files else None
+    return made if is_unlisted or path.name in made.image_files else None
 
 
 def _run_folder(folder: Path) -> Path:
@@ -128,7 +132,8 @@ def _candidates(listing: Listing) -> Iterator[tuple[str, list[Path]]]:
     if reader := text_format_of(texts):
         yield "yolo" if reader is yolo else "visdrone", texts
     maps = [f for f in listing.find(".geojson", ".json") if geojson.claims(f, head_of(f))]
-    yield "coco", [f for f in documents if f not in maps and coco_results.claims(f, head_of(f))]
+    others = sorted(set(documents).difference(maps))
+    yield "coco", [file for file in others if coco_results.claims(file, head_of(file))]
     yield "csv", [f for f in listing.find(".csv", ".tsv") if table.claims(f, head_of(f))]
     yield "geojson", maps
     # A model that found nothing leaves empty files.

@@ -57,7 +57,7 @@ VOTES = 25
 """How many text files decide the format of a folder."""
 ROWS_TRIED = 3
 SIDECAR = re.compile(
-    r"(_?classes|predefined_classes|labels|labelmap|readme.*|licen[cs]e.*|terms|requirements"
+    r"(_?classes|predefined_classes|labels|label_?(map|list)|readme.*|licen[cs]e.*|terms|requirements"
     r"|train|val|valid|test|trainval)\.txt|.*\.aux\.xml",
     re.IGNORECASE,
 )

@@ -33,7 +33,7 @@ SIDES = ("left", "top", "right", "bottom")
 CORNERS = tuple(f"{axis}{i}" for i in range(1, 5) for axis in "xy")
 TITLES = {
     "image": ("imagepath", "image", "filename", "imagename", "file", "path", "imageid"),
-    "class": ("label", "class", "classname", "labelname", "category", "name", "classid"),
+    "class": ("classname", "labelname", "label", "class", "category", "name", "classid"),
     "confidence": ("confidence", "score", "conf"),
     "left": ("left", "xmin", "x1"),
     "top": ("top", "ymin", "y1"),

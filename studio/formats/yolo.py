@@ -60,7 +60,6 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
         dataset,
         samples=[members.with_split(sample) for sample in dataset.samples],
         class_numbers=list(names),
-        skipped=[*dataset.skipped, *members.missing],
         notes=[*dataset.notes, *members.notes, *rows.notes()],
     )
 

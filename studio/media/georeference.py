@@ -42,9 +42,22 @@ class Georeference:
         points[:, 0] = _nearest_turn(points[:, 0], 0)
         return points
 
+    def projected(self, points: ArrayLike, crs: Any) -> Points:
+        """Return map coordinates in the image's own system. `crs` is an EPSG code or WKT."""
+        return self._projected(_pairs(points), crs, self.crs)
+
+    def may_touch(self, low: Points, high: Points) -> NDArray[np.bool_]:
+        """Mark the boxes, given in the image's own system, that lie on it or near it."""
+        corners = self._to_map(np.multiply([[0, 0], [0, 1], [1, 0], [1, 1]], self.size))
+        gaps = (low + high) / 2 - corners.mean(0)
+        if self.crs.is_geographic:
+            gaps[:, 0] = _nearest_turn(gaps[:, 0], 0)
+        # Twice the reach that the corners give, since control points may bend the edges.
+        return np.asarray((np.abs(gaps) <= (high - low) / 2 + np.ptp(corners, axis=0)).all(1))
+
     def to_pixels(self, points: ArrayLike, crs: Any = WGS84) -> Points:
-        """Return the pixels of map coordinates. `crs` is an EPSG code, its URN or WKT."""
-        own = self._projected(_pairs(points), crs, self.crs)
+        """Return the pixels of map coordinates."""
+        own = _pairs(points) if crs is self.crs else self.projected(points, crs)
         if not len(own):
             return own
         if self.crs.is_geographic:

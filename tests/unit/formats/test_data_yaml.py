@@ -28,6 +28,7 @@ def splits(dataset):
         ("set", "path: ../datasets/set\ntrain: images/north\nval: images/south"),
         ("set", "path: D:\\set\ntrain: train.txt\nvalid: val.txt"),
         ("set", "train: /content/set/images/north\nval: /content/set/val.txt"),
+        ("set", "train: ../renamed/images/north/\nval: ./data/set/val.txt"),
         (".", "path: set\ntrain: train.txt\nval: val.txt"),
         ("cfg", "path: ../set\ntrain: images/north\nval: images/south"),
         ("cfg", "path: /content/set\ntrain: train.txt\nval: val.txt"),
@@ -84,8 +85,30 @@ def test_a_missing_test_split_or_listed_image_is_named(data):
     write(data / "val.txt", "./images/south/a.jpg\n./images/south/b.jpg")
     write(data / "data.yaml", "val: val.txt\ntest: ../test/images\nnames: [car]")
     dataset = read_dataset(data)
-    assert "test split" in dataset.skipped[0] and "south/b.jpg" in dataset.skipped[1]
-    assert dataset.notes == ["In no split of data.yaml: 2 images, such as north/a.jpg."]
+    assert dataset.skipped == []
+    assert dataset.notes == [
+        "The test split of data.yaml, ../test/images, cannot be found.",
+        "Listed in val.txt, but not in the folder: 1 image, such as ./images/south/b.jpg.",
+        "In no split of data.yaml: 2 images, such as north/a.jpg.",
+    ]
+
+
+def test_a_path_is_not_shortened_to_what_two_splits_share(data):
+    write(data / "data.yaml", "train: /north/images\nval: /south/images\nnames: [car]")
+    with pytest.raises(NadirError, match="/north/images, cannot be found"):
+        read_dataset(data)
+
+
+def test_a_relative_path_that_exists_is_not_shortened(data, tmp_path):
+    other = folder(tmp_path / "bench", {"labels/south/b.txt": YOLO}, ["images/south/b.jpg"])
+    file = write(data / "data.yaml", "val: ../bench/images/south\nnames: [car]")
+    assert [s.path for s in read_dataset(file).samples] == [other / "images/south/b.jpg"]
+
+
+def test_a_file_that_only_mentions_names_gives_no_classes(data):
+    write(data / "config.yaml", "filenames: [a.jpg]")
+    write(data / "classes.txt", "car")
+    assert read_dataset(data).classes == ["car"]
 
 
 def test_two_files_of_equal_standing_are_a_question(data):

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import rasterio
+from rasterio import warp
 from rasterio.transform import from_origin
 
 from backends.common.detections import detections_of
@@ -13,6 +14,7 @@ from studio.datasets.predictions import Predictions
 from studio.formats import geojson
 from studio.formats.read_dataset import read_dataset
 from studio.formats.read_predictions import read_predictions
+from studio.media import georeference
 from tests.helpers import write
 from tests.unit.formats.labelled import BOX, CAR, boxes
 
@@ -90,3 +92,19 @@ def test_a_box_on_the_180th_meridian_is_cut_in_two_and_comes_back_whole(tmp_path
     assert spans == [pytest.approx((179.98, 180)), pytest.approx((-180, -179.98))]
     assert all(ring[:-1, 0] @ ring[1:, 1] > ring[1:, 0] @ ring[:-1, 1] for ring in rings)
     assert boxes(read_dataset(tmp_path / geojson.FILE)) == {"a.tif": CAR}
+
+
+def test_shapes_are_projected_once_for_all_tiles(tmp_path, monkeypatch):
+    wests = [500_000 + 100 * i for i in range(8)]
+    for west in wests:
+        raster(tmp_path / f"{west}.tif", west)
+    write(tmp_path / "cars.geojson", collection(*(west + 10 for west in wests), label="car"))
+    counts = []
+
+    def transform(source, target, xs, ys):
+        counts.append(len(xs))
+        return warp.transform(source, target, xs, ys)
+
+    monkeypatch.setattr(georeference, "transform", transform)
+    assert list(boxes(read_dataset(tmp_path)).values()) == [CAR] * 8
+    assert counts.count(4 * 8) == 1

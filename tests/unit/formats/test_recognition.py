@@ -94,13 +94,70 @@ def test_an_unknown_format_is_named(tmp_path):
 
 
 def test_files_without_a_partner_are_named(tmp_path):
-    files = ONE_CAR["yolo"] | {"labels/gone.txt": YOLO, "images/b.heic": "", "images/a.dng": ""}
-    assert [line.split()[0] for line in read(tmp_path / "yolo", files).skipped] == [
-        "labels/gone.txt",
-        "images/b.heic",
-    ]
+    files = ONE_CAR["yolo"] | {"labels/gone.txt": YOLO, "demo.gif": "", "images/a.dng": ""}
+    dataset = read(tmp_path / "yolo", files, ["images/a.jpg", "images/empty.jpg"])
+    assert dataset.skipped == [] and len(dataset.notes) == 2
+    assert "labels/gone.txt" in dataset.notes[0] and "demo.gif" in dataset.notes[1]
+    [message] = read(tmp_path / "labelled", files | {"images/gone.heic": ""}).skipped
+    assert message.startswith("images/gone.heic is in a format")
     unlisted = read(tmp_path / "coco", ONE_CAR["coco"], ["a.jpg", "b.jpg"])
     assert unlisted.notes == ["Not listed in instances.json: 1 image, such as b.jpg."]
+
+
+@pytest.mark.parametrize(
+    ("image", "label"),
+    [
+        ("IMG_007.jpg", "img 7.txt"),
+        ("b.jpg", "0a1b2c3d-b.txt"),
+        ("b_jpg.rf.5e.jpg", "b.txt"),
+        ("val/dock.jpg", "val/0001.txt"),
+    ],
+)
+def test_a_label_file_that_seems_misnamed_is_an_error(tmp_path, image, label):
+    files = NAMES | {"labels/a.txt": YOLO, f"labels/{label}": YOLO}
+    [message] = read(tmp_path, files, ["images/a.jpg", f"images/{image}"]).skipped
+    assert message.startswith(f"labels/{label} has no image, and {image} has no label file")
+
+
+def test_a_copy_may_be_partial_and_may_hold_the_splits(tmp_path):
+    images = ["images/a.jpg", "images/b.jpg"]
+    yolo = {"labels/a.txt": YOLO, "labels/b.txt": YOLO, "train.txt": "b.jpg", "val.txt": "a.jpg"}
+    yolo["data.yaml"] = "train: train.txt\nval: val.txt\nnames: [car]"
+    others = {"yolo": ONE_CAR["coco"], "voc": {f"Annotations/{x}.xml": voc() for x in "ab"}}
+    for format, files in others.items():
+        dataset = read(tmp_path / format, yolo | files, images)
+        assert (dataset.format, [s.split for s in dataset.samples]) == (format, ["val", "train"])
+
+
+def test_labels_that_lie_apart_yield_to_those_that_pair_by_folder(tmp_path):
+    rows = ONE_CAR["dota"]["labelTxt/a.txt"]
+    files = NAMES | {"labels/val/a.txt": YOLO, "labels/val_original/a.txt": rows}
+    dataset = read(tmp_path, files, ["images/val/a.jpg"])
+    assert dataset.format == "yolo" and "labels/val_original/a.txt" in dataset.notes[0]
+
+
+def test_a_runs_plots_and_a_flights_log_are_no_part_of_a_dataset(tmp_path):
+    images = ["images/a.jpg", "runs/detect/train/labels.jpg"]
+    dataset = read(tmp_path / "runs", NAMES | {"labels/a.txt": YOLO}, images)
+    assert boxes(dataset) == {"a.jpg": CAR} and "labels.jpg" in dataset.notes[0]
+    plain = read(tmp_path / "plain", {"log.txt": "1 45.1 15.2 40.0 3.2"})
+    assert (plain.format, plain.skipped) == ("folder", []) and "log.txt" in plain.notes[0]
+
+
+def test_a_task_that_nobody_annotated_is_no_background(tmp_path):
+    tasks = [{"image": "a.jpg", "annotation_id": 1}, {"image": "b.jpg"}]
+    dataset = read(tmp_path, {"export.json": tasks}, ["a.jpg", "b.jpg"])
+    assert [sample.done for sample in dataset.samples] == [True, False]
+
+
+def test_a_class_name_is_preferred_to_its_number(tmp_path):
+    rows = "image,label,class_name,xmin,ymin,xmax,ymax\na.jpg,0,car,20,10,60,40"
+    assert boxes(read(tmp_path, {"boxes.csv": rows})) == {"a.jpg": CAR}
+
+
+def test_a_rotation_beside_a_coco_bbox_is_applied(tmp_path):
+    dataset = read(tmp_path, {"labels.json": coco(rotation=90)})
+    assert boxes(dataset) == {"a.jpg": [("car", [25, 5, 55, 45])]}
 
 
 def test_vocdevkit_has_masks_and_lists_for_each_year(tmp_path):

@@ -162,6 +162,13 @@ def test_a_file_from_the_runs_earlier_format_keeps_its_card(tmp_path):
     assert (found.card.name, classes_in(found)) == ("m", ["car"])
 
 
+def test_coco_results_beside_a_record_of_version_1_keep_its_card(tmp_path):
+    file = write(tmp_path / "detections.json", [entries(0)[0] | {"category_name": "car"}])
+    stored = {"card": Card("m", ["car"]).to_dict(), "format": "csv", "confidence": 0}
+    write(tmp_path / "nadir-run.json", stored | {"format_version": 1, "images": ["a.jpg"]})
+    assert read(file, dataset_in()).card.name == "m"
+
+
 DIAMOND = [20, 10, 40, 20, 20, 30, 0, 20]
 
 
@@ -215,3 +222,23 @@ def test_classes_in_another_order_are_not_guessed_from_the_commonest_one(tmp_pat
     vans = [entries(0, name)[1] | {"category_id": 2} for name in names]
     with pytest.raises(NadirError, match="name them with --classes"):
         read(write(tmp_path / "r.json", cars + vans), dataset_in("voc", None, names))
+
+
+def test_a_shift_is_pointed_out_even_if_the_model_is_weak(tmp_path):
+    names = [f"{i}.jpg" for i in range(4)]
+    for name in names:
+        write(tmp_path / name.replace("jpg", "txt"), rows(1))
+    # Half of the boxes lie on labels that the model has no class for.
+    dataset = dataset_in(names=names)
+    trucks = Labels.of(x._replace(class_id=4) for x in LABELS)
+    samples = [*dataset.samples[:2], *(replace(s, labels=trucks) for s in dataset.samples[2:])]
+    classes = {"classes": [*CLASSES, "motor", "truck"], "class_numbers": [*range(5)]}
+    assert "look shifted" in read(tmp_path, replace(dataset, samples=samples, **classes)).notes[0]
+
+
+def test_classes_in_another_order_are_pointed_out(tmp_path):
+    swapped = "".join(f"{1 - int(row[0])}{row[1:]}\n" for row in rows().splitlines())
+    for i in range(4):
+        write(tmp_path / f"{i}.txt", swapped)
+    dataset = dataset_in(names=[f"{i}.jpg" for i in range(4)])
+    assert "labels of another class" in read(tmp_path, dataset).notes[0]
