@@ -122,7 +122,7 @@ export class AreaTool {
     this.held = this.areas.map(({ rings }) => marks.filter(({ box }) => holds(rings, box)));
     const names = classes.filter((name) => this.held.some((each) => each.some(({ label }) => label === name)));
     const measured = this.areas.some((area) => area.hectaresSeen !== null);
-    const titles = ["Area", ...names, "Total", ...(measured ? ["Hectares", "Per hectare"] : []), ""];
+    const titles = ["Area", ...names, "Total", ...(measured ? ["Hectares seen", "Per hectare"] : []), ""];
     const header = h("tr", {}, titles.map((title) => h("th", {}, title)));
     const rows = this.areas.map((area, i) => this.row(area, this.held[i], names));
     fill(this.element, rows.length > 0 && h("table", {}, header, rows));

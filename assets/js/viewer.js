@@ -11,9 +11,8 @@ import { Stage } from "./stage.js";
 const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
 const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
-const BOXES = { objects: "One box each", scored: "As scored" };
 const JUDGED = {
-  objects: "One box for each object, as Detect counts. Evaluate also scores an object's other classes: see As scored.",
+  objects: "One box for each object, as on Detect. “As scored” adds the second guesses that Evaluate judges.",
   scored: "Every box that Evaluate scores, so one object may have several.",
 };
 
@@ -102,8 +101,7 @@ export class Viewer {
   }
 
   refresh() {
-    const { models, labels, explains } = this.scene;
-    const judging = this.scene.candidates ? "scored" : "objects";
+    const { models, labels, explains, candidates } = this.scene;
     const paired = models.length > 1 && !explains;
     this.shownLayout = paired ? this.layout : "pair";
     this.judged = Boolean(labels) && this.colouring === "outcome" && this.shownLayout !== "both";
@@ -114,13 +112,13 @@ export class Viewer {
     fill(this.modes,
       paired && choices(LAYOUTS, this.layout, (layout) => this.set({ layout })),
       labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
-      labels && choices(BOXES, judging, (boxes) => navigate({ "option.boxes": boxes === "scored" ? boxes : null })),
+      labels && button("As scored", () => navigate({ "option.boxes": candidates ? null : "scored" }), { "aria-pressed": candidates, "data-key": "scored" }),
       explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
       this.scene.opens === "explain" && this.focusButtons(),
       this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side, title: models[0].title }), { "data-key": "save" }));
     const counted = this.shownLayout === "both" ? [a, b] : all;
     fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"),
-      [...(labels ? [JUDGED[judging]] : []), ...this.scene.notes].map((note) => h("span.hint", {}, note)));
+      [...(labels ? [JUDGED[candidates ? "scored" : "objects"]] : []), ...this.scene.notes].map((note) => h("span.hint", {}, note)));
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
   }
 

@@ -15,8 +15,11 @@ from studio.counting.geodesy import beside, hectares
 from studio.counting.ground import Ground, ground_of
 from studio.counting.mosaic import Mosaic, Objects, centres_of
 from studio.datasets.predictions import Predictions
+from studio.media.georeference import georeference_of
 
 WHOLLY_SEEN = 0.995
+SLIVER = 1e-5
+"""Hectares that an area which only borders on an image may share with it, from rounding."""
 NAMED = 5
 
 
@@ -96,10 +99,10 @@ class AreaCounter:
     def _mosaic_of(self, images: Mapping[str, Path]) -> Mosaic:
         placed = placed_grounds(images)
         if not placed:
-            raise NadirError(
-                "No image has map coordinates, so the areas cannot be placed; use an orthomosaic, "
-                "or draw the areas on a photo in Detect."
-            )
+            first = next(iter(images.values()))
+            # This names the cause, such as a world file without its coordinate system.
+            georeference_of(first, "use an orthomosaic, or draw the areas on it in Detect")
+            raise NadirError(f"{first.name} is empty or damaged, so no area can be counted in it.")
         if others := [name for name in images if name not in placed]:
             self.notes.append(f"Without map coordinates, so in no area: {_some(others)}.")
         return Mosaic(placed)
@@ -128,9 +131,8 @@ def coverage_in_pixels(area: Area, ground: Ground) -> Coverage:
 def _coverage_on_earth(area: Area, mosaic: Mosaic) -> Coverage:
     whole = hectares(area.outline)
     seen = hectares(beside(area.outline, mosaic.longitude).intersection(mosaic.footprint))
-    # An area that only borders on an image shares a sliver with it, from rounding.
-    share = round(min(seen / whole, 1), 9) if seen > 1e-5 else 0.0
-    return Coverage(area.name, area.outline, share, whole)
+    share = seen / max(whole, seen) if seen > SLIVER else 0.0
+    return Coverage(area.name, area.outline, share, max(whole, seen))
 
 
 def _image_called(file_name: str, images: Mapping[str, Path]) -> str:

@@ -18,6 +18,8 @@ from studio.counting.geodesy import beside
 TABLE = "area_counts.csv"
 POLYGONS = "area_counts.geojson"
 FILES = (TABLE, POLYGONS)
+MILLIMETRE = 1e-8
+"""In degrees. Edges were cut up for projecting, and need not stay so."""
 SIZE_COLUMNS = ("hectares", "hectares_seen", "percent_seen")
 
 
@@ -65,7 +67,7 @@ def _feature(
     }
     for name, count, density in _by_class(area, classes):
         properties |= {f"count_{name}": count, f"per_hectare_{name}": density}
-    outline = _within_180(area.outline) if on_earth else area.outline
+    outline = _within_180(area.outline).simplify(MILLIMETRE) if on_earth else area.outline
     geometry = mapping(shapely.orient_polygons(outline))
     return {"type": "Feature", "geometry": geometry, "properties": properties}
 

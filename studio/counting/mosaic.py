@@ -107,9 +107,13 @@ class Mosaic:
         owner = seen.image.copy()
         deepest = np.zeros(len(points))
         own_depth = np.zeros(len(points))
-        for image, footprint in enumerate(self.footprints):
-            inside = tree.query(footprint, "contains")
-            depth = shapely.distance(footprint.boundary, points[inside])
+        held = [tree.query(footprint, "contains") for footprint in self.footprints]
+        is_shared = np.bincount(np.concatenate(held), minlength=len(points)) > 1
+        for image, (footprint, inside) in enumerate(zip(self.footprints, held, strict=True)):
+            # Measuring to a ragged edge is slow, and needless where only one image holds a spot.
+            depth = np.full(len(inside), np.inf)
+            shared = is_shared[inside]
+            depth[shared] = shapely.distance(footprint.boundary, points[inside[shared]])
             is_own = seen.image[inside] == image
             own_depth[inside[is_own]] = depth[is_own]
             # Of two images of the same ground, the first has all of it.

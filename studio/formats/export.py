@@ -16,6 +16,7 @@ from studio.datasets.labels import UNKNOWN, Labels, Role
 from studio.datasets.splits import choose_clips
 from studio.formats import visdrone, yolo
 from studio.formats.listing import collect
+from studio.formats.map_features import georeferenced
 from studio.formats.read_dataset import TERMS_FILE
 from studio.formats.writers import LABEL_WRITERS
 from studio.media.images import image_size, orientation, read_image, sidecars
@@ -37,7 +38,8 @@ def export_dataset(
     folder = Path(out).expanduser()
     if folder.is_file() or not is_vacant(folder):
         raise NadirError(f"{folder} is not empty; choose a new folder.")
-    done, unreadable = collect((sample for sample in dataset.samples if sample.done), _readable)
+    checked = _on_the_map if format == "geojson" else _readable
+    done, unreadable = collect((sample for sample in dataset.samples if sample.done), checked)
     if not done:
         reasons = [*unreadable, *dataset.skipped, f"No image of {dataset.name} is marked done yet."]
         raise NadirError(reasons[0])
@@ -63,6 +65,11 @@ def _write(dataset: Dataset, parts: dict[str, list[Sample]], format: str, folder
 def _readable(sample: Sample) -> Sample:
     """Check a sample's image, if it has one: labels alone can still be converted."""
     return replace(sample, stated_size=image_size(sample.path)) if sample.path.exists() else sample
+
+
+def _on_the_map(sample: Sample) -> Sample:
+    georeferenced(sample.path)
+    return _readable(sample)
 
 
 def _parts(samples: list[Sample], validation_share: float) -> dict[str, list[Sample]]:

@@ -162,7 +162,7 @@ def test_areas_that_cannot_be_counted_are_refused_before_detecting(blobs, tmp_pa
         (survey, write(tmp_path / "a.gpkg", b"SQLite format 3\0"), "damaged"),
         (survey, write(tmp_path / "odd", {"type": "Blob"}), "cannot be read as GeoJSON"),
         (survey, tmp_path / "absent", "There is no file"),
-        (photo, geojson(tmp_path / "all", WHOLE), "No image has map coordinates"),
+        (photo, geojson(tmp_path / "all", WHOLE), "photo.png has no map coordinates"),
     ]
     for source, areas, refusal in cases:
         options = ("--model", blobs, "--areas", areas, "--out", tmp_path / "out")
