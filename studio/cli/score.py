@@ -19,7 +19,7 @@ from studio.cli.terminal import (
     working,
 )
 from studio.common.words import counted
-from studio.reports.destinations import check_file, check_tables
+from studio.formats.destinations import check_file, check_tables
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study

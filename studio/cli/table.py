@@ -18,7 +18,7 @@ from studio.cli.terminal import (
     print_table,
     working,
 )
-from studio.reports.destinations import check_file
+from studio.formats.destinations import check_file
 
 if TYPE_CHECKING:
     from studio.evaluation.leaderboard import Leaderboard

@@ -38,6 +38,11 @@ def export_dataset(
     folder = Path(out).expanduser()
     if folder.is_file() or not is_vacant(folder):
         raise NadirError(f"{folder} is not empty; choose a new folder.")
+    if _lies_within(folder, dataset.source):
+        raise NadirError(
+            f"{folder} is inside {dataset.name}, where it would be read as more of it; "
+            "choose a folder outside."
+        )
     checked = _on_the_map if format == "geojson" else _readable
     done, unreadable = collect((sample for sample in dataset.samples if sample.done), checked)
     if not done:
@@ -47,6 +52,14 @@ def export_dataset(
         _write(dataset, _parts(done, validation_share), format, draft)
     losses = [*_losses(dataset, done, format), *dataset.notes]
     return Exported(len(done), losses, [*dataset.skipped, *unreadable])
+
+
+def _lies_within(folder: Path, source: Path) -> bool:
+    """Tell whether listing a dataset's folder would come upon this one."""
+    if not (source.is_absolute() and folder.resolve().is_relative_to(source.resolve())):
+        return False
+    steps = folder.resolve().relative_to(source.resolve()).parts
+    return not any(step.startswith(".") for step in steps)
 
 
 def _write(dataset: Dataset, parts: dict[str, list[Sample]], format: str, folder: Path) -> None:

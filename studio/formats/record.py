@@ -13,6 +13,7 @@ from backends.common.errors import NadirError
 from backends.common.files import write_text
 from studio.common.scales import ChosenScale
 from studio.datasets.dataset import file_stems
+from studio.formats.destinations import SUMMARY, own_tables
 from studio.formats.text import read_json
 from studio.media.images import IMAGE_SUFFIXES
 
@@ -136,25 +137,36 @@ def _from_version_1(record: Record) -> Record:
 
 
 def without_outputs(files: list[Path]) -> list[Path]:
-    """Leave out what `nadir detect` wrote among these files, since that is no input.
+    """Leave out the results and tables that Nadir wrote among these files, since they are no input.
 
     Text for single images stays if it lies where labels go, since people correct and use it there.
     """
-    folders = [file.parent for file in files if file.name == FILE]
-    if not folders:
-        return files
-    image_stems = {file.with_suffix("") for file in files if file.suffix.lower() in IMAGE_SUFFIXES}
-    outputs = {file for folder in folders for file in _outputs_in(folder, image_stems)}
-    return [file for file in files if file not in outputs]
+    outputs = {table for file in files if file.name == SUMMARY for table in own_tables(file.parent)}
+    if folders := [file.parent for file in files if file.name == FILE]:
+        unlabelled = _unlabelled_images(files)
+        outputs.update(file for folder in folders for file in _outputs_in(folder, unlabelled))
+    return [file for file in files if file not in outputs] if outputs else files
 
 
-def _outputs_in(folder: Path, image_stems: set[Path]) -> list[Path]:
+def _unlabelled_images(files: list[Path]) -> set[Path]:
+    """List, without their suffixes, the images that have no file in a folder of labels."""
+    others = (file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES)
+    labelled = {file.stem for file in others if _is_for_labels(file.parent)}
+    images = (file for file in files if file.suffix.lower() in IMAGE_SUFFIXES)
+    return {image.with_suffix("") for image in images if image.stem not in labelled}
+
+
+def _is_for_labels(folder: Path) -> bool:
+    return any(part.lower() in LABEL_FOLDERS for part in folder.parts[-2:])
+
+
+def _outputs_in(folder: Path, unlabelled: set[Path]) -> list[Path]:
     record = None
     with suppress(NadirError):
         record = read_record(folder)
     if record is None:
         return [folder / FILE, *(folder / PREVIEWS).rglob("*.jpg")]
     texts = record.predictions if record.format in PER_IMAGE_FORMATS else []
-    among_labels = LABEL_FOLDERS.intersection(part.lower() for part in folder.parts[-2:])
-    labels = {n for n in texts if among_labels or (folder / n).with_suffix("") in image_stems}
+    among_labels = _is_for_labels(folder)
+    labels = {n for n in texts if among_labels or (folder / n).with_suffix("") in unlabelled}
     return [folder / name for name in (FILE, *record.files) if name not in labels]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from backends.common.files import write_text
 from studio.evaluation.leaderboard import BASELINE, Leaderboard, Row, Spread
+from studio.formats.destinations import check_file
 from studio.reports.leaderboard import (
     COST_METHOD,
     MISSING,
@@ -61,6 +62,7 @@ def escaped(text: str) -> str:
 
 def write_latex(board: Leaderboard, path: str | Path) -> None:
     """Write the table of scores, and the table of AP by class."""
+    check_file(Path(path), "latex")
     tables = ["% Needs \\usepackage{booktabs}.\n", _scores(board), _classes(board)]
     write_text(Path(path), "\n".join(tables))
 

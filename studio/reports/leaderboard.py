@@ -8,6 +8,7 @@ import plotly.graph_objects as go
 from studio.common.spreadsheet import writing_csv
 from studio.evaluation.gain import Interval
 from studio.evaluation.leaderboard import BASELINE, COSTS, Leaderboard, Row, Spread
+from studio.formats.destinations import check_file
 from studio.reports.figures import chart_json, figure, text
 from studio.reports.templates import TEMPLATES
 
@@ -85,6 +86,7 @@ def class_rows(board: Leaderboard) -> list[dict[str, str]]:
 
 def write_csv(board: Leaderboard, path: str | Path) -> None:
     """Write a line for each row, with one unrounded number in each cell."""
+    check_file(Path(path), "csv")
     lines = [_flat(board, row) for row in board.rows]
     with writing_csv(Path(path), lines[0]) as add:
         for line in lines:

@@ -12,6 +12,7 @@ from studio.common.spreadsheet import writing_csv
 from studio.evaluation.leaderboard import Leaderboard
 from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
+from studio.formats.destinations import SUMMARY, check_file, replacing_tables
 from studio.reports.charts import all_charts
 from studio.reports.figures import chart_json
 from studio.reports.leaderboard import leaderboard_charts, leaderboard_html, leaderboard_tables
@@ -31,6 +32,7 @@ def chart_data(study: Study) -> list[dict[str, Any]]:
 
 def write_report(result: Study | Leaderboard, path: str | Path) -> None:
     """Write a study or a table of many runs as one HTML file."""
+    check_file(Path(path), "report")
     page = TEMPLATES.get_template("report.html").render(
         **(_study_parts(result) if isinstance(result, Study) else _leaderboard_parts(result)),
         plotly=get_plotlyjs(),
@@ -68,15 +70,16 @@ def _leaderboard_parts(board: Leaderboard) -> dict[str, Any]:
 
 
 def write_tables(study: Study, out: str | Path) -> list[Path]:
+    """Write a study as JSON and CSV, in place of any earlier study in that folder."""
     folder = Path(out)
-    paths = [folder / "summary.json"]
-    write_text(paths[0], json.dumps(summarise(study), indent=1, ensure_ascii=False))
-    for name, table in (_scores_with_settings(study) | _box_tables(study)).items():
-        paths.append(folder / f"{name}.csv")
-        with writing_csv(paths[-1], table.columns) as add:
-            for row in table.itertuples(index=False):
-                add(row)
-    return paths
+    tables = _scores_with_settings(study) | _box_tables(study)
+    with replacing_tables(folder) as draft:
+        write_text(draft / SUMMARY, json.dumps(summarise(study), indent=1, ensure_ascii=False))
+        for name, table in tables.items():
+            with writing_csv(draft / f"{name}.csv", table.columns) as add:
+                for row in table.itertuples(index=False):
+                    add(row)
+    return [folder / SUMMARY, *(folder / f"{name}.csv" for name in tables)]
 
 
 def _scores_with_settings(study: Study) -> dict[str, pd.DataFrame]:

@@ -10,6 +10,7 @@ from filelock import FileLock
 from backends.common.errors import NadirError
 from backends.common.files import content_hash, replace_path
 from studio.formats.record import (
+    FILE,
     PER_IMAGE_FORMATS,
     Record,
     VideoRecord,
@@ -17,6 +18,9 @@ from studio.formats.record import (
     write_record,
 )
 from studio.workspace.home import home
+
+WRITING_SECONDS = 60
+"""A result that is this much newer than its record has been edited. Previews may take longer."""
 
 
 class OutputFolder:
@@ -111,11 +115,19 @@ class OutputFolder:
                 raise NadirError(
                     f"The results would replace {name} in {self.path}; choose another folder."
                 )
-            if name in earlier.hashes and content_hash(file) != earlier.hashes[name]:
+            if self._is_changed(name, earlier):
                 raise NadirError(
                     f"The results would replace {name} in {self.path}, which has been changed "
                     "since Nadir wrote it; move it away or choose another folder."
                 )
+
+    def _is_changed(self, name: str, earlier: Record) -> bool:
+        file = self.path / name
+        if name in earlier.hashes:
+            return content_hash(file) != earlier.hashes[name]
+        # A record of version 1 has no hashes.
+        is_later = file.stat().st_mtime > (self.path / FILE).stat().st_mtime + WRITING_SECONDS
+        return is_later and not earlier.settings.model_key and file.suffix != ".jpg"
 
     def _is_same_run(self, earlier: Record) -> bool:
         if not earlier.settings.model_key:

@@ -2,8 +2,9 @@
 
 import pytest
 
-from studio import NadirError
-from studio.reports.destinations import replacing_tables
+import studio
+from studio import NadirError, open_dataset
+from studio.formats.destinations import replacing_tables
 from tests.helpers import SAMPLE, nadir, write
 from tests.uploads import ROW
 
@@ -43,9 +44,23 @@ def test_the_same_command_replaces_its_own_files(run, tmp_path):
 def test_new_tables_leave_none_of_an_earlier_study_and_all_else(run, tmp_path):
     out = write(tmp_path / "out/detections.csv", "image,left,top").parent
     nadir("compare", SAMPLE, run, run, "--tables", out)
-    with replacing_tables(out) as draft:
-        write(draft / "summary.json", "{}")
-    assert names_in(out) == {"summary.json", "detections.csv"}
+    assert "b-detections.csv" in names_in(out)
+    nadir("evaluate", SAMPLE, run, "--tables", out)
+    assert {"counts.csv", "a-detections.csv", "detections.csv"} < names_in(out)
+    assert "b-detections.csv" not in names_in(out)
+
+
+def test_tables_inside_a_dataset_are_not_taken_for_labels(run, sample):
+    nadir("evaluate", sample, run, "--tables", sample / "tables")
+    assert open_dataset(sample).notes == []
+
+
+def test_python_keeps_a_users_file_too(run, tmp_path):
+    mine = write(tmp_path / "paper.tex", "mine")
+    board = studio.table(SAMPLE, run, costs=False)
+    for writer in (studio.write_report, studio.write_latex, studio.write_csv):
+        with pytest.raises(NadirError, match="would replace"):
+            writer(board, mine)
 
 
 def test_one_table_of_the_users_stops_all_of_them(tmp_path):

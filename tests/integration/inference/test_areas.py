@@ -9,9 +9,10 @@ import shapely
 from PIL import Image
 from pyproj import Transformer
 from rasterio.transform import from_origin
-from shapely.geometry import mapping
+from shapely.geometry import mapping, shape
 
 import studio
+from tests.edits import change, label
 from tests.helpers import nadir, painted, read_csv, write
 from tests.integration.inference.test_rasters import geotiff
 
@@ -168,6 +169,19 @@ def test_areas_that_cannot_be_counted_are_refused_before_detecting(blobs, tmp_pa
         options = ("--model", blobs, "--areas", areas, "--out", tmp_path / "out")
         assert refusal in nadir("detect", source, *options, status=1).err
     assert not (tmp_path / "out").exists()
+
+
+def test_corrected_labels_go_out_on_the_map(tmp_path):
+    raster(tmp_path / "data/survey.tif")
+    Image.fromarray(GROUND).save(tmp_path / "data/photo.png")
+    for image in ("survey.tif", "photo.png"):
+        change(tmp_path / "data", image, labels=[label(40, "nest")], done=True)
+    options = ("--format", "geojson", "--out", tmp_path / "out")
+    assert "photo.png has no map" in nadir("convert", tmp_path / "data", *options, status=1).err
+    [feature] = json.loads((tmp_path / "out/annotations.geojson").read_text())["features"]
+    drawn = on_map(shapely.box(40, 5, 50, 15), "EPSG:4326")
+    assert shape(feature["geometry"]).hausdorff_distance(drawn) < 1e-8
+    assert feature["properties"]["class"] == "nest"
 
 
 def test_the_layers_of_a_geopackage_name_their_areas(blobs, tmp_path):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import subprocess
 from contextlib import redirect_stdout
 from dataclasses import replace
@@ -20,6 +21,7 @@ from studio.tracking.video import VideoFiles
 from studio.workflows import output_folder
 from studio.workspace.models import find_model
 from studio.workspace.runs import Run
+from tests.edits import lefts, yolo_folder
 from tests.helpers import NADIR, BlobDetector, film, nadir, painted, read_csv, write
 
 SCENE = painted((160, 96), red=[(32, 16, 64, 48)], blue=[(100, 50, 120, 70)])
@@ -88,6 +90,14 @@ def test_outputs_inside_the_source_are_never_input(data, blobs):
     assert (list(dataset.by_name), dataset.skipped) == (["a.png", "b.png"], [])
 
 
+def test_results_inside_a_labelled_dataset_do_not_spoil_it(blobs, tmp_path):
+    data = yolo_folder(tmp_path / "cars")
+    before = lefts(data)
+    studio.detect(data, blobs, data / "images", format="yolo")
+    refusal = nadir("convert", data, "--format", "coco", "--out", data / "coco", status=1).err
+    assert "is inside cars" in refusal and lefts(data) == before
+
+
 def test_only_text_files_of_one_run_stand_side_by_side(data, blobs, tmp_path):
     studio.detect(data / "a.png", blobs, table := tmp_path / "table")
     refused(table, "another run's results", data / "b.png", blobs)
@@ -119,6 +129,10 @@ def test_a_record_of_version_1_still_owns_its_files(data, blobs, format):
     write(out / FILE, {"format_version": 1, **old})
     assert sorted(read_record(out).predictions) == new.predictions
     assert len(studio.open_dataset(data).samples) == 2
+    written = (edited := out / new.predictions[0]).stat().st_mtime
+    os.utime(edited, (written, written + 3600))
+    refused(out, "has been changed", data, blobs, format=format)
+    os.utime(edited, (written, written))
     assert not studio.detect(data, blobs, out, format=format, previews=True).notes
 
 
