@@ -173,6 +173,7 @@ def test_areas_that_cannot_be_counted_are_refused_before_detecting(blobs, tmp_pa
 
 def test_corrected_labels_go_out_on_the_map(tmp_path):
     raster(tmp_path / "data/survey.tif")
+    write(tmp_path / "data/classes.txt", "nest\n")
     Image.fromarray(GROUND).save(tmp_path / "data/photo.png")
     for image in ("survey.tif", "photo.png"):
         change(tmp_path / "data", image, labels=[label(40, "nest")], done=True)
