@@ -44,6 +44,16 @@ def detect(
     areas: Annotated[
         Path | None, Option(help="Count in these polygons, from GeoJSON or a GeoPackage.")
     ] = None,
+    line: Annotated[
+        list[str] | None,
+        Option(
+            metavar="X1,Y1,X2,Y2",
+            help="Count what crosses this line, in a video's first frame. May be repeated.",
+        ),
+    ] = None,
+    metres_per_pixel: Annotated[
+        float | None, Option(help="In a video's first frame. Gives distances and speeds.")
+    ] = None,
     runtime: Runtime = "auto",
     device: Device = "auto",
     fast: Annotated[bool, Option("--fast", help="Confidence 0.25, and 100 boxes a tile.")] = False,
@@ -67,6 +77,8 @@ def detect(
             confidence=confidence,
             leave_out=leave_out or (),
             areas=areas,
+            lines=line or (),
+            metres_per_pixel=metres_per_pixel,
             fast=fast,
             runtime=runtime,
             previews=previews,
@@ -99,6 +111,8 @@ def _print_summary(result: "Detected", out: Path) -> None:
         print(f"And {counted(len(rest), 'other area')}.")
     for name, tracked in result.videos.items():
         print(f"{name}: tracked {listed(tracked)}, written to {out}")
+        for sentence in result.video_reports[name]:
+            print(f"  {sentence}")
 
 
 def _scales_sentence(scales: list[ChosenScale]) -> str:

@@ -1,7 +1,8 @@
 """From an image, a folder or a video to result files."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,9 @@ from studio.inference.predict import Outcome, gathered, predict_each
 from studio.inference.tiling import SCORING_THRESHOLD
 from studio.media.images import UNREADABLE_IMAGE_SUFFIXES, unreadable_format
 from studio.media.video import UNREADABLE_VIDEO_SUFFIXES, VIDEO_SUFFIXES, unreadable_container
-from studio.tracking.video import VideoFiles, detect_video
+from studio.tracking.ground import check_metres_per_pixel
+from studio.tracking.lines import line_of
+from studio.tracking.video import VideoFiles, VideoSummary, analyse_video
 from studio.workflows import image_results
 from studio.workflows.image_results import FOR_PEOPLE
 from studio.workflows.output_folder import OutputFolder, files_in
@@ -37,6 +40,7 @@ if TYPE_CHECKING:
     from studio.workflows.area_results import AreaResults
 
 FOR_SCORING = ("visdrone", "dota")
+Analyse = Callable[[Path, VideoFiles], VideoSummary]
 
 
 @dataclass
@@ -45,6 +49,8 @@ class Detected:
     """Of the images, as they were written."""
     videos: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each video, how many objects of each class were tracked."""
+    video_reports: dict[str, list[str]] = field(default_factory=dict)
+    """For each video, its scale, crossings and speeds in words."""
     skipped: list[str] = field(default_factory=list)
     counts: dict[str, int] = field(default_factory=dict)
     """How many objects of each class the images show."""
@@ -66,6 +72,8 @@ def detect(
     confidence: float | None = None,
     leave_out: Collection[str] = (),
     areas: "str | Path | Areas | None" = None,
+    lines: Sequence[str | Sequence[float]] = (),
+    metres_per_pixel: float | None = None,
     fast: bool = False,
     runtime: str = "auto",
     previews: bool | None = None,
@@ -77,10 +85,13 @@ def detect(
     A bad file is skipped and named. Running it again resumes, since predictions are saved.
     `leave_out` names classes whose boxes are not written, drawn or counted.
     `areas` is a GeoJSON or GeoPackage file of polygons to count the objects in.
+    `lines`, each x1, y1, x2, y2, and `metres_per_pixel` refer to a video's first frame.
     """
     chosen = _with_settings(_model_of(model), scale, thorough, whole_image, fast)
     dataset, videos, unread = _sources(locate(source), format)
     _check_options(format, chosen, dataset, confidence, leave_out)
+    counting_lines = [line_of(line) for line in lines]
+    _check_video_options(videos, lines, metres_per_pixel)
     threshold = chosen.card.threshold if confidence is None else confidence
     for_scoring = format in FOR_SCORING and confidence is None and not fast
     run = _describe(
@@ -102,13 +113,17 @@ def detect(
     result = Detected(predictions, skipped=skipped, threshold=threshold)
     if predictions.by_image:
         _write_images(result, dataset, folder, previews, by_area, progress)
-    for (name, path), stem in zip(videos.items(), file_stems(list(videos)), strict=True):
-        try:
-            result.videos[name] = _write_video(
-                chosen, path, name, stem, folder, threshold, runtime, progress
-            )
-        except NadirError as error:
-            result.skipped.append(str(error))
+    analyse = partial(
+        analyse_video,
+        chosen,
+        threshold=threshold,
+        runtime=runtime,
+        progress=progress,
+        leave_out=leave_out,
+        lines=counting_lines,
+        metres_per_pixel=metres_per_pixel,
+    )
+    _write_videos(result, videos, folder, analyse)
     return result
 
 
@@ -200,6 +215,17 @@ def _check_options(
             georeference_of(sample.path)
 
 
+def _check_video_options(
+    videos: Collection[str], lines: Sequence[object], metres_per_pixel: float | None
+) -> None:
+    check_metres_per_pixel(metres_per_pixel)
+    if (lines or metres_per_pixel) and not videos:
+        raise NadirError(
+            "Lines and metres per pixel are for video, and this source has none; "
+            "to count in images, give areas."
+        )
+
+
 def _area_results(areas: "str | Path | Areas | None", dataset: Dataset) -> "AreaResults | None":
     if areas is None:
         return None
@@ -262,23 +288,30 @@ def _write_images(
         )
 
 
+def _write_videos(
+    result: Detected, videos: dict[str, Path], folder: OutputFolder, analyse: Analyse
+) -> None:
+    """Write each video's files, and add its counts and notes to `result`."""
+    for (name, path), stem in zip(videos.items(), file_stems(list(videos)), strict=True):
+        try:
+            summary = _write_video(path, name, stem, folder, result.threshold, analyse)
+        except NadirError as error:
+            result.skipped.append(str(error))
+            continue
+        result.videos[name] = summary.objects
+        result.video_reports[name] = summary.report
+        result.notes += [f"{name}: {note}" for note in summary.notes]
+
+
 def _write_video(
-    model: Model,
-    path: Path,
-    name: str,
-    stem: str,
-    folder: OutputFolder,
-    threshold: float,
-    runtime: str,
-    progress: Progress,
-) -> dict[str, int]:
+    path: Path, name: str, stem: str, folder: OutputFolder, threshold: float, analyse: Analyse
+) -> VideoSummary:
     names = VideoFiles.named(Path(stem))
     folder.check_video(name, (file.as_posix() for file in (*names, *names.partial)))
     with draft_folder(folder.path) as draft:
         files = VideoFiles.named(draft / stem)
-        left_out = folder.run.settings.left_out
         try:
-            return detect_video(model, path, files, threshold, runtime, progress, left_out)
+            return analyse(path, files)
         finally:
             # A run that was stopped leaves a part, which is kept too.
             if files.exist or files.partial.exist:

@@ -83,7 +83,9 @@ def build(frame: Frame) -> None:
             run = choice.runs[_side(choice)]
             chosen = gr.update(value=_scale_of(run), interactive=run.is_model)
             ticked = gr.update(value=run.thorough, interactive=run.is_model)
-            return {side: _side(choice), scale: chosen, thorough: ticked}
+            # The player has its own downloads.
+            offered = {each: gr.update(visible=not choice.video) for each in (format, every)}
+            return {side: _side(choice), scale: chosen, thorough: ticked, **offered}
         return {}
 
     def scaled(progress: Progress, choice: Choice, text: str | None) -> Updates:
@@ -129,7 +131,10 @@ def build(frame: Frame) -> None:
 
     frame.fill(viewer, [frame.shown("detect")], show)
     frame.act(
-        [frame.shown("detect")], show_settings, outputs=[side, scale, thorough], repeatable=True
+        [frame.shown("detect")],
+        show_settings,
+        outputs=[side, scale, thorough, format, every],
+        repeatable=True,
     )
     frame.act([drop.upload], upload, [drop], [drop])
     frame.act(

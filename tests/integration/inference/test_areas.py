@@ -12,6 +12,7 @@ from rasterio.transform import from_origin
 from shapely.geometry import mapping, shape
 
 import studio
+from studio.annotation.editing import name_class
 from tests.edits import change, label
 from tests.helpers import nadir, painted, read_csv, write
 from tests.integration.inference.test_rasters import geotiff
@@ -173,10 +174,10 @@ def test_areas_that_cannot_be_counted_are_refused_before_detecting(blobs, tmp_pa
 
 def test_corrected_labels_go_out_on_the_map(tmp_path):
     raster(tmp_path / "data/survey.tif")
-    write(tmp_path / "data/classes.txt", "nest\n")
     Image.fromarray(GROUND).save(tmp_path / "data/photo.png")
+    nest = name_class(studio.open_dataset(tmp_path / "data"), "nest")
     for image in ("survey.tif", "photo.png"):
-        change(tmp_path / "data", image, labels=[label(40, "nest")], done=True)
+        change(tmp_path / "data", image, labels=[label(40, nest)], done=True)
     options = ("--format", "geojson", "--out", tmp_path / "out")
     assert "photo.png has no map" in nadir("convert", tmp_path / "data", *options, status=1).err
     [feature] = json.loads((tmp_path / "out/annotations.geojson").read_text())["features"]

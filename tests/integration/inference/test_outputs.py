@@ -98,6 +98,17 @@ def test_results_inside_a_labelled_dataset_do_not_spoil_it(blobs, tmp_path):
     assert "is inside cars" in refusal and lefts(data) == before
 
 
+def test_scale_and_thorough_are_printed_recorded_and_compared(data, blobs, tmp_path):
+    options = ("--model", blobs, "--format", "coco", "--out", out := tmp_path / "out")
+    assert "Scale 2: " in nadir("detect", data, *options, "--scale", 2, "--thorough").out
+    study = studio.compare(data, blobs, out)
+    settings = study.models[1].settings
+    assert (settings["scale"], settings["thorough"]) == (2, True)
+    assert settings["scales"] == [{"scale": 2, "source": "given", "images": 2}]
+    assert "at scale 2." in study.unfair[-4] and study.unfair[-3].endswith("is thorough.")
+    assert "for video" in nadir("detect", data, *options, "--line", "0,0,9,9", status=1).err
+
+
 def test_only_text_files_of_one_run_stand_side_by_side(data, blobs, tmp_path):
     studio.detect(data / "a.png", blobs, table := tmp_path / "table")
     refused(table, "another run's results", data / "b.png", blobs)
