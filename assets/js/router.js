@@ -6,6 +6,8 @@ const FIRST_SCREEN = "detect";
 /** In the order of the outputs of `mirrored`. */
 const MIRRORED = ["screen", "dataset", "image", "a", "b"];
 
+/** @typedef {Record<string, [string, string]>} Renames A parameter's former value and its present one. */
+
 let arrived = false;
 /** What the tabs and the pickers were last set to. @type {Map<string, string>} */
 const shown = new Map();
@@ -32,8 +34,12 @@ export function mount(root, trigger) {
   });
   trigger("arrive", { nadir: true, linked });
   return {
-    /** @param {{ changes: import("./address.js").Changes, arrives: boolean }} move */
-    show({ changes, arrives }) {
+    /** @param {{ changes: import("./address.js").Changes, arrives: boolean, renames?: Renames }} move */
+    show({ changes, arrives, renames }) {
+      if (renames) {
+        follow(renames);
+        return;
+      }
       arrived = true;
       // A picker may hold the text that led to its entry.
       for (const name of Object.keys(changes)) shown.delete(name);
@@ -41,6 +47,17 @@ export function mount(root, trigger) {
       navigate(arrives ? {} : changes);
     },
   };
+}
+
+/**
+ * Put present names in the address, unless the user has chosen something else meanwhile.
+ * @param {Renames} renames
+ */
+function follow(renames) {
+  for (const [name, [former, present]] of Object.entries(renames)) {
+    if (parameter(name) === former) remember({ [name]: present });
+  }
+  navigate({});
 }
 
 /** Gradio's updates for the tabs and the pickers. One that is unchanged may hold a newer pick, and is left. */

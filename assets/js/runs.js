@@ -13,6 +13,7 @@ import { button, fill, h, notice, sender } from "./dom.js";
  * @property {string} removal What removing would delete. Empty if the run cannot be removed.
  * @property {number | null} scale
  * @property {boolean} whole_image
+ * @property {boolean} thorough
  * @property {string} classes
  * @property {string} group
  */
@@ -46,8 +47,9 @@ export function mount(root, trigger) {
   /** @param {Row} row */
   function editor(row) {
     const name = h("input", { type: "text", value: row.name, required: true });
-    const scale = h("input", { type: "number", step: "any", value: row.scale ?? "", placeholder: "the card's" });
+    const scale = h("input", { type: "number", step: "any", value: row.scale ?? "", placeholder: "auto" });
     const whole = h("input", { type: "checkbox", checked: row.whole_image });
+    const thorough = h("input", { type: "checkbox", checked: row.thorough });
     const classes = h("input", { type: "text", value: row.classes, placeholder: "a,b,c  or  1=a,2=b" });
     const group = h("input", { type: "text", value: row.group });
     whole.onchange = () => (scale.disabled = whole.checked);
@@ -61,13 +63,14 @@ export function mount(root, trigger) {
         name: name.value,
         scale: whole.checked || scale.value === "" ? null : Number(scale.value),
         whole_image: whole.checked,
+        thorough: thorough.checked,
         classes: classes.value,
         group: group.value,
       });
     }
 
     const settings = row.is_model
-      ? [h("label", {}, "Scale", scale), h("label", {}, "Whole image", whole)]
+      ? [h("label", {}, "Scale", scale), h("label", {}, "Whole image", whole), h("label", {}, "Thorough", thorough)]
       : [h("label", {}, "Class numbers", classes)];
     return h(
       "form.run-panel",

@@ -6,7 +6,8 @@ import { fill, h, notice } from "./dom.js";
 export function mount(root) {
   return {
     show(value) {
-      if (value.message) return fill(root, notice(value));
+      // The button that filled a sheet is what tries again; a refresh of the screen would not.
+      if (value.message) return fill(root, notice({ message: value.message }));
       const plots = h("div");
       fill(root, h(".study", {}, h("div", { innerHTML: value.html }), plots));
       if (value.charts) drawCharts(plots, value.charts);

@@ -94,7 +94,8 @@ class Guard:
 
 def _refusal(scope: Scope) -> Response | None:
     headers = Headers(scope=scope)
-    host, origin = headers.get("host", ""), headers.get("origin")
+    host = headers.get("host", "")
+    origin = headers.get("origin")
     # Another site's page can make a browser send requests here, also under a name of its own.
     renamed = ACCESS.password is None and not is_loopback(urlsplit(f"//{host}").hostname or "")
     if renamed or (origin and urlsplit(origin).netloc != host):

@@ -4,6 +4,7 @@ import re
 import shutil
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from studio.workspace.home import home
@@ -19,8 +20,10 @@ def download_folder() -> Path:
     parent = home() / "cache" / "downloads"
     parent.mkdir(parents=True, exist_ok=True)
     for old in parent.iterdir():
-        if time.time() - old.stat().st_mtime > LIFETIME:
-            shutil.rmtree(old, ignore_errors=True)
+        # Another tab's download may be clearing the same folder.
+        with suppress(OSError):
+            if time.time() - old.stat().st_mtime > LIFETIME:
+                shutil.rmtree(old)
     return Path(tempfile.mkdtemp(dir=parent))
 
 

@@ -21,6 +21,7 @@ from studio.ui.choice import Choice
 from studio.ui.pictures import file_url
 from studio.ui.widgets import Widget, note, warn
 from studio.ui.work import Updates, Work
+from studio.workspace.datasets import present_name
 
 PICKERS = ("dataset", "image", "a", "b")
 WITH_ADDRESS = "(_, ...values) => [location.search, ...values]"
@@ -34,6 +35,10 @@ class Move:
     """The page has just been opened, so the address is corrected and no step is added to Back."""
     announces: bool = True
     """Say what was not found."""
+
+
+class Correction:
+    """Asks that the address follow whatever has been renamed since it was made."""
 
 
 class Frame:
@@ -171,13 +176,15 @@ class Frame:
             current = Choice.from_address(address or "")
             # A widget names the choice that it is showing, which may be one step behind.
             choice = Choice.from_address(event["address"]) if "address" in event else current
+            choice = replace(choice, dataset=present_name(choice.dataset))
             if "left" in event:
                 _leave(Choice.from_address(event["left"]))
             data = [event] if "nadir" in event else []
             updates = handler(progress, choice, *values, *data)
-            if isinstance(move := updates.get(self.router.component), Move):
-                updates |= self._moved(current, move)
-            return updates
+            move = updates.pop(self.router.component, None)
+            if isinstance(move, Correction):
+                return updates | self._corrected(current)
+            return updates | (self._moved(current, move) if move else {})
 
         return handled
 
@@ -203,10 +210,16 @@ class Frame:
         changes = {name: new.get(name) for name in [*new, *old] if name in names}
         return self.router.showing(changes=changes, arrives=move.arrives, nonce=_nonce())
 
+    def _corrected(self, choice: Choice) -> Updates:
+        old = choice.parameters
+        new = pickers.after_renames(choice).parameters
+        renames = {name: [old[name], new[name]] for name in old if old[name] != new[name]}
+        return self.router.showing(renames=renames, nonce=_nonce()) if renames else {}
+
     def wire(self) -> None:
         router = self.router.component
         self.act([router.arrive], self._arrive)
-        self.act([router.offer], lambda _, choice: self.offers(choice), repeatable=True)
+        self.act([router.offer], self._offer, repeatable=True)
         mirrored = [self.tabs, *self.pickers.values()]
         router.mirror(None, None, mirrored, js=f"async () => (await {ROUTER}).mirrored()")
         for name, picker in self.pickers.items():
@@ -221,6 +234,9 @@ class Frame:
         changes = {} if choice.screen in self.screens else {"screen": self.screens[0]}
         move = Move(changes, arrives=True, announces=bool(event.get("linked")))
         return {self.router.component: move}
+
+    def _offer(self, progress: Progress, choice: Choice) -> Updates:
+        return self.offers(choice) | {self.router.component: Correction()}
 
     def _picked(self, name: str) -> Callable[..., Updates]:
         def pick(progress: Progress, choice: Choice, text: str | None) -> Updates:

@@ -15,7 +15,7 @@ from studio.ui.choice import (
     dataset_names,
     permitted,
 )
-from studio.workspace.datasets import SAMPLE
+from studio.workspace.datasets import SAMPLE, present_name
 from studio.workspace.models import HUB_NAME, model_names
 from studio.workspace.runs import Run, all_runs, find_run, save_run
 from studio.workspace.uploads import video_names
@@ -30,6 +30,7 @@ def changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]
     `thresholds` and `options` are merged, and None removes one. Whatever belonged to a dataset,
     an image or a run goes when that is replaced.
     """
+    before = after_renames(before)
     plain = {name: v for name, v in changes.items() if name not in ("thresholds", "options")}
     wanted = replace(before, **plain)
     choice, missing = _existing(wanted, asks_for_image="image" in plain or "dataset" not in plain)
@@ -38,7 +39,8 @@ def changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]
         dropped |= {"split": "", "group_by": ""}
     if (choice.dataset, choice.image) != (before.dataset, before.image):
         dropped |= {"focus": {}}
-    kept = {s: v for s, v in before.thresholds.items() if getattr(choice, s) == getattr(before, s)}
+    replaced = [side for side in SIDES if getattr(before, side) not in ("", getattr(choice, side))]
+    kept = {side: value for side, value in before.thresholds.items() if side not in replaced}
     choice = replace(
         choice,
         **{name: value for name, value in dropped.items() if name not in plain},
@@ -46,6 +48,13 @@ def changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]
         options=_merged(before.options, changes.get("options", {})),
     )
     return choice, missing
+
+
+def after_renames(choice: Choice) -> Choice:
+    """Give the same choice, by the dataset's present name and the runs' ids."""
+    specs = {side: getattr(choice, side) for side in SIDES}
+    ids = {side: spec and (find_run(spec).id or spec) for side, spec in specs.items()}
+    return replace(choice, dataset=present_name(choice.dataset), a=ids["a"], b=ids["b"])
 
 
 def _merged(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
@@ -96,7 +105,7 @@ def offers(choice: Choice) -> dict[str, dict[str, Any]]:
     position = _position(images, choice.image)
     start = max(0, position - LISTED_IMAGES // 2)
     title = f"Image {position + 1:,} of {len(images):,}" if images else "Image"
-    runs = [(run.name, run.id) for run in _readable_runs()]
+    runs = [(run.name, run.id) for run in readable_runs()]
     return {
         "dataset": {"choices": dataset_names()},
         "image": {
@@ -148,7 +157,8 @@ def _run_typed(text: str) -> Run:
     return next((r for r in all_runs() if r.source == run.source), None) or save_run(run)
 
 
-def _readable_runs() -> list[Run]:
+def readable_runs() -> list[Run]:
+    """List the runs whose files the page may read."""
     models = model_names()
     return [
         run

@@ -5,7 +5,7 @@ import logging
 import secrets
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gradio as gr
@@ -20,6 +20,8 @@ PATIENCE = 0.4
 """Seconds before the bar appears."""
 WAKE_EVERY = 3.0
 """Seconds between reminders to it."""
+UNNAMED = ("Working", 0, 0)
+"""The state of a job that has not said what it does."""
 
 router = APIRouter(prefix="/nadir")
 
@@ -32,8 +34,9 @@ class Cancelled(Exception):
 class Job:
     """A `Progress` that can be cancelled."""
 
-    state: tuple[str, int, int] = ("Working", 0, 0)
+    state: tuple[str, int, int] = UNNAMED
     cancelled: bool = False
+    id: str = field(default_factory=lambda: secrets.token_hex(4))
 
     def __call__(self, task: str, done: int, total: int) -> None:
         self.state = (task, done, total)
@@ -51,14 +54,19 @@ def _jobs_of(session: str) -> list[Job]:
 
 
 @router.get("/jobs/{session}")
-async def states(session: str) -> list[tuple[str, int, int]]:
-    return [job.state for job in _jobs_of(session)]
+async def shown_job(session: str) -> list[str | int]:
+    """Give the id and state of the job for the bar: the newest that says what it does."""
+    jobs = _jobs_of(session)
+    named = [job for job in jobs if job.state != UNNAMED] or jobs
+    return [named[-1].id, *named[-1].state] if named else []
 
 
-@router.post("/jobs/{session}/cancel")
-async def cancel(session: str) -> None:
+@router.post("/jobs/{session}/{job_id}/cancel")
+async def cancel(session: str, job_id: str) -> None:
+    """Cancel the job on the bar, and none that runs behind it."""
     for job in _jobs_of(session):
-        job.cancelled = True
+        if job.id == job_id:
+            job.cancelled = True
 
 
 def sentence_for(error: Exception, place: str = "A screen") -> str:

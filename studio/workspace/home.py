@@ -31,17 +31,17 @@ def bundled(kind: str) -> list[str]:
 def checked_name(name: str) -> str:
     """Check a name for a model, dataset or run, which may also name its file."""
     name = name.strip()
-    if not re.fullmatch(r"\w[\w .+()-]*", name) or name.endswith(".") or len(name) > LONGEST_NAME:
+    if not re.fullmatch(r"\w[\w .,+()-]*", name) or name.endswith(".") or len(name) > LONGEST_NAME:
         raise NadirError(
             f"“{name}” cannot be a name; use up to {LONGEST_NAME} letters, digits, spaces "
-            "or . + - _"
+            "or . , + - _"
         )
     return name
 
 
 def free_name(wanted: str, taken: set[str]) -> str:
     """Make a valid name like `wanted`, numbered if need be."""
-    base = re.sub(r"[^\w .+()-]+", "-", wanted).lstrip(" .+()-").rstrip(" .") or "unnamed"
+    base = re.sub(r"[^\w .,+()-]+", "-", wanted).lstrip(" .,+()-").rstrip(" .") or "unnamed"
     folded = {name.casefold() for name in taken}
     endings = (f"-{number}" if number > 1 else "" for number in count(1))
     names = (base[: LONGEST_NAME - len(end)].rstrip(" .") + end for end in endings)

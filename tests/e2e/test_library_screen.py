@@ -1,11 +1,13 @@
 """The Library, in a browser."""
 
 import shutil
+from functools import partial
 
 from playwright.sync_api import expect
 
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import add_model
+from studio.workspace.runs import Run, save_run
 from tests.helpers import BUNDLED, film, painted
 from tests.uploads import zipped
 
@@ -13,12 +15,18 @@ from tests.uploads import zipped
 def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     studios, home, visit, mirror, sample, tmp_path
 ):
+    slow = save_run(Run("", "slow", "yolov5n-p2", scale=3))
     own = studios(home)
-    user = visit(own, models=())
+    user = visit(own, models=(slow.id, "(none)"), choice={"screen": "library"})
     dataset = expect(user.picker("Dataset"))
-    user.open("Library")
     user.click("Download", exact=True)
     user.sees("Downloading VisDrone2019-DET-test-dev.zip")
+    user.open("Evaluate")
+    for then in (partial(user.click, "Try again"), partial(user.sees, "Cancelled.")):
+        user.sees("Detecting with slow")
+        user.click("Cancel", exact=True)
+        user.sees("Downloading VisDrone2019-DET-test-dev.zip")
+        then()
     user.open("Annotate")
     user.stage("editor")
     mirror.flowing.set()
@@ -35,8 +43,15 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
 
     user.click("Rename or remove the chosen dataset")
     user.page.get_by_label("New name of the dataset").fill("Flight 1")
+    other = visit(own, choice=user.choice)
     user.click("Rename dataset")
     dataset.to_have_value("Flight 1")
+    user.page.go_back()
+    other.open("Annotate")
+    other.stage("editor")
+    for each in (user, other):
+        each.settle()
+        assert each.choice["dataset"] == each.picker("Dataset").input_value() == "Flight 1"
     user.click("Remove dataset")
     assert "Remove Flight 1 from the library?" in user.confirm("Remove")
     dataset.to_have_value("Sample (synthetic)")
@@ -47,26 +62,36 @@ def test_runs_are_added_edited_and_removed_only_when_confirmed(studios, home, vi
     weights = WEIGHTS / "bpim-n.safetensors"
     add_model(str(weights), "keep")
     own = studios(home)
-    user = visit(own, models=())
-    user.open("Library")
+    user = visit(own, models=(), choice={"screen": "library"})
+    card = expect(user.picker("Card of"))
+    card.to_have_value("bpim-resnet18")
+    user.pick("Card of", "keep")
+    user.settle()
+    user.page.reload()
+    card.to_have_value("keep")
+    user.type_into("Card of", "kep")
+    user.sees("No model is called kep")
+    card.to_have_value("keep")
     names = expect(user.page.locator("#runs tr:has(.actions) td:first-child"))
 
     def edit(name, **fields):
         user.click(f"Edit {name}", exact=True)
         for label, value in fields.items():
-            user.page.locator("#runs").get_by_label(label).fill(value)
+            field = user.page.locator("#runs").get_by_label(label)
+            field.check() if value is True else field.fill(value)
         user.shot("run-form")
         user.click("Save", exact=True)
 
     user.choose_file("Add a file", [weights, weights.with_suffix(".json")])
-    expect(user.picker("Card of")).to_have_value("bpim-n-2")
+    card.to_have_value("bpim-n-2")
     edit("bpim-n-2", Name="a new one")
     expect(user.picker("Model B")).to_have_value("a new one")
-    edit("a new one", Scale="2")
+    edit("a new one", Scale="2", Thorough=True)
     user.choose_file("Add predictions: zips", [zipped(tmp_path, "old"), zipped(tmp_path, "new")])
     edit("old", Name="theirs", Class="car,van")
     user.sees("classes car,van")
-    names.to_have_text([*BUNDLED, "a new one", "keep", "a new one (scale 2)", "theirs", "new"])
+    changed = "a new one (scale 2, thorough)"
+    names.to_have_text([*BUNDLED, "a new one", "keep", changed, "theirs", "new"])
 
     user.click("Remove keep", exact=True)
     user.click("Keep it")

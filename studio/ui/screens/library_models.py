@@ -11,9 +11,13 @@ from backends.registry import ARCHITECTURES, PAIRS, architecture_of
 from studio.common.progress import Progress
 from studio.ui.choice import Choice, spec_of
 from studio.ui.frame import Frame
-from studio.ui.widgets import Widget, render, tell
+from studio.ui.widgets import Widget, render, tell, warn
 from studio.ui.work import Updates
 from studio.workspace.models import add_model, find_model, model_names
+from studio.workspace.runs import find_run
+
+CARD = "card"
+"""The option that names the model whose card is shown."""
 
 
 def build(frame: Frame) -> None:
@@ -26,18 +30,26 @@ def build(frame: Frame) -> None:
         upload = gr.UploadButton("Add a file", file_count="multiple")
     with gr.Row(equal_height=True):
         model = gr.Dropdown([], label="Card of", allow_custom_value=True, interactive=True, scale=3)
-        inside, race = gr.Button("Measure its modules"), gr.Button("Plot accuracy and speed")
-    measures, card = Widget("sheet", "model-measures"), Widget("sheet", "model-card")
+        inside = gr.Button("Measure its modules")
+        race = gr.Button("Plot accuracy and speed")
+    measures = Widget("sheet", "model-measures")
+    card = Widget("sheet", "model-card")
 
-    def show(progress: Progress, choice: Choice, name: str | None) -> Updates:
+    def show(progress: Progress, choice: Choice) -> Updates:
         from studio.evaluation.protocols import PROTOCOLS
 
-        trained = model_names()
-        names = _all_names()
-        name = next(each for each in (name, choice.b, choice.a, names[0]) if each in names)
-        shown = find_model(name).card if name in trained else None
+        name = _shown_model(choice)
+        shown = find_model(name).card if name in model_names() else None
         html = render("card.html", name=name, card=shown, protocols=PROTOCOLS)
-        return card.showing(html=html) | {model: gr.update(choices=names, value=name)}
+        return card.showing(html=html) | {model: gr.update(choices=_all_names(), value=name)}
+
+    def picked(progress: Progress, choice: Choice, name: str | None) -> Updates:
+        shown = _shown_model(choice)
+        if name in _all_names():
+            return {} if name == shown else frame.go(options={CARD: name})
+        if name:
+            warn(f"No model is called {name}; choose one from the list.")
+        return {model: shown}
 
     def added(progress: Progress, choice: Choice, spec: str) -> Updates:
         if not (spec := (spec or "").strip().strip('"')):
@@ -46,7 +58,7 @@ def build(frame: Frame) -> None:
         return adopted(add_model(spec_of(spec))) | {source: ""}
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
-        """A checkpoint comes with its card, and Gradio puts each upload in a folder of its own."""
+        # A checkpoint must lie beside its card, and Gradio gives each upload a folder of its own.
         with tempfile.TemporaryDirectory() as folder:
             paths = [Path(shutil.copy(file, folder)) for file in files]
             weights = [path for path in paths if path.suffix.lower() != ".json"] or paths
@@ -56,8 +68,7 @@ def build(frame: Frame) -> None:
 
     def adopted(name: str) -> Updates:
         tell(f"{name} is in the library, and is now model B.")
-        # A picker that gets a value without its choices falls back to its former position.
-        return frame.go(b=name) | {model: gr.update(choices=_all_names(), value=name)}
+        return frame.go(b=name, options={CARD: None})
 
     def measured(progress: Progress, choice: Choice, name: str) -> Updates:
         return measures.showing(html=_modules(name, progress))
@@ -71,19 +82,28 @@ def build(frame: Frame) -> None:
         title = "AP50 on each card, against the time for one 1360×765 image on this machine"
         return measures.showing(html="", charts=[chart_json("", title, accuracy_and_speed(points))])
 
-    frame.fill(card, [frame.shown("library"), model.input], show, [model], [model])
+    frame.fill(card, [frame.shown("library")], show, outputs=[model])
+    frame.act([model.blur], picked, [model], [model], repeatable=True)
     frame.fill(measures, [inside.click], measured, [model])
     frame.fill(measures, [race.click], raced)
-    frame.act([add.click, source.submit], added, [source], [source, model])
-    frame.act([upload.upload], uploaded, [upload], [model])
+    frame.act([add.click, source.submit], added, [source], [source])
+    frame.act([upload.upload], uploaded, [upload])
 
 
 def _all_names() -> list[str]:
     return list(dict.fromkeys([*model_names(), *ARCHITECTURES]))
 
 
+def _shown_model(choice: Choice) -> str:
+    """Name the model that was picked here, or else that of run B or A."""
+    names = _all_names()
+    specs = filter(None, (choice.options.get(CARD), choice.b, choice.a))
+    sources = (spec if spec in names else find_run(spec).source for spec in specs)
+    return next((source for source in sources if source in names), names[0])
+
+
 def _modules(name: str, progress: Progress) -> str:
-    """A model's parts, beside those of the other model of its pair. Weights do not change costs."""
+    """Render the costs of a model's parts, beside those of the other model of its pair."""
     from backends.common.profile import Cost, profile
     from backends.registry import build_network
 

@@ -12,6 +12,7 @@ from studio.common.words import counted
 from studio.inference.grid import check_scale
 from studio.ui.choice import Choice, permitted
 from studio.ui.frame import Frame
+from studio.ui.pickers import readable_runs
 from studio.ui.widgets import Widget, tell
 from studio.ui.work import Updates
 from studio.workspace.models import is_own_model, model_names
@@ -26,8 +27,8 @@ def build(frame: Frame) -> None:
     upload = gr.UploadButton("Add predictions: zips, JSON or text files", file_count="multiple")
 
     def show(progress: Progress, choice: Choice) -> Updates:
-        runs = all_runs()
-        return table.showing(rows=[_row(run, runs) for run in runs if _is_permitted(run)])
+        runs = readable_runs()
+        return table.showing(rows=[_row(run, runs) for run in runs])
 
     def saved(progress: Progress, choice: Choice, event: Event) -> Updates:
         before = _listed(event)
@@ -57,14 +58,6 @@ def build(frame: Frame) -> None:
     frame.act([upload.upload], uploaded, [upload])
 
 
-def _is_permitted(run: Run) -> bool:
-    try:
-        permitted(run)
-    except NadirError:
-        return False
-    return True
-
-
 def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
     group = f"a seed of {run.group}" if run.group else ""
     return {
@@ -77,6 +70,7 @@ def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
         "removal": _removal(run, runs),
         "scale": run.scale,
         "whole_image": run.whole_image,
+        "thorough": run.thorough,
         "classes": run.classes,
         "group": run.group,
     }
@@ -119,6 +113,7 @@ def _settings(event: Event) -> dict[str, Any]:
     return {
         "scale": scale,
         "whole_image": bool(event["whole_image"]),
+        "thorough": bool(event["thorough"]),
         "classes": str(event["classes"]).strip(),
         "group": str(event["group"]).strip(),
     }

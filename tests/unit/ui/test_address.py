@@ -10,8 +10,8 @@ from studio import NadirError
 from studio.ui.choice import NO_MODEL, Choice
 from studio.ui.downloads import file_name
 from studio.ui.pickers import changed, entry_for
-from studio.workspace.datasets import SAMPLE, add_dataset
-from studio.workspace.runs import find_run
+from studio.workspace.datasets import SAMPLE, add_dataset, rename_dataset
+from studio.workspace.runs import Run, find_run, save_run
 from tests.helpers import blank
 
 FOCUS = {"box": [1, 2, 3.5, 4], "label": "car"}
@@ -58,6 +58,16 @@ def test_what_belongs_to_a_run_an_image_or_a_dataset_goes_with_it(sample):
     assert changed(CHOICE, {"image": "synthetic-street-3.jpg"})[0].focus == {}
     moved = changed(CHOICE, {"dataset": add_dataset(sample)})[0]
     assert (moved.split, moved.focus, moved.thresholds) == ("", {}, CHOICE.thresholds)
+
+
+def test_a_link_by_a_former_name_or_a_runs_name_keeps_what_belongs_to_them(sample):
+    name = add_dataset(sample)
+    for old, new in ((name, "first"), ("first", "second")):
+        rename_dataset(old, new)
+    run = save_run(Run("", "closer", "bpim-n", scale=2))
+    link = replace(CHOICE, dataset=name, b="closer")
+    assert changed(link, {}) == (replace(CHOICE, dataset="second", b=run.id), [])
+    assert changed(Choice(thresholds={"b": 0.4}), {})[0].thresholds == {"b": 0.4}
 
 
 def test_options_are_merged_and_none_removes_one():
