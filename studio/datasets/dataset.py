@@ -93,6 +93,15 @@ class Dataset:
             raise NadirError(f"{self.name} has no image called {name}.")
         return self.by_name[name]
 
+    def present_name(self, id: str, name: str) -> str:
+        """Give the name of the image with this id, which was called `name` when it was opened."""
+        named = self.by_name.get(name)
+        if named and named.id == id:
+            return name
+        if sample := next((sample for sample in self.samples if sample.id == id), None):
+            return sample.name
+        raise NadirError(f"{self.name} no longer has the image that was called {name}.")
+
     @cached_property
     def by_name(self) -> dict[str, Sample]:
         return {sample.name: sample for sample in self.samples}

@@ -31,6 +31,12 @@ def _dataset(source: str, image: str = "") -> Dataset:
     return browse_dataset(ACCESS.readable_dataset(locate(path)), image)
 
 
+def _image(source: str, name: str, id: str) -> tuple[Dataset, str]:
+    """Open a dataset and give an image's name. Since a tab loaded it, it may have been renamed."""
+    dataset = _dataset(source, name)
+    return dataset, dataset.present_name(id, name) if id else name
+
+
 def _classes(dataset: Dataset) -> list[Json]:
     return [
         {"key": key, "name": n} for key, n in zip(dataset.class_keys, dataset.classes, strict=True)
@@ -52,13 +58,14 @@ def _summary(dataset: Dataset, name: str) -> Json:
 
 
 @router.get("/image")
-def image(source: str, name: str) -> Json:
-    dataset = _dataset(source, name)
+def image(source: str, name: str, id: str = "") -> Json:
+    dataset, name = _image(source, name, id)
     sample = dataset.sample(name)
     edit, base = editing.load(dataset, name)
     names = list(dataset.by_name)
     position = names.index(name)
     return {
+        "id": sample.id,
         "picture": picture_of(sample.path),
         "edit": asdict(edit),
         "base": base,
@@ -73,16 +80,23 @@ def image(source: str, name: str) -> Json:
 
 @router.post("/save")
 def save(
-    source: str, name: str, base: int, edit: Edit, origin: str = "editor", seen: str = ""
+    source: str,
+    name: str,
+    base: int,
+    edit: Edit,
+    id: str = "",
+    origin: str = "editor",
+    seen: str = "",
 ) -> Json:
-    number = editing.save(_dataset(source, name), name, edit, base, origin[:80], seen[:80])
+    dataset, name = _image(source, name, id)
+    number = editing.save(dataset, name, edit, base, origin[:80], seen[:80])
     return {"number": number, "summary": _summary(_dataset(source), name)}
 
 
 @router.post("/settle")
-def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)]) -> Json:
+def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)], id: str = "") -> Json:
     """Choose between an image's edit and its files, which were changed after it."""
-    dataset = _dataset(source, name)
+    dataset, name = _image(source, name, id)
     if name in dataset.outdated and keep:
         editing.keep_edit(dataset, name)
     elif name in dataset.outdated:
@@ -91,14 +105,14 @@ def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)]) -> J
 
 
 @router.get("/history")
-def history(source: str, name: str) -> list[Json]:
-    return editing.history(_dataset(source), name)
+def history(source: str, name: str, id: str = "") -> list[Json]:
+    return editing.history(*_image(source, name, id))
 
 
 @router.get("/revision")
-def revision(source: str, name: str, number: int) -> Json:
+def revision(source: str, name: str, number: int, id: str = "") -> Json:
     """Give an image as it was at a revision. At 0, as the user's own files have it."""
-    return asdict(editing.load_revision(_dataset(source, name), name, number))
+    return asdict(editing.load_revision(*_image(source, name, id), number))
 
 
 @router.post("/class")

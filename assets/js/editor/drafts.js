@@ -4,7 +4,7 @@
 
 const PREFIX = "nadir-draft ";
 
-/** @typedef {{ source: string, name: string }} Place */
+/** @typedef {{ source: string, name: string, id?: string }} Place */
 /** @typedef {{ base: number, edit: object, seen?: string }} Content */
 
 export class Draft {

@@ -71,7 +71,7 @@ class Editor {
   async open(name) {
     const place = (this.wanted = { source: this.source, name }), image = await request("editor/image", place);
     if (this.wanted !== place) return;
-    const fresh = Sheet.open(place, image, this.changed);
+    const fresh = Sheet.open({ ...place, id: image.id }, image, this.changed);
     // Coming back to an unchanged image keeps its undo history.
     const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen;
     if (!unchanged) this.sheet = fresh;

@@ -5,14 +5,17 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from PIL import Image
 
 import studio
-from studio import open_dataset
+from studio import NadirError, open_dataset
 from studio.annotation import editing
 from studio.annotation.review import review_queue
-from studio.workspace.datasets import revisions_of
-from tests.edits import change, label, yolo_folder
+from studio.datasets.revisions import Edit
+from studio.ui import editor_routes
+from studio.workspace.datasets import add_dataset, revisions_of
+from tests.edits import change, label, lefts, yolo_folder
 from tests.helpers import BlobDetector, blank, nadir, painted, write
 
 
@@ -37,6 +40,27 @@ def test_scores_follow_edits_without_new_inference_and_name_their_revision(
     change(tmp_path, "a.png", labels=[label(5, key)])
     after = nadir("evaluate", tmp_path, blobs, "--json").json
     assert (after["metrics"]["AP"], after["label_revision"]) == (100, 5)
+
+
+def test_an_open_editor_saves_to_its_own_image_after_the_files_were_renumbered(tmp_path):
+    data = yolo_folder(tmp_path / "data")
+    add_dataset(data)
+    change(data, "b.png", labels=[label(2)])
+    change(data, "a.png", labels=[label(1)])
+    tab = editor_routes.image(str(data), "a.png")
+
+    def save(left, base):
+        edit = Edit([label(left)], done=True)
+        return editor_routes.save(str(data), "a.png", base, edit, tab["id"], seen=tab["seen"])
+
+    for old, new in ("az", "ba"):
+        for name in ("images/{}.png", "labels/{}.txt"):
+            (data / name.format(old)).rename(data / name.format(new))
+    saved = save(7, tab["base"])
+    assert lefts(data) == {"a.png": [2], "c.png": [90], "z.png": [7]}
+    (data / "images/z.png").unlink()
+    with pytest.raises(NadirError, match="no longer has the image"):
+        save(8, saved["number"])
 
 
 SAVER = """
