@@ -3,16 +3,18 @@
 A running studio saves them as they are made. After a kill some may be only in FiftyOne's database.
 """
 
+import logging
+import os
 import subprocess
 import sys
 from pathlib import Path
-from threading import Lock
 
 from filelock import FileLock, Timeout
 
 from studio.workspace.home import home
 
-_collecting = Lock()
+COLLECTOR = "NADIR_COLLECTING"
+"""Set in the environment of the process that collects the edits, which opens datasets too."""
 _failed: set[Path] = set()
 
 
@@ -35,7 +37,10 @@ def collect_fiftyone_edits() -> list[str]:
     folder = database_folder()
     if saved_marker().exists() or not (folder / "data" / "WiredTiger").exists():
         return []
-    with _collecting:
+    if COLLECTOR in os.environ:
+        return []
+    # Whoever comes second waits, or would take the collector for a studio and miss the edits.
+    with FileLock(folder / "collect.lock"):
         if folder not in _failed and not saved_marker().exists() and not _is_open():
             _collect(folder)
     if folder in _failed and not _is_open():
@@ -52,9 +57,13 @@ def _is_open() -> bool:
 
 
 def _collect(folder: Path) -> None:
+    logging.getLogger("nadir").warning("Looking for labels that were edited in FiftyOne.")
     # In a process of its own, since FiftyOne binds to one database for good and is slow to load.
     command = [sys.executable, "-P", "-m", "studio.explorer.collect"]
+    environment = os.environ | {COLLECTOR: "1"}
     with (folder / "collect.txt").open("wb") as log:
-        result = subprocess.run(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        result = subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=environment
+        )
     if result.returncode and not _is_open():
         _failed.add(folder)

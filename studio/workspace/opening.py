@@ -30,6 +30,7 @@ from studio.workspace.places import (
     index_file,
     index_folder,
     key_of,
+    place_file,
 )
 
 KEPT_OPEN = 6
@@ -50,6 +51,7 @@ class OpenDataset:
         self._revising = Lock()
         self.overlay: Overlay | None = None
         self._fingerprint = ""
+        self._place_stamp = MISSING
         self._checked_at = 0
         self._is_slow = False
         self._next_check = 0.0
@@ -63,8 +65,9 @@ class OpenDataset:
                 files = list_dataset(self.path).files
                 fingerprint = fingerprint_of(files)
                 seconds = monotonic() - start
-                if fingerprint != self._fingerprint:
+                if fingerprint != self._fingerprint or self._place_has_changed():
                     self.overlay = _overlay_of(self.path, files, fingerprint, library)
+                    self._place_stamp = Stamp.of(place_file(self.overlay.original.id))
             except BaseException:
                 self._is_slow = False
                 raise
@@ -75,7 +78,7 @@ class OpenDataset:
 
     def check_soon(self, library: Callable[[], list[Path]], image: str) -> None:
         """Check a large dataset in the background, unless one image's own files have changed."""
-        if not self._is_slow or self._has_changed(image):
+        if not self._is_slow or self._has_changed(image) or self._place_has_changed():
             self.check(library)
         elif monotonic() > self._next_check:
             self._next_check = float("inf")
@@ -95,6 +98,12 @@ class OpenDataset:
         # After a failure the next opening checks again, and reports it.
         with suppress(NadirError, OSError):
             self.check(library)
+
+    def _place_has_changed(self) -> bool:
+        """Notice that the dataset was opened elsewhere while its unchanged folder was away."""
+        if not self.overlay:
+            return True
+        return Stamp.of(place_file(self.overlay.original.id)) != self._place_stamp
 
     def _has_changed(self, image: str) -> bool:
         if not image or not self.overlay:

@@ -63,11 +63,20 @@ class Place(BaseModel):
 
     def save(self) -> None:
         text = json.dumps(self.model_dump(), default=os.fspath, indent=1)
-        write_text(index_folder() / f"{self.id}.json", text)
+        write_text(place_file(self.id), text)
 
 
 def index_folder() -> Path:
     return home() / "index"
+
+
+def place_file(id: str) -> Path:
+    """Give the file of the place that has this id, or that has a source with it."""
+    return index_folder() / f"{_place_id(id)}.json"
+
+
+def _place_id(id: str) -> str:
+    return id.partition("-")[0]
 
 
 def index_file(id: str) -> Path:
@@ -85,7 +94,7 @@ def key_of(path: Path) -> str:
 
 def revisions_with_id(id: str) -> Revisions:
     """Give the revisions of a place or of any of its sources."""
-    return Revisions(home() / "labels" / f"{id.partition('-')[0]}.sqlite")
+    return Revisions(home() / "labels" / f"{_place_id(id)}.sqlite")
 
 
 def all_places() -> list[Place]:
@@ -102,6 +111,13 @@ def all_places() -> list[Place]:
 
 def last_seen(id_or_path: str | Path) -> Path | None:
     """Give the present path of the dataset that has this id, or that once was at this path."""
-    sources = [source for place in all_places() for source in place.sources]
-    found = (s.path for s in sources if id_or_path == s.id or id_or_path in s.earlier)
+    found = (s.path for s in _all_sources() if id_or_path == s.id or id_or_path in s.earlier)
     return max(found, key=Path.exists, default=None)
+
+
+def earlier_paths(id: str) -> list[Path]:
+    return [path for source in _all_sources() if source.id == id for path in source.earlier]
+
+
+def _all_sources() -> list[Source]:
+    return [source for place in all_places() for source in place.sources]

@@ -4,11 +4,12 @@ import os
 import pickle
 import shutil
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import replace
 from threading import Event
 
 import pytest
+from filelock import FileLock
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -19,6 +20,7 @@ from studio.datasets.revisions import Edit
 from studio.formats.read_dataset import read_dataset
 from studio.workspace import opening
 from studio.workspace.datasets import add_dataset, browse_dataset, library
+from studio.workspace.fiftyone_edits import owner_lock, saved_marker
 from tests.edits import change, label, lefts, restart, yolo_folder
 from tests.helpers import blank, nadir, write
 
@@ -122,6 +124,31 @@ def test_edits_follow_a_move_although_other_images_take_the_old_place(data, tmp_
     open_dataset(tmp_path / first)
     assert lefts(tmp_path / "moved") == EDITED
     assert list(lefts(data).values()) == [[90]] * 3
+
+
+def test_a_running_studio_follows_a_folder_that_is_moved_away_and_back(data, tmp_path):
+    name = add_dataset(data)
+    open_dataset(data.rename(tmp_path / "away"))
+    (tmp_path / "away").rename(data)
+    assert lefts(data) == EDITED == lefts(name)
+
+
+def test_a_running_studio_keeps_a_returning_original_apart_from_its_copy(data, tmp_path):
+    copy = shutil.copytree(data, tmp_path / "copy")
+    data.rename(tmp_path / "unplugged")
+    change(copy, "b.png", labels=[])
+    (tmp_path / "unplugged").rename(data)
+    assert lefts(data) == EDITED
+
+
+def test_opening_waits_for_another_process_that_collects_fiftyones_edits(data, home):
+    write(home / "mongodb/data/WiredTiger", "")
+    with ThreadPoolExecutor() as pool:
+        with FileLock(home / "mongodb/collect.lock"), owner_lock():
+            second = pool.submit(open_dataset, data)
+            assert not wait([second], timeout=0.3).done
+            saved_marker().touch()
+        assert second.result().revision == 1
 
 
 def test_a_folder_that_is_given_a_deleted_ones_name_brings_its_edits(data, tmp_path):
