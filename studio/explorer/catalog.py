@@ -13,6 +13,7 @@ from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
 from studio.explorer.fields import NAME, STATE
 from studio.workspace.datasets import library, open_dataset
+from studio.workspace.places import earlier_paths
 from studio.workspace.runs import find_run
 
 TAG = "nadir:"
@@ -21,16 +22,19 @@ TAG = "nadir:"
 
 def find_mirror(dataset: Dataset) -> Any | None:
     """Find the FiftyOne dataset that shows a dataset, if it has been pushed."""
-    if fo.dataset_exists(name := _path_name(dataset.source)):
-        _adopt(fo.load_dataset(name), dataset)
-    names = fo.list_datasets(tags=[_tag(dataset)])
-    return fo.load_dataset(names[0], reload=True) if names else None
+    if names := fo.list_datasets(tags=[_tag(dataset)]):
+        return fo.load_dataset(names[0], reload=True)
+    for name in map(_path_name, [dataset.source, *earlier_paths(dataset.id)]):
+        if fo.dataset_exists(name) and not _ids_of(mirror := fo.load_dataset(name, reload=True)):
+            _adopt(mirror, dataset)
+            return mirror
+    return None
 
 
 def mirror_for(dataset: Dataset) -> Any:
     """Find or make the FiftyOne dataset that a dataset is pushed to."""
     if (mirror := find_mirror(dataset)) is None:
-        name = f"{_words(dataset.name) or 'dataset'}-{dataset.id[:8]}"
+        name = f"{_words(dataset.name) or 'dataset'}-{dataset.id}"
         mirror = fo.load_dataset(name, create_if_necessary=True)
         mirror.persistent = True
         mirror.tags = [_tag(dataset)]
@@ -80,8 +84,6 @@ def _path_name(source: Path) -> str:
 
 def _adopt(mirror: Any, dataset: Dataset) -> None:
     """Migrate a dataset that is known by its path, so that it follows the id from now on."""
-    if _ids_of(mirror):
-        return
     named = re.search(r"model_a is (.*?)(?:, model_b is (.*))?\.$", mirror.description or "")
     if named:
         mirror.info["runs"] = {"a": _run_key(named[1]), "b": named[2] and _run_key(named[2])}

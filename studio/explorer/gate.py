@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Callable
+from threading import Lock
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import JSONResponse, PlainTextResponse
@@ -10,15 +12,33 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 PREFIX = "/fiftyone"
 ROUTES = {
-    "", "aggregate", "assets", "dataset", "datasets", "event", "events", "favicon.ico", "features",
-    "fiftyone", "graphql", "media", "ontologies", "operators", "plugins", "sort", "tag", "tagging",
+    "",
+    "aggregate",
+    "assets",
+    "dataset",
+    "datasets",
+    "event",
+    "events",
+    "favicon.ico",
+    "features",
+    "fiftyone",
+    "graphql",
+    "media",
+    "ontologies",
+    "operators",
+    "plugins",
+    "sort",
+    "tag",
+    "tagging",
     "values",
-}  # fmt: skip
+}
 """What browsing and editing labels need. Several of its other routes read files."""
 
 
 class Gate:
-    def __init__(self, on_edit: Callable[[], None]) -> None:
+    def __init__(self, lock: Lock, on_edit: Callable[[], None]) -> None:
+        self.lock = lock
+        """Held while the App edits. It writes back a whole sample, and would undo a pull's note."""
         self.on_edit = on_edit
         """Called after each request that may have changed a label."""
         self.versions: dict[str, str] = {}
@@ -47,8 +67,15 @@ class Gate:
         if writes and path == "/events":
             receive = await _session_of_its_own(scope, receive)
         inner = {**scope, "path": path, "raw_path": path.encode(), "root_path": ""}
-        await self.app(inner, receive, send)
-        if writes and path.startswith(("/dataset/", "/operators/execute")):
+        edits_sample = writes and path.startswith("/dataset/")
+        if edits_sample:
+            await run_in_threadpool(self.lock.acquire)
+        try:
+            await self.app(inner, receive, send)
+        finally:
+            if edits_sample:
+                self.lock.release()
+        if edits_sample or (writes and path.startswith("/operators/execute")):
             self.on_edit()
 
     def _allows(self, path: str, query: QueryParams) -> bool:

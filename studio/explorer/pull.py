@@ -10,12 +10,16 @@ import numpy as np
 from bson import ObjectId
 
 from studio.annotation import editing
-from studio.datasets.dataset import Dataset
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.revisions import Json
 from studio.evaluation.slices import OCCLUSIONS
 from studio.explorer.catalog import find_mirror, pair_samples
 from studio.explorer.fields import FIELDS, STATE, editable
-from studio.workspace.datasets import open_dataset
+from studio.workspace.datasets import browse_dataset
+
+NEW_ROW = {"role": "object", "occlusion": 0, "truncation": 0}
+ROUNDING = 0.02
+"""Pixels by which a box may differ after its way through FiftyOne."""
 
 
 def pull(dataset: Dataset) -> int:
@@ -28,7 +32,8 @@ def labels_in(target: Any) -> dict[str, Json]:
     """Return a FiftyOne sample's labels as they are now, by their ids."""
     size = (target.metadata.width, target.metadata.height)
     present = target[FIELDS["objects"]].detections if target[FIELDS["objects"]] else []
-    return {d.id: editable(d, size) for d in present if d.label and d.bounding_box}
+    finished = (box for box in present if (box.label or "").strip() and box.bounding_box)
+    return {box.id: editable(box, size) for box in finished}
 
 
 def _pull(mirror: Any, dataset: Dataset) -> int:
@@ -41,8 +46,11 @@ def _pull(mirror: Any, dataset: Dataset) -> int:
     known = [target for target in edited if target.id in samples]
     for target in known:
         now = labels_in(target)
-        _merge(dataset.source, samples[target.id].name, target[STATE]["labels"], now)
+        _merge(dataset.source, samples[target.id], target[STATE]["labels"], now)
         _mark_pulled(mirror, target.id, now)
+    if known:
+        # The App may hold these samples in memory, and would write their old state back.
+        mirror.reload()
     # An edit of an image that this source does not list must be found again later.
     if len(known) == len(edited):
         # The margin covers an edit that was being written while this looked.
@@ -57,43 +65,53 @@ def _mark_pulled(mirror: Any, sample_id: str, labels: dict[str, Json]) -> None:
     mirror._sample_collection.update_one({"_id": ObjectId(sample_id)}, {"$set": changes})
 
 
-def _merge(source: Path, image: str, before: dict[str, Json], now: dict[str, Json]) -> None:
-    """Label by label, so that edits made in Nadir since the push stand as well."""
-    edit, base = editing.load(open_dataset(source), image)
+def _merge(source: Path, sample: Sample, before: dict[str, Json], now: dict[str, Json]) -> None:
+    """Save the differences label by label, so that edits made in Nadir since the push stand too."""
+    dataset = browse_dataset(source, sample.name)
+    image = dataset.present_name(sample.id, sample.name)
+    edit, base = editing.load(dataset, image)
+    names = dict(zip(dataset.class_keys, dataset.classes, strict=True))
     rows = list(edit.labels)
-    for key in (key for key in {**before, **now} if before.get(key) != now.get(key)):
-        old, new = before.get(key), now.get(key)
-        place = _find(rows, old) if old else None
+    for key in {**before, **now}:
+        old = before.get(key, {})
+        new = now.get(key, {})
+        if old == new:
+            continue
         # Finding the new box there already means that an interrupted pull had saved it.
-        place = _find(rows, new) if place is None and new else place
-        if new is None:
-            rows = [row for i, row in enumerate(rows) if i != place]
-        elif place is None:
-            rows.append(
-                _changed({"role": "object", "occlusion": 0, "truncation": 0}, {}, new, source)
-            )
-        else:
-            rows[place] = _changed(rows[place], old or {}, new, source)
-    editing.save(open_dataset(source), image, replace(edit, labels=rows), base, "FiftyOne")
+        places = [*_places_of(old, rows, names), *_places_of(new, rows, names)]
+        if new and places:
+            rows[places[0]] = _changed(rows[places[0]], old, new, source)
+        elif new:
+            rows.append(_changed(NEW_ROW, {}, new, source))
+        elif places:
+            del rows[places[0]]
+    # Opened again, since a changed label may have added a class.
+    editing.save(browse_dataset(source), image, replace(edit, labels=rows), base, "FiftyOne")
 
 
-def _find(rows: list[Json], label: Json) -> int | None:
-    same = [
-        i for i, row in enumerate(rows)
-        if row["role"] == "object" and np.allclose(row["box"], label["box"], rtol=0, atol=0.02)
-    ]  # fmt: skip
-    return next((i for i in same if rows[i]["class"] == label["label"]), next(iter(same), None))
+def _places_of(label: Json, rows: list[Json], names: dict[str, str]) -> list[int]:
+    """List the rows that have a label's box, those of its class first."""
+    if not label:
+        return []
+    same = (
+        place
+        for place, row in enumerate(rows)
+        if row["role"] == "object" and np.allclose(row["box"], label["box"], rtol=0, atol=ROUNDING)
+    )
+    return sorted(same, key=lambda place: names.get(rows[place]["class"]) != label["label"])
 
 
 def _changed(row: Json, old: Json, new: Json, source: Path) -> Json:
-    changes: dict[str, Any] = {name: value for name, value in new.items() if value != old.get(name)}
+    changes = {name: value for name, value in new.items() if value != old.get(name)}
     row = dict(row)
     if "box" in changes:
-        row = {name: v for name, v in row.items() if name not in ("corners", "area")} | {
-            "box": new["box"]
-        }
+        row["box"] = new["box"]
+        row.pop("corners", None)
+        row.pop("area", None)
     if "label" in changes:
-        row["class"] = editing.name_class(open_dataset(source), new["label"])
+        # Refusing a long name would block every later pull, and the App in which to mend it.
+        name = new["label"].strip()[: editing.MAX_CLASS_NAME]
+        row["class"] = editing.name_class(browse_dataset(source), name)
     if changes.get("occlusion") in OCCLUSIONS:
         row["occlusion"] = OCCLUSIONS.index(new["occlusion"])
     if changes.get("truncated") is not None:

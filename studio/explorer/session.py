@@ -5,7 +5,7 @@ import logging
 import os
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from threading import RLock
+from threading import Lock
 from typing import TYPE_CHECKING, NamedTuple
 
 from backends.common.errors import NadirError
@@ -13,7 +13,7 @@ from studio.common.progress import Progress, quietly
 from studio.datasets.dataset import Dataset
 from studio.explorer.gate import Gate
 from studio.explorer.mongodb import MongoDB
-from studio.workspace.datasets import open_dataset
+from studio.workspace.datasets import browse_dataset, open_dataset
 from studio.workspace.fiftyone_edits import saved_marker
 
 if TYPE_CHECKING:
@@ -37,8 +37,8 @@ class Shown(NamedTuple):
 class Explorer:
     def __init__(self) -> None:
         self.database: MongoDB | None = None
-        self.gate = Gate(on_edit=self._pull_soon)
-        self.lock = RLock()
+        self.lock = Lock()
+        self.gate = Gate(self.lock, on_edit=self._pull_soon)
         self.connected = False
         self.shown: dict[str, Dataset] = {}
         """The datasets that the App may have been editing, by their ids."""
@@ -61,7 +61,7 @@ class Explorer:
 
     def pull(self, dataset: Dataset) -> int:
         """Save the App's label edits as revisions, and return the number of images with any."""
-        if not (self.connected and self.database and self.database.running):
+        if not self._is_open:
             return 0
         from studio.explorer.pull import pull
 
@@ -84,26 +84,32 @@ class Explorer:
 
     def close(self) -> None:
         """Save every edit that is left, and stop the database."""
-        if not (self.connected and self.database and self.database.running):
+        if not (self.database and self._is_open):
             return
         from studio.explorer.catalog import mirrored_datasets
+        from studio.explorer.pull import pull
 
         with self.lock:
             try:
                 for dataset in mirrored_datasets():
-                    self.pull(dataset)
+                    pull(dataset)
                 self._marker.touch()
             finally:
                 self.database.stop()
+
+    @property
+    def _is_open(self) -> bool:
+        return self.connected and self.database is not None and self.database.running
 
     def _push(self, study: "Study", progress: Progress) -> Shown | None:
         """Push a study, unless its labels are no longer the latest."""
         from fiftyone.core.utils import to_slug
 
+        from studio.explorer.pull import pull
         from studio.explorer.push import EditedMeanwhile, push
 
         with self.lock:
-            self.pull(study.dataset)
+            pull(study.dataset)
             if open_dataset(study.dataset.source).revision != study.dataset.revision:
                 return None
             try:
@@ -123,7 +129,7 @@ class Explorer:
     def _pull_shown(self) -> None:
         for dataset in list(self.shown.values()):
             try:
-                self.pull(open_dataset(dataset.source))
+                self.pull(browse_dataset(dataset.source))
             except Exception:
                 logging.getLogger("nadir").exception("FiftyOne's edits could not be saved yet.")
 

@@ -4,9 +4,11 @@ import hashlib
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import psutil
 import pytest
+from starlette.testclient import TestClient
 
 import studio
 from studio import NadirError, open_dataset
@@ -151,11 +153,40 @@ def test_tags_of_patches_and_of_a_runs_boxes_outlast_edits_other_runs_and_a_move
 def test_an_edit_made_while_scoring_is_kept_and_scored(push, sample):
     dataset, _ = push()
     todo = ["sheep"]
-    _, study = push(
-        threshold=0.5, meanwhile=lambda: todo and relabel_first(dataset, todo.pop())
-    )
+    _, study = push(threshold=0.5, meanwhile=lambda: todo and relabel_first(dataset, todo.pop()))
     assert first_class(sample) == "sheep" == study.tables["objects"]["label"].iloc[0]
     assert dataset.values("labels.detections.label")[0][0] == "sheep"
+
+
+def test_a_box_that_is_moved_twice_in_the_app_stays_one_box(push, running, sample):
+    explorer, _ = running
+    dataset, _ = push()
+    image = dataset.first()
+    count = len(open_dataset(sample).by_name[IMAGE].labels)
+
+    def patch(field, value):
+        return TestClient(explorer.gate).patch(
+            f"/fiftyone/dataset/{dataset._doc.id}/sample/{image.id}",
+            json=[{"op": "replace", "path": f"/labels/detections/0/{field}", "value": value}],
+            headers={
+                "Content-Type": "application/json-patch+json",
+                "If-Match": image.last_modified_at.isoformat(),
+            },
+        )
+
+    for left in (0.1, 0.2):
+        assert patch("bounding_box", [left, 0.2, 0.1, 0.2]).is_success
+        explorer._next_pull.result()
+    labels = open_dataset(sample).by_name[IMAGE].labels
+    assert (len(labels), labels.xyxy[0].tolist()) == (count, [272, 153, 408, 306])
+
+    with ThreadPoolExecutor() as pool:
+        with explorer.lock:
+            edit = pool.submit(patch, "label", "x" * 99)
+            assert not wait([edit], timeout=1).done, "an edit ran alongside a pull"
+        assert edit.result().is_success
+    explorer._next_pull.result()
+    assert first_class(sample) == "x" * 80
 
 
 def test_a_dataset_that_the_first_release_pushed_keeps_its_tags_and_edits(push, sample):
@@ -169,8 +200,9 @@ def test_a_dataset_that_the_first_release_pushed_keeps_its_tags_and_edits(push, 
         image.tags = ["hard"]
         image.save()
     relabel_first(dataset, "sheep")
-    push("bpim-n", "yolov5n-p2")
-    assert dataset.values("tags") == [["hard"]] * 2 and first_class(sample) == "sheep"
+    moved = sample.rename(sample.with_name("moved"))
+    push("bpim-n", "yolov5n-p2", folder=moved)
+    assert dataset.values("tags") == [["hard"]] * 2 and first_class(moved) == "sheep"
     assert dataset.count_label_tags("model_b") == {"odd": 2} == dataset.count_label_tags()
 
 
