@@ -12,6 +12,8 @@ export function mount(root, trigger) {
   setInterval(() => going && root.offsetParent && send("poll", shown), 2000);
   return {
     show(run) {
+      // The answer to a poll may arrive after another run was picked.
+      if (run.polled && run.name !== shown?.run) return;
       going = GOING.includes(run.state);
       shown = { run: run.name, published: run.published };
       if (run.message) return fill(root, notice(run));

@@ -60,5 +60,8 @@ def test_the_watched_run_is_in_the_address_and_only_one_that_can_resume_offers_t
     expect(resume).to_be_visible()
     user.page.reload()
     user.sees("It was unplugged.")
+    user.type_into("Run", "typo")
+    user.sees("There is no run called typo.")
+    expect(user.picker("Run")).to_have_value("unplugged")
     user.page.go_back()
     user.sees("It was diverged.")

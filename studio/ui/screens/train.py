@@ -15,7 +15,7 @@ from studio.training.plan import Plan, read_plan
 from studio.training.status import Status
 from studio.ui.choice import NO_MODEL, Choice
 from studio.ui.frame import Frame
-from studio.ui.widgets import Widget, render
+from studio.ui.widgets import Widget, render, warn
 from studio.ui.work import Updates
 from studio.workspace.home import bundled
 from studio.workspace.models import model_names
@@ -52,10 +52,7 @@ def build(frame: Frame) -> None:
             monitor = Widget("monitor", "monitor", ("poll", "halt", "resume", "adopt"))
 
     def arrive(progress: Progress, choice: Choice, chosen: list[str] | None) -> Updates:
-        names = jobs.run_names()
-        wanted = choice.options.get(WATCHED)
-        watched = wanted if wanted in names else next(iter(names), None)
-        if watched:
+        if watched := _watched(choice):
             report = _report(jobs.run_folder(watched))
         else:
             report = {"message": "No run yet. Choose a labelled dataset above, then start one."}
@@ -63,17 +60,25 @@ def build(frame: Frame) -> None:
         models = [name for name in chosen or _picked_models(choice) if name in offered]
         return monitor.showing(**report) | {
             form.models: gr.update(choices=offered, value=models),
-            picker: gr.update(choices=names, value=watched),
+            picker: gr.update(choices=jobs.run_names(), value=watched),
         }
 
     def watch(progress: Progress, choice: Choice, name: str) -> Updates:
         return frame.go(options={WATCHED: jobs.run_folder(name).name})
 
+    def pick(progress: Progress, choice: Choice, name: str) -> Updates:
+        try:
+            return watch(progress, choice, name)
+        except NadirError as error:
+            warn(str(error))
+            return {picker: _watched(choice)}
+
     def poll(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         report = _report(jobs.run_folder(str(event["run"])))
         # A model that has just joined the library belongs in the pickers too.
         has_new_models = report["published"] != event["published"]
-        return monitor.showing(**report) | (frame.offers(choice) if has_new_models else {})
+        offers = frame.offers(choice) if has_new_models else {}
+        return monitor.showing(**report, polled=True) | offers
 
     def begin(progress: Progress, choice: Choice, *values: Any) -> Updates:
         from studio.training.request import make_plan
@@ -96,7 +101,7 @@ def build(frame: Frame) -> None:
 
     shown = monitor.component
     frame.fill(monitor, [frame.shown("train")], arrive, [form.models], [form.models, picker])
-    frame.act([picker.input], watch, [picker], repeatable=True)
+    frame.act([picker.input], pick, [picker], [picker], repeatable=True)
     frame.act([start.click], begin, form)
     frame.act([shown.poll], poll, outputs=[shown])
     frame.act([shown.halt], control(jobs.stop), outputs=[shown])
@@ -130,6 +135,13 @@ def _form() -> Form:
             ),
             seeds=gr.Number(1, minimum=1, maximum=10, precision=0, label="Seeds for each variant"),
         )
+
+
+def _watched(choice: Choice) -> str | None:
+    """Give the run that the address names, or else the newest."""
+    names = jobs.run_names()
+    wanted = choice.options.get(WATCHED)
+    return wanted if wanted in names else next(iter(names), None)
 
 
 def _trainable() -> list[str]:
