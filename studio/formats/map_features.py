@@ -68,14 +68,14 @@ def read_features(file: Path) -> tuple[list[Feature], str, Counter[str]]:
                 raise FieldError("a polygon has too few points")
             properties = {k.lower(): v for k, v in (entry.get("properties") or {}).items()}
             features.append(Feature(np.array(points).reshape(len(points), 2), properties))
-        return features, _crs_of(document), boxless
+        return features, crs_of(document), boxless
 
 
 def _open(ring: list[Any]) -> list[Any]:
     return ring[:-1] if ring[0] == ring[-1] else ring
 
 
-def _crs_of(document: Json) -> str:
+def crs_of(document: Json) -> str:
     """Accept only a code, since GDAL would take any other name for a file or an address."""
     name = document["crs"]["properties"]["name"] if document.get("crs") else WGS84
     if name.upper().endswith("CRS84"):

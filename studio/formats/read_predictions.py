@@ -62,6 +62,8 @@ def read_predictions(
         made.card if made else None,
         [*results.notes, *(f"{path.name} {each}" for each in remarks if each)],
         made.failed if made else {},
+        scales=made.scales if made else {},
+        thorough=bool(made and made.settings.thorough),
     )
 
 

@@ -21,7 +21,7 @@ def colour_bands(file: rasterio.DatasetReader) -> list[int]:
     for meanings in ([_named(text) for text in file.descriptions], file.colorinterp):
         if all(colour in meanings for colour in COLOURS):
             return [meanings.index(colour) + 1 for colour in COLOURS]
-    others = [band for band in file.indexes if band not in alpha_bands(file)]
+    others = sorted(set(file.indexes).difference(alpha_bands(file)))
     return others[:3] if len(others) >= 3 else [1]
 
 

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import rasterio
+from rasterio._env import catch_errors
 from rasterio._err import CPLE_BaseError
 from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 
 from backends.common.errors import NadirError
+from studio.media.images import too_large_for_memory
 
 CACHE_MEGABYTES = 128
 GDAL_ERRORS = (RasterioError, CPLE_BaseError, CRSError, UnicodeDecodeError)
@@ -39,7 +41,10 @@ def open_with_gdal(path: Path) -> rasterio.DatasetReader:
 def reading(path: Path) -> Iterator[None]:
     """Bound GDAL's cache, and name the file if it cannot be read."""
     try:
-        with rasterio.Env(GDAL_CACHEMAX=CACHE_MEGABYTES * 2**20):
+        # Rasterio's logger prints a traceback for a warning that quotes bytes of a damaged file.
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_MEGABYTES * 2**20), catch_errors():
             yield
+    except MemoryError:
+        raise too_large_for_memory(path) from None
     except GDAL_ERRORS as error:
         raise NadirError(f"{path.name} is damaged or cut off; copy it again.") from error

@@ -43,6 +43,12 @@ def unreadable_format(name: str) -> str:
     return f"{name} is in a format that Nadir does not read; save it as JPEG, PNG or TIFF."
 
 
+def too_large_for_memory(path: Path) -> NadirError:
+    return NadirError(
+        f"{path.name} is damaged or needs more memory than is free; save it as a tiled TIFF."
+    )
+
+
 def sidecars(path: Path) -> list[Path]:
     """Name the files beside an image that may hold its map coordinates or its mask."""
     suffix = path.suffix
@@ -154,7 +160,9 @@ def _opened(path: Path) -> Iterator[ImageFile.ImageFile]:
             yield image
     except FileNotFoundError:
         raise NadirError(f"{path} does not exist.") from None
-    except (OSError, ValueError, SyntaxError) as error:
+    except MemoryError:
+        raise too_large_for_memory(path) from None
+    except (OSError, ValueError, SyntaxError, OverflowError) as error:
         raise NadirError(
             f"{path.name} is damaged or is not an image; save it again as JPEG, PNG or TIFF."
         ) from error

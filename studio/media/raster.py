@@ -18,6 +18,7 @@ from studio.media.stretch import Stretch
 from studio.media.window import Window
 
 MAX_RASTER_PIXELS = 50 * 10**9
+MAX_BANDS = 4096
 SAMPLE_SIDE = 1024
 PILLOW_COMPRESSIONS = {None, "LZW", "DEFLATE", "PACKBITS", "JPEG", "YCbCr JPEG"}
 PILLOW_LAYOUTS = {
@@ -39,6 +40,10 @@ class Raster:
             raise NadirError(
                 f"{path.name} is over the limit of {MAX_RASTER_PIXELS // 10**9} gigapixels; "
                 "cut it into parts."
+            )
+        if self.file.count > MAX_BANDS:
+            raise NadirError(
+                f"{path.name} is over the limit of {MAX_BANDS:,} bands; save only its colours."
             )
         with reading(path):
             self.bands = colour_bands(self.file)

@@ -40,7 +40,7 @@ def unpack(archive: Path, target: Path, progress: Progress = quietly) -> None:
             entries = opened.infolist()
             draft = Path(scratch, "draft")
             _check_size(archive, entries, shutil.disk_usage(scratch).free)
-            _check_names(archive, entries)
+            _check_names(archive, opened)
             draft.mkdir()
             for entry in tracked(entries, f"Unpacking {archive.name}", progress):
                 entry.filename = _name(entry)
@@ -75,17 +75,25 @@ def _name(entry: zipfile.ZipInfo) -> str:
         return name
 
 
-def _check_names(archive: Path, entries: list[zipfile.ZipInfo]) -> None:
+def _check_names(archive: Path, opened: zipfile.ZipFile) -> None:
     """Refuse garbled names where a label file lists images by name, since none would be found."""
-    garbled = (
-        entry
-        for entry in entries
-        if not (entry.flag_bits & UTF8_FLAG or entry.filename.isascii())
-        and _name(entry) == entry.filename.replace("\\", "/")
-    )
-    is_image = (Path(entry.filename).suffix.lower() in IMAGE_SUFFIXES for entry in garbled)
-    if any(is_image) and any(entry.filename.lower().endswith(NAMING_FILES) for entry in entries):
-        raise NadirError(
-            f"{archive.name} has file names that are not UTF-8; unpack it on the computer that "
-            "made it and use the folder, or zip it again with UTF-8 names."
-        )
+    entries = opened.infolist()
+    images = [entry for entry in entries if Path(entry.filename).suffix.lower() in IMAGE_SUFFIXES]
+    if not (suffixes := {Path(entry.filename).suffix for entry in filter(_is_garbled, images)}):
+        return
+    # A file for each image has a name that is garbled alike, so it still pairs.
+    stems = {Path(entry.filename).stem for entry in images}
+    for entry in entries:
+        if not entry.filename.lower().endswith(NAMING_FILES) or Path(entry.filename).stem in stems:
+            continue
+        content = opened.read(entry)
+        if any(suffix.encode() in content for suffix in suffixes):
+            raise NadirError(
+                f"{archive.name} has file names that are not UTF-8; unpack it on the computer that "
+                "made it and use the folder, or zip it again with UTF-8 names."
+            )
+
+
+def _is_garbled(entry: zipfile.ZipInfo) -> bool:
+    is_plain = entry.flag_bits & UTF8_FLAG or entry.filename.isascii()
+    return not is_plain and _name(entry) == entry.filename.replace("\\", "/")

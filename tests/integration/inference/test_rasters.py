@@ -1,6 +1,8 @@
 """Rasters as mapping tools write them, and where they lie on Earth."""
 
 import json
+import struct
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -19,7 +21,7 @@ from studio.media.images import read_image
 from studio.media.picture import open_picture
 from studio.media.video import read_frames
 from studio.media.window import Window
-from tests.helpers import BlobDetector, nadir, write
+from tests.helpers import BlobDetector, blank, nadir, write
 from tests.integration.inference.test_images import BOX, CLEAN, detected
 
 pytestmark = [
@@ -247,6 +249,34 @@ def test_a_raster_with_damaged_headers_is_read_or_named(tmp_path):
             # GDAL remembers its last error, which must not be laid on the next file.
             assert read_image(tmp_path / "a.tif").any()
     assert 0 < refused < 40
+
+
+def test_a_warning_that_quotes_damaged_bytes_prints_nothing(tmp_path, capfd):
+    whole = RASTERS["named bands"](tmp_path / "a.tif").read_bytes()
+    read_image(write(tmp_path / "b.tif", whole.replace(b"</Item>", b"</\x86tem>")))
+    assert capfd.readouterr().err == ""
+
+
+def test_a_palette_out_of_range_is_named(tmp_path):
+    Image.new("P", (8, 8)).save(tmp_path / "a.tif")
+    whole = (tmp_path / "a.tif").read_bytes()
+    start = whole.index(struct.pack("<HH", 320, 3))
+    damaged = whole[:start] + struct.pack("<HHII", 320, 4, 1, 2**30) + whole[start + 12 :]
+    with pytest.raises(NadirError, match="is damaged"):
+        read_image(write(tmp_path / "b.tif", damaged))
+
+
+def test_too_many_bands_are_refused(tmp_path):
+    with pytest.raises(NadirError, match="limit of 4,096 bands"):
+        read_image(geotiff(tmp_path / "a.tif", np.zeros((1, 1, 4097), np.uint8)))
+
+
+@pytest.mark.parametrize(("library", "name"), [(rasterio, "a.tif"), (Image, "a.jpg")])
+def test_an_image_that_exhausts_the_memory_is_named(tmp_path, monkeypatch, library, name):
+    file = blank(tmp_path / name)
+    monkeypatch.setattr(library, "open", Mock(side_effect=MemoryError))
+    with pytest.raises(NadirError, match=f"{name} is damaged or needs more memory"):
+        read_image(file)
 
 
 def test_files_from_other_tools(shared, tmp_path, blobs):
