@@ -1,6 +1,7 @@
 """A checkpoint's card: what it is, how to run it, what it learned from and how well it scores."""
 
 import json
+import math
 from dataclasses import asdict, field
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,11 @@ class ObjectSize:
     median: PositiveFloat
     large: PositiveFloat
 
+    @property
+    def spread(self) -> float:
+        """The standard deviation in octaves, were the sizes log-normal."""
+        return math.log2(self.large / self.small) / 2.56
+
 
 @dataclass(frozen=True, config=NO_EXTRAS)
 class Card:
@@ -53,6 +59,8 @@ class Card:
     """By class, in the training images' own pixels. `scale` suits objects like these."""
     metres_per_pixel: PositiveFloat | None = None
     """The ground resolution of the training images, where it is known."""
+    auto_scale: bool = True
+    """Whether each image may get its own scale. It needs `object_sizes`."""
     threshold: float = 0.25
     """The confidence with the best F1 on the validation clips."""
     nms_iou: float | None = 0.5

@@ -11,7 +11,8 @@ from typer import Argument, Option
 
 from backends.common.device import use_device
 from backends.common.errors import NadirError
-from studio.cli.terminal import Device, print_table, say, working
+from studio.cli.terminal import Device, Scale, print_table, say, working
+from studio.common.scales import ScaleSetting
 
 if TYPE_CHECKING:
     from studio.training.request import Request
@@ -45,6 +46,7 @@ def train(
     minutes: Minutes = 0,
     changes: Changes = None,
     validation: Validation = "0.2",
+    scale: Scale = None,
     scratch: Annotated[bool, Option("--scratch", help="Ignore trained weights.")] = False,
     card: Annotated[
         str | None, Option("--from-card", help="Train this model again as its card says.")
@@ -60,7 +62,7 @@ def train(
 
     use_device(device)
     if not resume:
-        request = _request(datasets, recipe, steps, minutes, changes, validation)
+        request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
         request = replace(request, models=models or [], scratch=scratch, seed=seed)
         if card and (models or seed is not None or (recipe, validation) != ("quick", "0.2")):
             raise NadirError("A card sets the model, recipe, seed and validation; leave them out.")
@@ -80,6 +82,7 @@ def ablate(
     minutes: Minutes = 0,
     changes: Changes = None,
     validation: Validation = "0.2",
+    scale: Scale = None,
     device: Device = "auto",
     devices: Devices = 1,
     nodes: Nodes = 1,
@@ -88,7 +91,7 @@ def ablate(
     """Train a grid of variants for equal steps, and compare each with the first."""
     use_device(device)
     if not resume:
-        request = _request(datasets, recipe, steps, minutes, changes, validation)
+        request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
         request = replace(request, models=[model] if model else [], grid=grid, seeds=seeds)
         resume = _claim(request, out)
     _execute(resume, devices, nodes, scored)
@@ -101,6 +104,7 @@ def _request(
     minutes: float,
     changes: list[str] | None,
     validation: str,
+    scale: ScaleSetting,
 ) -> "Request":
     from studio.training.request import Request, parse_settings, parse_validation
 
@@ -109,6 +113,8 @@ def _request(
     if steps and minutes:
         raise NadirError("Give --steps or --minutes, not both.")
     settings = parse_settings(changes or []) | ({"steps": steps} if steps else {})
+    if scale is not None:
+        settings["scale"] = scale
     return Request(datasets, [], recipe, settings, minutes, validation=parse_validation(validation))
 
 
@@ -125,10 +131,12 @@ def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
     from studio.training.plan import read_plan
     from studio.training.status import mark_starting
 
-    read_plan(folder)  # A wrong folder is refused before anything is written to it.
+    plan = read_plan(folder)  # A wrong folder is refused before anything is written to it.
     hardware = Hardware(devices, nodes)
     if hardware.is_main_process:
         say(f"The run is in {folder}")
+        if plan.scale != 1:
+            say(f"It trains on the images at scale {plan.scale:g}; --scale sets another.")
         if not is_active(folder):
             mark_starting(folder, os.getpid())
     # Only now, since this import is the slow part of starting.

@@ -188,7 +188,7 @@ def save(
 ) -> None:
     """Save boxes under their fixed scale, where a run at that scale finds them too."""
     cache.put(cache_key(model.scaled(chosen.value), runtime), _hash_of(sample), found)
-    if chosen.source == "probe":
+    if model.chooses_scale and chosen.source != "resolution":
         cache.put_scale(scale_key(model), _hash_of(sample), chosen)
 
 

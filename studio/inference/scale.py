@@ -20,8 +20,10 @@ def settled_scale(model: Model) -> ChosenScale | None:
         return ChosenScale(None, "given" if model.whole_image else "card", "it fills one input")
     if model.own_card:
         return ChosenScale(model.card.scale, "given", "set by hand")
-    if not model.chooses_scale:
+    if not model.card.object_sizes:
         return ChosenScale(model.card.scale, "card", "the model does not say what sizes it learned")
+    if not model.chooses_scale:
+        return ChosenScale(model.card.scale, "card", "the model's card keeps it for every image")
     return None
 
 

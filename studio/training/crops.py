@@ -1,4 +1,4 @@
-"""Training inputs cut at about native resolution, mostly around objects."""
+"""Training inputs cut at about the recipe's scale, mostly around objects."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ class Crops:
     def __init__(self, images: ImageCache, recipe: Recipe):
         self.images = images
         self.recipe = recipe
+        self.scale = recipe.scale or 1.0
         self.xyxy = np.concatenate([each.xyxy for each in images.objects])
         self.image_of = np.repeat(np.arange(len(images)), [len(each) for each in images.objects])
         class_id = np.concatenate([each.class_id for each in images.objects])
@@ -26,11 +27,12 @@ class Crops:
 
     def sizes(self) -> NDArray[np.float64]:
         """Return the widths and heights of the objects, as the network will see them."""
-        return self.xyxy[:, 2:] - self.xyxy[:, :2]
+        return self.scale * (self.xyxy[:, 2:] - self.xyxy[:, :2])
 
     def draw(self, random: np.random.Generator, progress: float) -> Example:
         size = self.recipe.size
         zoom = np.exp(random.uniform(*np.log([self.recipe.min_zoom, self.recipe.max_zoom])))
+        zoom *= self.scale
         side = size / zoom
         source, centre = self._place(side, random)
         slack = np.array(source.pixels.shape[1::-1]) - side

@@ -20,6 +20,7 @@ from studio.training.batches import Batches, Source
 from studio.training.callbacks import SeenImages, StepTimer
 from studio.training.hardware import Hardware
 from studio.training.module import DetectionModule
+from studio.training.object_sizes import with_sizes
 from studio.training.plan import Member
 from studio.training.recipe import Recipe
 
@@ -33,12 +34,17 @@ def initial_network(
     torch.manual_seed(member.seed)
     network = build_network(member.architecture, len(classes))
     card = blank_card(member.name, member.architecture, classes, recipe.size)
+    parent_card = None
     if parent:
         parent_network, parent_card = load_trainable(parent, member.architecture)
         network.inherit(parent_network, _shared_classes(classes, parent_card.classes))
         card = replace(card, stages=parent_card.stages, trained_on=parent_card.trained_on)
     else:
         network.prepare(torch.from_numpy(source.sizes()).float())
+    card = with_sizes(card, source.images.samples, parent_card)
+    # An ablation's rows, like the papers' models, are all scored in one way.
+    auto_scale = recipe.inputs == "crops" and not member.variant
+    card = replace(card, scale=recipe.scale or 1.0, auto_scale=auto_scale)
     if recipe.inputs == "letterbox":
         # It learns objects at the size that shrinking gives them.
         scale = recipe.size / recipe.source_tile if recipe.source_tile else None

@@ -63,6 +63,8 @@ class Plan:
     inputs_per_epoch: int = field(default=0, compare=False)
     steps: int = field(default=0, compare=False)
     """The steps that were chosen for the time."""
+    scale: float = field(default=1.0, compare=False)
+    """The recipe's, or else the one that was chosen from the labels."""
 
     def is_same(self, other: "Plan") -> bool:
         """Tell whether two plans ask for the same training, wherever their data now lies."""

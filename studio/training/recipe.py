@@ -38,10 +38,12 @@ class Recipe(FamilyTraining):
     deterministic: bool = False
 
     inputs: Literal["crops", "letterbox"] = "crops"
-    """Crops at native resolution, or whole images shrunk to `size`."""
+    """Crops at `scale`, or whole images shrunk to `size`."""
     source_tile: int = 0
     source_overlap: int = 200
     """For letterboxing, images are first cut into tiles of `source_tile` pixels, if that is set."""
+    scale: PositiveFloat | None = None
+    """Crops are cut from images resized by this, and then zoomed. None takes it from the labels."""
     min_zoom: PositiveFloat = 0.66
     max_zoom: float = 1.41
     translate: float = 0.0

@@ -12,11 +12,14 @@ from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.validation import parse
 from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed
+from studio.common.scales import AUTO
 from studio.datasets.dataset import Dataset
 from studio.datasets.splits import choose_clips
+from studio.inference.grid import check_scale
+from studio.training.object_sizes import object_sizes, training_scale
 from studio.training.plan import DatasetVersion, Member, Plan
 from studio.training.recipe import Recipe
-from studio.training.split import load_split
+from studio.training.split import TrainValSplit, load_split
 from studio.workspace.datasets import open_dataset
 from studio.workspace.home import ASSETS, bundled, free_name
 from studio.workspace.models import find_model, model_names
@@ -51,7 +54,8 @@ def as_on_card(request: Request, model: str) -> Request:
     if not card.stages:
         raise NadirError(f"The card of {card.name} holds no recipe; Nadir did not train it.")
     last = card.stages[-1]
-    recipe = last.recipe | ({} if request.minutes else {"steps": card.steps})
+    recipe = {"scale": 1.0} | last.recipe | ({} if request.minutes else {"steps": card.steps})
+    keeps_scale = request.settings.keys().isdisjoint({"scale", "size", "inputs", "source_tile"})
     return replace(
         request,
         models=[model],
@@ -59,7 +63,8 @@ def as_on_card(request: Request, model: str) -> Request:
         seed=recipe.pop("seed"),
         settings=recipe | request.settings,
         validation=last.validation_clips,
-        card={"tile": card.tile, "nms_iou": card.nms_iou},
+        card={"tile": card.tile, "nms_iou": card.nms_iou}
+        | ({"scale": card.scale} if keeps_scale else {}),
     )
 
 
@@ -108,7 +113,11 @@ def make_plan(request: Request) -> Plan:
     recipe_values = {k: v for k, v in request.settings.items() if k in RECIPE_FIELDS}
     switches = {k: v for k, v in request.settings.items() if k not in RECIPE_FIELDS}
     no_epochs = {"epochs": 0} if "steps" in recipe_values or request.minutes else {}
-    recipe = parse(Recipe, file.get("recipe", {}) | no_epochs | recipe_values)
+    values = file.get("recipe", {}) | no_epochs | recipe_values
+    recipe = parse(Recipe, values | ({"scale": None} if values.get("scale") == AUTO else {}))
+    check_scale(recipe.scale)
+    if recipe.inputs == "letterbox" and recipe.scale not in (None, 1):
+        raise NadirError("This recipe shrinks whole images to its size; leave out the scale.")
     members = (_grid if request.grid else _members)(request, file, switches)
     for member in members:
         parse(Card, {"name": member.name, "classes": []} | member.card)
@@ -118,7 +127,18 @@ def make_plan(request: Request) -> Plan:
     split = load_split(plan)
     if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
-    return replace(plan, classes=split.classes)
+    return replace(plan, classes=split.classes, scale=recipe.scale or _chosen_scale(plan, split))
+
+
+def _chosen_scale(plan: Plan, split: TrainValSplit) -> float:
+    """Choose one scale for all members, by the first one's parent. Zooms set by hand stand."""
+    recipe = plan.recipe
+    has_usual_zoom = (recipe.min_zoom, recipe.max_zoom) == (Recipe().min_zoom, Recipe().max_zoom)
+    if recipe.inputs != "crops" or not has_usual_zoom:
+        return 1.0
+    parent = plan.members[0].parent
+    card = find_model(parent).card if parent else None
+    return training_scale(object_sizes(split.training, split.classes), card, recipe.size)
 
 
 def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:

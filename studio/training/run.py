@@ -105,7 +105,7 @@ class TrainingRun:
         self.status.notes = [note for note in (*self.split.notes, fallback_note()) if note]
         images = ImageCache(self.split.training, MEMORY_BUDGET // self.hardware.devices)
         source_type = Crops if self.plan.recipe.inputs == "crops" else Letterbox
-        self.source: Source = source_type(images, self.plan.recipe)
+        self.source: Source = source_type(images, self._scaled_recipe)
         if not self.plan.inputs_per_epoch:
             self._add_to_plan(classes=self.split.classes, inputs_per_epoch=len(self.source))
         if self.plan.minutes and not self.plan.steps:
@@ -117,10 +117,14 @@ class TrainingRun:
             save_plan(self.plan, self.folder)
 
     @property
+    def _scaled_recipe(self) -> Recipe:
+        return replace(self.plan.recipe, scale=self.plan.scale)
+
+    @property
     def recipe(self) -> Recipe:
         """The plan's recipe, with its epochs or minutes as steps."""
         inputs = max(self.plan.inputs_per_epoch // self.hardware.processes, 1)
-        recipe = self.plan.recipe.in_steps(inputs)
+        recipe = self._scaled_recipe.in_steps(inputs)
         return replace(recipe, steps=self.plan.steps) if self.plan.steps else recipe
 
     def _steps_for_time(self) -> int:

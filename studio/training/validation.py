@@ -11,7 +11,7 @@ from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset
 from studio.datasets.predictions import Predictions
 from studio.evaluation.protocols import choose_protocol
-from studio.evaluation.study import assess
+from studio.evaluation.study import Study, assess
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
 from studio.workflows.scoring import Options, card_score, score
@@ -32,14 +32,28 @@ def quick_score(validation: Dataset, card: Card, network: Network) -> float:
 
 
 def score_card(weights: Path, validation: Dataset, progress: Progress) -> None:
-    """Put the score and the best-F1 threshold on the card, if any unseen object was set aside."""
+    """Put the score and the best-F1 threshold on the card, if any unseen object was set aside.
+
+    A model that scores worse with a scale for each image keeps its card's scale from then on.
+    """
     card = find_model(str(weights)).card
     seen = set(card.trained_on)
     if not any(len(s.labels.objects) and s.content_hash not in seen for s in validation.samples):
         return
     named = replace(validation, name=f"{validation.name}, the clips set aside")
-    study = score(named, [str(weights)], Options(), progress)
+    study = score(named, [str(weights)], Options(scale=card.scale), progress)
     threshold = round(study.models[0].threshold, 3)
-    write_card(
-        replace(card, threshold=threshold, scores=[card_score(study)]), weights.with_suffix(".json")
-    )
+    card = replace(card, threshold=threshold, scores=[card_score(study)])
+    # Probing goes by the threshold, so the card must have it first.
+    write_card(card, weights.with_suffix(".json"))
+    if find_model(str(weights)).chooses_scale:
+        chosen = score(named, [str(weights)], Options(), progress)
+        if _ap50(chosen) >= _ap50(study):
+            card = replace(card, scores=[card_score(chosen)])
+        else:
+            card = replace(card, auto_scale=False)
+        write_card(card, weights.with_suffix(".json"))
+
+
+def _ap50(study: Study) -> float:
+    return study.models[0].metrics["AP50"] or 0.0

@@ -41,17 +41,17 @@ def put(model_key: str, image_hash: str, found: sv.Detections) -> None:
         draft.write_bytes(to_bytes(found))
 
 
-def get_scale(model_key: str, file_hash: str) -> ChosenScale | None:
-    """Return the scale that probing chose for an image or a video, if it is saved and whole."""
-    file = _file(model_key, file_hash).with_suffix(".json")
+def get_scale(model_key: str, image_hash: str) -> ChosenScale | None:
+    """Return the scale that probing chose for an image, if it is saved and whole."""
+    file = _file(model_key, image_hash).with_suffix(".json")
     try:
         return parse_stored(ChosenScale, json.loads(file.read_bytes()))
     except (OSError, ValueError, InvalidValue):
         return None
 
 
-def put_scale(model_key: str, file_hash: str, chosen: ChosenScale) -> None:
-    write_text(_file(model_key, file_hash).with_suffix(".json"), json.dumps(asdict(chosen)))
+def put_scale(model_key: str, image_hash: str, chosen: ChosenScale) -> None:
+    write_text(_file(model_key, image_hash).with_suffix(".json"), json.dumps(asdict(chosen)))
 
 
 def to_bytes(found: sv.Detections) -> bytes:

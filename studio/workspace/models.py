@@ -48,7 +48,8 @@ class Model:
     @property
     def chooses_scale(self) -> bool:
         """Whether each image gets the scale that suits it, in place of the card's."""
-        return bool(self.card.scale and self.card.object_sizes and not self.own_card)
+        card = self.card
+        return bool(card.auto_scale and card.scale and card.object_sizes and not self.own_card)
 
     @property
     def key(self) -> str:
