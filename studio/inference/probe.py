@@ -63,11 +63,15 @@ def probe(passes: Passes) -> ChosenScale:
     card = passes.card
     estimate = _from_glance(passes) or _from_closer(passes)
     if estimate is None:
-        return ChosenScale(card.scale, "card", "too few sure boxes to judge the objects' size")
+        return without_evidence(card)
     estimate = _checked(passes, estimate)
     scale = stepped(card, estimate.factor)
     size = "about" if scale == card.scale else f"{2**estimate.octaves:.2g} times"
     return ChosenScale(scale, "probe", f"its objects are {size} the size that the model learned")
+
+
+def without_evidence(card: Card) -> ChosenScale:
+    return ChosenScale(card.scale, "card", "too few sure boxes to judge the objects' size")
 
 
 def _from_glance(passes: Passes) -> Estimate | None:
