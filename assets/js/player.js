@@ -3,7 +3,7 @@
 import { addressWith, navigate, parameter, remember } from "./address.js";
 import { drawCharts } from "./charts.js";
 import { button, fill, h, notice, swatch } from "./dom.js";
-import { smallestAt } from "./geometry.js";
+import { overlaps, smallestAt } from "./geometry.js";
 import { countCharts } from "./video/counts.js";
 import { drawLine, drawPath } from "./video/overlay.js";
 import { VideoStage } from "./video/stage.js";
@@ -13,6 +13,8 @@ import { TrackTable, countByClass, project } from "./video/tracks.js";
 
 const RETRY = "Detect the whole video";
 const KEYS = "Space plays · , . step through the frames · Arrows pan · + − zoom · F fits";
+/** The lengths on screen from which a box has its track's number, and its whole caption. */
+const [NUMBERED_FROM, CAPTIONED_FROM] = [20, 70];
 const PLOTTED_FRAMES = 1500;
 const FILES = {
   video: "Video", tracks: "Tracks", paths: "Paths", lines: "Line counts", crossings: "Crossings",
@@ -188,7 +190,11 @@ class Player {
     for (const [track, trail] of table.trails(frame, this.filter(model))) drawPath(pen, trail, `${this.colour(track.label)}aa`);
     for (const mark of this.marks(pane)) {
       const look = mark.track === this.chosen ? { colour: "#ffffff", width: 2.5 } : { colour: this.colour(mark.track.label) };
-      pen.box(mark.box, { ...look, tag: this.caption(mark), corners: mark.corners });
+      pen.box(mark.box, { ...look, corners: mark.corners });
+      const place = pen.place(mark.box);
+      const side = Math.max(place[2], place[3]);
+      const tag = side >= CAPTIONED_FROM ? this.caption(mark) : `#${mark.track.id}`;
+      if (side >= NUMBERED_FROM && overlaps(mark.box, pen.view)) pen.tags.push([tag, look.colour, place]);
     }
     this.scene.lines.forEach((line, i) => {
       const count = (direction) => table.crossed(model.crossings, { line: i + 1, direction, until: frame }, this.filter(model)).length;

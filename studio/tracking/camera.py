@@ -162,6 +162,8 @@ def _matched_pose(keyframe: Keyframe, grey: Pixels) -> Array | None:
     if min(len(old), len(new)) < FEWEST_POINTS:
         return None
     matches = cv2.BFMatcher(cv2.NORM_HAMMING, crossCheck=True).match(old_features, new_features)
+    if len(matches) < FEWEST_POINTS:
+        return None
     before = np.array([old[match.queryIdx].pt for match in matches])
     after = np.array([new[match.trainIdx].pt for match in matches])
     affine, mask = cv2.estimateAffinePartial2D(before, after)
@@ -189,6 +191,8 @@ def _register(keyframe: Keyframe, grey: Pixels, guess: Array) -> Registration | 
         return None
     matrix, inliers = fitted
     zoom = zoom_at(matrix, points.mean(0))
+    if not MOST_ZOOM**-4 < zoom < MOST_ZOOM**4:
+        return None
     share = inliers / len(keyframe.points) if 1 / MOST_ZOOM < zoom < MOST_ZOOM else 0.0
     return Registration(matrix @ keyframe.pose, share)
 

@@ -7,7 +7,7 @@ twice, or when it is hidden or out of view for long.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
@@ -79,8 +79,25 @@ def _merged(tracks: Tracks, pairs: Iterable[Pair]) -> Tracks:
 
 def _doubles(tracks: Tracks) -> Iterator[Pair]:
     """Yield the pairs of tracks that follow the same object at the same time."""
+    overlaps = _overlaps(tracks)
+
+    def are_apart(pair: Pair) -> bool:
+        first, second = (tracks.frame[tracks.rows[track]] for track in pair)
+        shared = np.intersect1d(first, second, assume_unique=True)
+        return overlaps[min(pair), max(pair)] < DOUBLE_SHARE * len(shared)
+
+    groups = DisjointSet(tracks.rows)
+    for (first, second), _ in overlaps.most_common():
+        # One box around two cars must not make them one.
+        if not any(map(are_apart, product(groups.subset(first), groups.subset(second)))):
+            groups.merge(first, second)
+            yield first, second
+
+
+def _overlaps(tracks: Tracks) -> Counter[Pair]:
+    """Count, for each two tracks, the frames in which one's box lies in the other's."""
     is_person = person_flags(tracks.classes)[tracks.class_id]
-    together: Counter[Pair] = Counter()
+    overlaps: Counter[Pair] = Counter()
     for start, end in pairwise(tracks.frame_starts):
         xyxy = tracks.boxes.xyxy[start:end]
         areas = xyxy_area(xyxy)
@@ -88,12 +105,8 @@ def _doubles(tracks: Tracks) -> Iterator[Pair]:
         inside &= areas[:, None] * MOST_SIZE_RATIO**2 > areas
         inside &= is_person[start:end, None] == is_person[start:end]
         ids = tracks.track_id[start:end][np.argwhere(np.triu(inside | inside.T, 1))]
-        together.update(map(tuple, np.sort(ids).tolist()))
-    for pair, count in together.items():
-        first, second = (tracks.frame[tracks.rows[track]] for track in pair)
-        shared = np.intersect1d(first, second, assume_unique=True)
-        if count >= DOUBLE_SHARE * len(shared):
-            yield pair
+        overlaps.update(map(tuple, np.sort(ids).tolist()))
+    return overlaps
 
 
 def _continuations(tracks: Tracks) -> Iterator[Pair]:

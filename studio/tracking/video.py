@@ -89,10 +89,6 @@ def analyse_video(
     return VideoSummary(measured.tracks.objects, _report(measured), ground_notes(tracks))
 
 
-def detect_video(*arguments, **options) -> dict[str, int]:  # type: ignore[no-untyped-def]
-    return analyse_video(*arguments, **options).objects
-
-
 def write_files(
     source: Path, measured: Measurements, files: VideoFiles, progress: Progress = quietly
 ) -> BaseException | None:

@@ -23,11 +23,9 @@ from studio.tracking.tables import TABLE_WRITERS, Measurements
 from studio.tracking.video import VideoFiles, write_video
 from studio.ui.choice import Choice, run_title
 from studio.ui.downloads import download_folder, file_name
+from studio.ui.legend import hidden_classes
 from studio.ui.pictures import file_url
 from studio.ui.work import Cancelled
-
-HIDDEN_CLASS = "label "
-"""How the viewer marks a class among the things that are hidden."""
 
 
 def video_scene(choice: Choice, sides: Iterable[str], progress: Progress) -> Json:
@@ -82,8 +80,7 @@ def video_download(choice: Choice, side: str, kind: str, progress: Progress) -> 
         raise NadirError("This video's tracks are no longer saved; reload the page.")
     tracks = _loaded(store).tracks
     confidence = choice.thresholds.get(side, store.model.card.threshold)
-    marked = choice.options.get("hidden", "").split("\n")
-    hidden = [name for name in tracks.classes if HIDDEN_CLASS + name in marked]
+    hidden = hidden_classes(choice, tracks.classes)
     lines, metres_per_pixel, _ = _drawn_by_user(choice)
     measured = Measurements(tracks.chosen(confidence, hidden), lines, metres_per_pixel)
     name = file_name(

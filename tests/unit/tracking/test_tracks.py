@@ -55,6 +55,12 @@ CASES = {
     "oncoming": (2, piece(range(30), driving), piece(range(35, 60), reversing)),
     "its space is taken": (2, piece(range(30), driving), piece(range(80, 99), 50)),
     "passing under": (2, piece(range(60), driving), piece(range(60), reversing)),
+    "one box around two": (
+        2,
+        piece(range(30), 90),
+        piece(range(30), 110),
+        piece(range(9), 100, side=33),
+    ),
     "a rider": (2, piece(range(30), driving), piece(range(30), driving, class_id=2)),
     "nothing": (0,),
 }
