@@ -29,6 +29,20 @@ def fixed_size(config: Any, processor: Any) -> tuple[int, int] | None:
     return (height, width) if height and width else None
 
 
+def _self_attention(model: nn.Module) -> list[nn.Module]:
+    """Find the attention among a DETR's positions or queries, without any residual around it."""
+    return [
+        layer
+        for name, layer in model.named_modules()
+        if name.endswith(".self_attn") and "backbone" not in name
+        if not hasattr(layer, "self_attn")
+    ]
+
+
+def _without_gradient(_layer: nn.Module, _inputs: Any, output: Any) -> Any:
+    return output.detach() if isinstance(output, Tensor) else (output[0].detach(), *output[1:])
+
+
 class HubNetwork(Readable):
     mean: Tensor
     deviation: Tensor
@@ -36,6 +50,9 @@ class HubNetwork(Readable):
     def __init__(self, model: Any, processor: Any):
         super().__init__()
         self.model = model
+        # A heatmap that followed this attention would light up other objects and the background.
+        for layer in _self_attention(model):
+            layer.register_forward_hook(_without_gradient)
         self.size = fixed_size(model.config, processor)
         # Windowed attention, as in RF-DETR, needs a whole number of patches in each window.
         backbone = getattr(model.config, "backbone_config", None)

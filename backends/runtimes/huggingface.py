@@ -51,12 +51,30 @@ def hub_network(source: str) -> Readable:
             return import_rtdetr(folder)[0]
         from transformers import AutoModelForObjectDetection
 
-        model, report = AutoModelForObjectDetection.from_pretrained(
-            folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
-        )
+        with _quiet():
+            model, report = AutoModelForObjectDetection.from_pretrained(
+                folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
+            )
         if report["missing_keys"]:
             raise NadirError(f"{source} lacks weights that a detector needs; choose a trained one.")
         return HubNetwork(model.float(), _processor(folder))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hold back the library's progress bar, and its table of weights that do no harm."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    has_bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if has_bars:
+            logging.enable_progress_bar()
 
 
 def _processor(folder: Path) -> Any:

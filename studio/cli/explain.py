@@ -40,6 +40,8 @@ def explain(
     xyxy = _parse_box(box) if box else None
     if whole_image and scale not in (None, AUTO):
         raise NadirError("--whole-image sets the scale itself; leave out --scale.")
+    if image.is_dir():
+        raise NadirError(f"{image} is a folder; give one of its images.")
     _check_out(out, image)
 
     from backends.common.device import use_device
@@ -126,4 +128,7 @@ def _parse_box(text: str) -> list[float]:
     try:
         return checked_box(numbers(text.split(",")))
     except ValueError:
-        raise NadirError(f"Write the box as left,top,right,bottom, not as {text}.") from None
+        raise NadirError(
+            f"Write the box as left,top,right,bottom in pixels, not as {text}; "
+            "the last two are its far corner, and not its size."
+        ) from None

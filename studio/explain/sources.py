@@ -34,8 +34,10 @@ class NoGradients(NadirError):
 def with_gradients(model: Model) -> Explainable:
     """Return the model in PyTorch, or say why it has no gradients to follow."""
     remedy = "Explain one object at a time."
+    # These kinds run one way only, and asking for PyTorch would load a second copy.
+    runtime = "auto" if model.kind in ("huggingface", "plugin") else "torch"
     try:
-        detector = detector_of(model, "torch")
+        detector = detector_of(model, runtime)
     except NadirError as error:
         if model.kind != "onnx":
             raise

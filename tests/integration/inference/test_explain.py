@@ -352,6 +352,7 @@ def test_the_command_replaces_its_own_overlay_and_no_other_image(tile, tmp_path)
         (["--confidence", 2], "between 0 and 1"),
         (["--box", "900,900,950,950"], "512×384"),
         (["--box", "1,1,9,9", "--class", "boat"], "has no class boat"),
+        (["--box", "50,50,20,20"], "not its size"),
         (["--scale", 0], "scale must be between"),
         (["--device", "abacus"], "abacus"),
     ],
@@ -360,6 +361,11 @@ def test_the_command_names_what_is_wrong(options, message, tile, tmp_path, monke
     monkeypatch.setenv("NADIR_DEVICE", "auto")
     arguments = ["explain", tile, "--model", "yolov5n-p2", "--out", tmp_path / "map.png"]
     assert message in nadir(*arguments, *options, status=1).err
+
+
+def test_a_folder_is_not_called_a_damaged_image(tmp_path):
+    arguments = ["explain", tmp_path, "--model", "yolov5n-p2", "--out", tmp_path / "map.png"]
+    assert "is a folder" in nadir(*arguments, status=1).err
 
 
 def test_the_benchmark_measures_its_three_goals(tile, tmp_path):

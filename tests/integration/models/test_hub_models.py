@@ -13,6 +13,8 @@ from backends.common.folding import folded
 from backends.detr.published import import_rtdetr
 from backends.runtimes.eager import as_input
 from backends.runtimes.loading import load_detector
+from studio.explain.sources import with_gradients
+from studio.inference.predict import detector_of
 from studio.workspace.models import find_model
 from tests.helpers import SAMPLE, STREET, nadir
 
@@ -171,6 +173,21 @@ def test_a_model_of_one_size_has_maps_with_gradients_at_each_depth(build, stride
         found = [maps[layer] for layer in level]
         assert [side // each.shape[3] for each in found] == strides
         assert all(g.any() for g in torch.autograd.grad(evidence, found, retain_graph=True))
+
+
+def test_a_map_is_made_by_the_detecting_copy_and_follows_no_self_attention(tmp_path, capfd):
+    model, processor, side = anchored_rtdetr()
+    model.save_pretrained(tmp_path)
+    processor(size={"height": side, "width": side}).save_pretrained(tmp_path)
+    capfd.readouterr()
+    found = find_model(str(tmp_path))
+    detector = with_gradients(found)
+    assert detector is detector_of(found) and "Loading weights" not in capfd.readouterr().err
+    network = detector.network.requires_grad_()
+    network.logits(network(torch.rand(1, 3, side, side))).sum().backward()
+    reached = [name for name, weight in network.named_parameters() if weight.grad is not None]
+    assert any(".encoder_attn." in name for name in reached)
+    assert not any(".self_attn." in name for name in reached)
 
 
 def test_changing_a_folders_settings_makes_another_model(tmp_path):
