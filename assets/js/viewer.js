@@ -117,8 +117,9 @@ export class Viewer {
       this.scene.opens === "explain" && this.focusButtons(),
       this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side, title: models[0].title }), { "data-key": "save" }));
     const counted = this.shownLayout === "both" ? [a, b] : all;
-    fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"),
-      [...(labels ? [JUDGED[candidates ? "scored" : "objects"]] : []), ...this.scene.notes].map((note) => h("span.hint", {}, note)));
+    fill(this.legend, this.judged && this.entries(counted, "outcome"), labels && h("span.hint", {}, JUDGED[candidates ? "scored" : "objects"]),
+      this.entries(counted.map((m) => m.filter(isDetection)), "label"),
+      this.scene.notes.map((note) => h("span.hint", {}, note)));
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
   }
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from backends.card import Card
-from studio.common.scales import common_scale, scales_in_words
 from studio.common.words import counted
 from studio.evaluation.result import EvalResult
 
@@ -36,21 +35,21 @@ def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
 
 def _from_views(a: EvalResult, b: EvalResult) -> Iterator[str]:
     shared = a.scales.keys() & b.scales.keys()
-    if unlike := sum(a.scales[name].value != b.scales[name].value for name in shared):
-        sentence = f"{a.name} saw the images {_at_scales(a)}, and {b.name} {_at_scales(b)}."
-        if any(common_scale(each.scales.values()) is None and _is_tiled(each) for each in (a, b)):
-            sentence += f" The scales differ on {counted(unlike, 'image')}; set one for both."
-        yield sentence
+    unlike = sum(a.scales[name].value != b.scales[name].value for name in shared)
+    if unlike and any(len(each.settings["scales"]) > 1 for each in (a, b)):
+        yield (
+            f"{a.name} and {b.name} saw {unlike:,} of {counted(len(shared), 'image')} at different "
+            "scales; set one scale to make them equal."
+        )
+    elif unlike:
+        yield f"{a.name} saw the images {_at_scale(a)}, and {b.name} {_at_scale(b)}."
     if a.predictions.thorough != b.predictions.thorough:
         yield f"Only {a.name if a.predictions.thorough else b.name} is thorough."
 
 
-def _is_tiled(model: EvalResult) -> bool:
-    return not model.settings["whole_image"]
-
-
-def _at_scales(model: EvalResult) -> str:
-    return f"at {scales_in_words(model.scales.values())}" if _is_tiled(model) else "untiled"
+def _at_scale(model: EvalResult) -> str:
+    scale = model.settings["scale"]
+    return f"at scale {scale:g}" if scale else "untiled"
 
 
 def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:

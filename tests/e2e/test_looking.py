@@ -111,6 +111,7 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     user.shot("evaluate", full_page=True)
 
     cell = user.page.locator("#study .heatmap-label").nth(2)
+    cell.scroll_into_view_if_needed()
     place = cell.bounding_box()
     user.page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
     user.sees("Not found by A: 16-32 px, occlusion none")

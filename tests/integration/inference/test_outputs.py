@@ -105,7 +105,7 @@ def test_scale_and_thorough_are_printed_recorded_and_compared(data, blobs, tmp_p
     settings = study.models[1].settings
     assert (settings["scale"], settings["thorough"]) == (2, True)
     assert settings["scales"] == [{"scale": 2, "source": "given", "images": 2}]
-    assert "at scale 2." in study.unfair[-4] and study.unfair[-3].endswith("is thorough.")
+    assert "at scale 2. Only blobs" in " ".join(study.unfair)
     assert "for video" in nadir("detect", data, *options, "--line", "0,0,9,9", status=1).err
 
 
