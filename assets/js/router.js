@@ -3,6 +3,7 @@
 import { lastAddress, navigate, onMove, parameter, remember } from "./address.js";
 
 const FIRST_SCREEN = "detect";
+const TAB = "#screens > .tab-wrapper :is([role=tab], .overflow-dropdown button)";
 /** In the order of the outputs of `mirrored`. */
 const MIRRORED = ["screen", "dataset", "image", "a", "b"];
 
@@ -32,6 +33,7 @@ export function mount(root, trigger) {
     left = location.search;
     document.title = `${screen()[0].toUpperCase()}${screen().slice(1)} · ${parameter("dataset")} · Nadir`;
   });
+  addEventListener("click", openClicked, { capture: true });
   trigger("arrive", { nadir: true, linked });
   return {
     /** @param {{ changes: import("./address.js").Changes, arrives: boolean, renames?: Renames }} move */
@@ -71,12 +73,12 @@ export function mirrored() {
 }
 
 /**
- * A tab has been selected, by the user or by `mirrored`.
- * @param {string} name
+ * Open the screen whose tab was clicked. Gradio's `select` also follows `mirrored`, late enough to undo a second Back.
+ * @param {MouseEvent} event
  */
-export function opened(name) {
-  // Gradio selects the first tab as it starts, whatever the address says.
-  if (name === screen() || (!arrived && name === FIRST_SCREEN)) return;
+function openClicked({ target }) {
+  const name = target instanceof Element && target.closest(TAB)?.textContent?.trim().toLowerCase();
+  if (!name || name === screen()) return;
   shown.set("screen", name);
   navigate({ screen: name });
 }

@@ -208,6 +208,8 @@ def _print(study: "Study", summary: dict[str, Any]) -> None:
         if name != "costs" and (name != "slices" or study.verdict):
             print_table(table.drop(columns="protocol").to_dict("records"))
             print()
+    for sentence in study.count_sentences:
+        print(sentence)
     for note in (*(model.pairing for model in study.models), *study.notes):
         print(note)
     for reason in study.unfair:

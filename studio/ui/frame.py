@@ -66,13 +66,11 @@ class Frame:
             self.b = gr.Dropdown([], label="Model B", scale=4, elem_id="pick-b", **picker)
         self.pickers = {name: getattr(self, name) for name in PICKERS}
         self.tabs = gr.Tabs(elem_id="screens")
-        self._tabs: dict[str, gr.Tab] = {}
         self._questions = 0
 
     def screen(self, name: str) -> gr.Tab:
         """Make a screen's tab, to be entered as a context inside `tabs`."""
-        self._tabs[name] = gr.Tab(name.capitalize(), id=name)
-        return self._tabs[name]
+        return gr.Tab(name.capitalize(), id=name)
 
     def shown(self, name: str) -> Any:
         """Return the event of a screen being opened, or of the choice changing while it is open."""
@@ -227,8 +225,6 @@ class Frame:
             self.act([picker.blur], self._picked(name), [picker], repeatable=True)
         for button, step in ((self.previous, -1), (self.next, 1)):
             self.act([button.click], self._stepped(step), repeatable=True)
-        for name, tab in self._tabs.items():
-            tab.select(None, js=f'async () => {{ (await {ROUTER}).opened("{name}"); }}')
 
     def _arrive(self, progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         changes = {} if choice.screen in self.screens else {"screen": self.screens[0]}

@@ -28,7 +28,7 @@ SCREENS = {
 }
 HEAD = "".join(
     f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
-    for name in ("page", "viewer", "study")
+    for name in ("page", "viewer", "study", "player")
 )
 UPLOAD_LIFETIME = 3600
 """Seconds for which Gradio keeps its own copy of an upload."""

@@ -77,6 +77,29 @@ def test_a_click_while_the_next_image_loads_is_about_the_image_on_screen(studio,
     held[0].continue_()
 
 
+BACK_ON_EACH_CHANGE_OF_TAB = """(steps) => new Promise((done) => {
+    const back = () => (steps-- ? history.back() : done());
+    new MutationObserver(back).observe(
+        document.querySelector("#screens [role=tablist]"),
+        { subtree: true, attributeFilter: ["aria-selected"] },
+    );
+    back();
+})"""
+
+
+def test_a_screen_is_never_blank_and_back_keeps_up_with_a_quick_hand(studio, visit):
+    user = visit(studio, choice={"screen": "library"})
+    user.settle()
+    user.page.route("**/queue/join*", lambda route: None)
+    for screen in ("Explain", "Compare", "Detect"):
+        user.open(screen)
+        expect(user.page.locator(f"#{screen.lower()}-viewer .nadir:empty")).to_be_visible()
+    steps = user.page.evaluate("history.length")
+    user.page.evaluate(BACK_ON_EACH_CHANGE_OF_TAB, 3)
+    expect(user.page.get_by_role("tab", selected=True)).to_have_text("Library")
+    assert (user.choice["screen"], user.page.evaluate("history.length")) == ("library", steps)
+
+
 def people_zip(sample, path):
     """Perfect predictions of the first image's people, as the one class `person`."""
     lines = (sample / "annotations/synthetic-street-1.txt").read_text().split()

@@ -128,7 +128,8 @@ def store_settings(choice: Choice, before: Stored, mapping: str, classes: dict[s
         if classes[side] != before.classes.get(side, "")
     }
     for run in renumbered.values():
-        parse_numbering(run.classes)
+        if run.classes:
+            parse_numbering(run.classes)
     is_remapped = mapping != before.mapping.strip()
     if is_remapped:
         runs = list((choice.runs | renumbered).values())

@@ -20,6 +20,8 @@ def choice(tmp_path):
 def test_each_run_keeps_its_own_class_numbers(choice):
     store_settings(choice, Stored.of(choice), "", {"a": "car,van", "b": "van,car"})
     assert [run.classes for run in choice.runs.values()] == ["car,van", "van,car"]
+    store_settings(choice, Stored.of(choice), "", {"a": "", "b": "van,car"})
+    assert [run.classes for run in choice.runs.values()] == ["", "van,car"]
 
 
 @pytest.mark.parametrize(("mapping", "b"), [("auto=kar", "auto,van"), ("", "1=car,van")])
