@@ -57,14 +57,18 @@ class Evidence:
         best = self.leader(candidates, max(least, MIN_AGREEMENT * self.hits.total()))
         return best if best and not self.refutes(best) else None
 
-    def refutes(self, names: Names) -> bool:
-        """Whether some number's boxes hardly ever lie on its class, as when the order differs."""
+    def totals(self) -> Counter[int]:
+        """Count each number's boxes that lie on a label of any class."""
         totals: Counter[int] = Counter()
         for (number, _), count in self.hits.items():
             totals[number] += count
+        return totals
+
+    def refutes(self, names: Names) -> bool:
+        """Whether some number's boxes hardly ever lie on its class, as when the order differs."""
         return any(
             self.hits[number, normalise_class_name(names[number])] < total / REFUTING_HITS
-            for number, total in totals.items()
+            for number, total in self.totals().items()
             if total >= REFUTING_HITS and names[number] != PLACEHOLDER
         )
 
@@ -164,12 +168,28 @@ def _across_formats(dataset: Dataset, evidence: Evidence) -> tuple[Names, str]:
     fitting = evidence.distinct(candidates)
     if best is None and is_related and len(fitting) == 1 and not evidence.refutes(fitting[0]):
         return fitting[0], f"was read as {_spelled(fitting[0])}, the only numbering that fits."
+    best = best or _reordered(dataset.classes, evidence)
     if best is None:
         raise NadirError(
             f"{evidence.format.upper()} predictions only number their classes; name them with "
             "--classes, as a list, a data.yaml or `visdrone`."
         )
     return best, _decided(best)
+
+
+def _reordered(classes: list[str], evidence: Evidence) -> Names | None:
+    """Find each number's class by the labels alone, since formats such as VOC have no order."""
+    spellings = {normalise_class_name(name): name for name in classes}
+    totals = evidence.totals()
+    names = {
+        number: spellings[name]
+        for (number, name), count in sorted(evidence.hits.items())
+        if count >= max(MIN_HITS, MIN_AGREEMENT * totals[number])
+    }
+    # Unless all pair off, a class that the model confuses with another could pass for that one.
+    numbers = [set(range(first, first + len(classes))) for first in (0, 1)]
+    pair_off = evidence.used in numbers and len(set(names.values())) == len(classes)
+    return names if pair_off else None
 
 
 def _decided(names: Names) -> str:

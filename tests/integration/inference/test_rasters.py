@@ -253,7 +253,7 @@ def test_a_raster_with_damaged_headers_is_read_or_named(tmp_path):
 
 def test_a_warning_that_quotes_damaged_bytes_prints_nothing(tmp_path, capfd):
     whole = RASTERS["named bands"](tmp_path / "a.tif").read_bytes()
-    read_image(write(tmp_path / "b.tif", whole.replace(b"</Item>", b"</\x86tem>")))
+    read_image(write(tmp_path / "b.tif", whole.replace(b"</Item>", b"</Item\x86")))
     assert capfd.readouterr().err == ""
 
 

@@ -242,3 +242,14 @@ def test_classes_in_another_order_are_pointed_out(tmp_path):
         write(tmp_path / f"{i}.txt", swapped)
     dataset = dataset_in(names=[f"{i}.jpg" for i in range(4)])
     assert "labels of another class" in read(tmp_path, dataset).notes[0]
+
+
+def test_the_labels_give_the_order_of_classes_that_a_format_does_not_number(tmp_path):
+    names = ["a.jpg", "b.jpg"]
+    dataset = replace(dataset_in("voc", None, names), classes=CLASSES[:2])
+    found = [e | {"category_id": 2 - e["category_id"]} for x in "ab" for e in entries(0, x)]
+    predictions = read(write(tmp_path / "predictions.json", found), dataset)
+    assert classes_in(predictions) == RIGHT and "1=van,2=car" in predictions.notes[0]
+    stray = found[0] | {"category_id": 3, "bbox": [0, 60, 9, 9]}
+    with pytest.raises(NadirError, match="--classes"):
+        read(write(tmp_path / "predictions.json", [*found, stray]), dataset)
