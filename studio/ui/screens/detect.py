@@ -13,6 +13,7 @@ from studio.inference.grid import check_scale
 from studio.ui.choice import VIDEOS, Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
+from studio.ui.legend import hidden_classes
 from studio.ui.player import PLAYER_EVENTS, wire_player
 from studio.ui.widgets import Widget, warn
 from studio.ui.work import Updates
@@ -39,8 +40,6 @@ SCALES = {
     "4": "4×",
     WHOLE_IMAGE: "The whole image, untiled",
 }
-HIDDEN_CLASS = "label "
-"""How the viewer marks a class among the things that are hidden."""
 
 
 def build(frame: Frame) -> None:
@@ -157,8 +156,7 @@ def detections_zip(
 
     run = choice.runs[side]
     model = run.model()
-    marked = choice.options.get("hidden", "").split("\n")
-    hidden = [name for name in model.card.classes if HIDDEN_CLASS + name in marked]
+    hidden = hidden_classes(choice, model.card.classes)
     notes = [f"Hidden on screen, so left out: {', '.join(hidden)}."] if hidden else []
     confidence: float | None = choice.thresholds.get(side, model.card.threshold)
     if format in FOR_SCORING:

@@ -13,6 +13,7 @@ from shapely.geometry import mapping, shape
 
 import studio
 from studio.annotation.editing import name_class
+from studio.counting.areas import Area, Areas
 from tests.edits import change, label
 from tests.helpers import nadir, painted, read_csv, write
 from tests.integration.inference.test_rasters import geotiff
@@ -170,6 +171,20 @@ def test_areas_that_cannot_be_counted_are_refused_before_detecting(blobs, tmp_pa
         options = ("--model", blobs, "--areas", areas, "--out", tmp_path / "out")
         assert refusal in nadir("detect", source, *options, status=1).err
     assert not (tmp_path / "out").exists()
+
+
+def test_areas_in_a_photos_pixels_are_measured_only_if_it_states_its_resolution(blobs, tmp_path):
+    for name in ("stated", "plain"):
+        Image.fromarray(GROUND).save(tmp_path / f"{name}.png")
+    write(tmp_path / "stated.txt", "imagesource:drone\ngsd:0.5\n")
+    for name, density in (("plain", ""), ("stated", "6.0")):
+        areas = Areas([Area(*WHOLE[0])], pixels_of=f"{name}.png")
+        for out in (tmp_path / name, tmp_path / f"{name} again"):
+            studio.detect(tmp_path / f"{name}.png", blobs, out, areas=areas)
+            assert (reds(out)["all"]["count"], reds(out)["all"]["per_hectare"]) == ("12", density)
+            areas = out / "area_counts.geojson"
+    with pytest.raises(studio.NadirError, match="drawn on stated"):
+        studio.detect(tmp_path / "plain.png", blobs, tmp_path / "other", areas=areas)
 
 
 def test_corrected_labels_go_out_on_the_map(tmp_path):

@@ -105,7 +105,8 @@ def test_scale_and_thorough_are_printed_recorded_and_compared(data, blobs, tmp_p
     settings = study.models[1].settings
     assert (settings["scale"], settings["thorough"]) == (2, True)
     assert settings["scales"] == [{"scale": 2, "source": "given", "images": 2}]
-    assert "at scale 2. Only blobs" in " ".join(study.unfair)
+    name = study.models[1].name
+    assert f"and {name} at scale 2. Only {name} is thorough." in " ".join(study.unfair)
     assert "for video" in nadir("detect", data, *options, "--line", "0,0,9,9", status=1).err
 
 
