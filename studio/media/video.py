@@ -144,7 +144,7 @@ class _SoundTrack:
         self.stream = file.add_stream("aac", SAMPLE_RATE) if self.next else None
 
     def write_until(self, seconds: Fraction) -> None:
-        while self.stream and self.next and self.next.time < seconds:
+        while self.stream and self.next and (self.next.time or 0) < seconds:
             self.file.mux(self.stream.encode(self.next))
             self.next = next(self.sound, None)
 

@@ -135,7 +135,7 @@ def _texture(grey: Pixels) -> Pixels:
     """
     detail = cv2.subtract(grey, cv2.blur(grey, (15, 15)), dtype=cv2.CV_32F)
     contrast = cv2.blur(np.abs(detail), (15, 15)) + NOISE
-    return np.asarray(cv2.add(cv2.divide(detail, contrast, scale=40), 128.0, dtype=cv2.CV_8U))
+    return np.asarray(128 + 40 * detail / contrast).round().clip(0, 255).astype(np.uint8)
 
 
 def _ground_points(grey: Pixels, objects: Array) -> Array:
