@@ -22,8 +22,13 @@ def one_per_object(found: sv.Detections, class_names: Sequence[str]) -> sv.Detec
     if not len(found):
         return found
     assert found.class_id is not None
-    is_person = [bool(PERSON.search(name.casefold().replace("_", " "))) for name in class_names]
-    return suppress(found, np.array(is_person, dtype=int)[found.class_id], SAME_OBJECT_IOU)
+    return suppress(found, person_flags(class_names)[found.class_id], SAME_OBJECT_IOU)
+
+
+def person_flags(class_names: Sequence[str]) -> NDArray[np.integer]:
+    """Return 1 for each class that is a kind of person, and 0 for the others."""
+    names = (name.casefold().replace("_", " ") for name in class_names)
+    return np.array([bool(PERSON.search(name)) for name in names], dtype=int)
 
 
 def suppress(found: sv.Detections, groups: NDArray[np.integer], iou: float) -> sv.Detections:

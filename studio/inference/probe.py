@@ -17,7 +17,7 @@ from backends.common.box_ops import xyxy_sides
 from backends.common.detections import above, joined, take
 from studio.common.scales import ChosenScale
 from studio.inference.grid import MIN_SCALE, tile_grid
-from studio.inference.scale import stepped
+from studio.inference.scale import STEP, stepped
 from studio.inference.tiling import Passes
 
 GLANCE_SIDE = 640
@@ -34,6 +34,7 @@ TOO_SMALL = 0.05
 """Octaves that are let pass, beside the estimate's own error. Large objects do less harm."""
 MIN_SPREAD = 0.5
 """The least deviation of a class's sizes, in octaves, since a few labels understate it."""
+CHEAP_PIXELS = 1920 * 1080
 FEW_TILES = 16
 """A picture with no more tiles is searched whole, since that pass will probably be kept."""
 SAMPLE_SHARE = 1 / 16
@@ -65,13 +66,19 @@ def probe(passes: Passes) -> ChosenScale:
     if estimate is None:
         return without_evidence(card)
     estimate = _checked(passes, estimate)
-    scale = stepped(card, estimate.factor)
+    scale = stepped(card, _economical(estimate.factor, passes.picture.size))
     size = "about" if scale == card.scale else f"{2**estimate.octaves:.2g} times"
     return ChosenScale(scale, "probe", f"its objects are {size} the size that the model learned")
 
 
 def without_evidence(card: Card) -> ChosenScale:
     return ChosenScale(card.scale, "card", "too few sure boxes to judge the objects' size")
+
+
+def _economical(factor: float, size: tuple[int, int]) -> float:
+    """Enlarge a step less where it is costly, since each step doubles the time."""
+    cheap = max(math.sqrt(CHEAP_PIXELS / math.prod(size)), STEP)
+    return min(factor, max(cheap, factor / STEP))
 
 
 def _from_glance(passes: Passes) -> Estimate | None:

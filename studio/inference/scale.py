@@ -9,8 +9,8 @@ from studio.inference.grid import MAX_SCALE, MIN_SCALE
 from studio.media.resolution import Resolution
 from studio.workspace.models import Model
 
-STEPS_PER_OCTAVE = 2
-MAX_ENLARGEMENT = 2 ** (3 / 2)
+STEP = math.sqrt(2)
+MAX_ENLARGEMENT = STEP**3
 """Relative to the card's scale. More costs much, and shows nothing that the pixels lack."""
 
 
@@ -53,8 +53,8 @@ def scale_for_object(model: Model, class_name: str, length: float) -> float:
 def stepped(card: Card, factor: float) -> float:
     """Multiply the card's scale by the nearest step, so that like images get the same scale."""
     assert card.scale
-    steps = round(STEPS_PER_OCTAVE * math.log2(min(factor, MAX_ENLARGEMENT)))
-    return _within_limits(card.scale * 2 ** (steps / STEPS_PER_OCTAVE)) if steps else card.scale
+    steps = round(math.log(min(factor, MAX_ENLARGEMENT), STEP))
+    return _within_limits(card.scale * STEP**steps) if steps else card.scale
 
 
 def _within_limits(scale: float) -> float:

@@ -25,7 +25,8 @@ class TrainValSplit:
 
 def load_split(plan: Plan) -> TrainValSplit:
     datasets = [_open(version) for version in plan.datasets]
-    if skipped := [reason for dataset in datasets for reason in dataset.skipped]:
+    # A plain folder has no label files, so a file that it skips costs no label.
+    if skipped := [reason for d in datasets if d.format != "folder" for reason in d.skipped]:
         raise NadirError(skipped[0])
     classes = plan.classes or _merged_classes(datasets)
     validation_clips = set(plan.validation_clips)
@@ -44,7 +45,7 @@ def load_split(plan: Plan) -> TrainValSplit:
     # Two datasets may use one name for different images.
     validation = [replace(s, name=f"{i}/{s.name}", split="") for i, s in enumerate(validation)]
     set_aside = replace(datasets[0], classes=classes, samples=validation)
-    notes = [note for dataset in datasets for note in dataset.notes]
+    notes = [note for dataset in datasets for note in (*dataset.notes, *dataset.skipped)]
     return TrainValSplit(classes, training, set_aside, data, notes)
 
 

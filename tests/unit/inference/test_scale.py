@@ -63,6 +63,12 @@ def test_probing_follows_the_objects_size_from_the_cards_scale(side, card_scale,
     assert (chosen.value, chosen.source) == (expected, "probe")
 
 
+def test_a_large_picture_is_enlarged_a_step_less():
+    detector = BlobDetector(object_sizes={"red": ObjectSize(32, 40, 50)})
+    pictures = (Photo(squares(size, 22)) for size in ((640, 400), (1400, 800)))
+    assert [probe(Passes(detector, each, detector.card)).value for each in pictures] == [2, 1.4]
+
+
 @pytest.mark.parametrize("side", [20, 80])
 def test_probing_adds_no_pass_and_is_saved_with_the_boxes(model, tmp_path, tiles_seen, side):
     path = saved(tmp_path / "a.png", squares((2000, 700), side))
