@@ -10,7 +10,9 @@ from backends.common.box_ops import xyxy_iou
 from studio.evaluation.tables import BOX
 from studio.explorer.fields import ATTRIBUTES, relative
 
-SAME_BOX_IOU = 0.3
+SAME_LABEL_IOU = 0.3
+SAME_DETECTION_IOU = 0.5
+"""A run's boxes barely move, and a neighbour must not inherit the tags of one that is hidden."""
 OWN_FIELDS = {"_id", "_cls", "label", "confidence", "bounding_box"}
 
 Stored = dict[str, Any]
@@ -25,7 +27,7 @@ def replace_boxes(
     Also returns the earlier detections that have no row now, if the user has marked them.
     """
     boxes = [relative([row[side] for side in BOX], size) for row in rows]
-    matched_previous = _match_previous(boxes, [row["label"] for row in rows], before)
+    matched_previous = _match_previous(boxes, rows, before)
     detections = []
     for i, (row, box) in enumerate(zip(rows, boxes, strict=True)):
         kept = dict(before[matched_previous[i]]) if i in matched_previous else {}
@@ -59,7 +61,7 @@ def unpack(text: str | None) -> dict[str, list[Stored]]:
 
 
 def _match_previous(
-    boxes: list[list[float]], labels: list[str], before: list[Stored]
+    boxes: list[list[float]], rows: list[dict[str, Any]], before: list[Stored]
 ) -> dict[int, int]:
     """Pair new boxes with earlier ones, best overlap first."""
     if not boxes:
@@ -68,8 +70,10 @@ def _match_previous(
     candidates = []
     for j, old in enumerate(before):
         overlap = xyxy_iou(new, _xyxy([old["bounding_box"]]))
-        for i in np.flatnonzero(overlap >= SAME_BOX_IOU).tolist():
-            candidates.append((overlap[i] + 0.01 * (labels[i] == old.get("label")), i, j))
+        for i in np.flatnonzero(overlap >= SAME_LABEL_IOU).tolist():
+            same_class = rows[i]["label"] == old.get("label")
+            if "confidence" not in rows[i] or _is_same_detection(rows[i], old, overlap[i]):
+                candidates.append((overlap[i] + 0.01 * same_class, i, j))
     pairs: dict[int, int] = {}
     taken = set()
     for _, i, j in sorted(candidates, reverse=True):
@@ -77,6 +81,12 @@ def _match_previous(
             pairs[i] = j
             taken.add(j)
     return pairs
+
+
+def _is_same_detection(row: dict[str, Any], old: Stored, iou: float) -> bool:
+    # One box may be reported for several classes, and a class mapping may rename any of them.
+    same_candidate = row["label"] == old.get("label") or row["confidence"] == old.get("confidence")
+    return same_candidate and iou >= SAME_DETECTION_IOU
 
 
 def _xyxy(boxes: list[list[float]]) -> Any:
