@@ -5,6 +5,8 @@ from typing import Any
 import fiftyone as fo
 import numpy as np
 
+from studio.evaluation.slices import OCCLUSIONS
+
 FIELDS = {"objects": "labels", "a": "model_a", "b": "model_b"}
 REGIONS = "ignored_regions"
 ATTRIBUTES = {
@@ -31,6 +33,8 @@ STATE = "nadir"
 """On each sample: its image's id, and what was last pushed to it."""
 PATCH_TAGS = "patch_tags"
 """On a box: the tags of its patch, which FiftyOne itself loses whenever a view is rebuilt."""
+MOST_CHOICES = 1000
+"""FiftyOne refuses a longer list of classes."""
 
 
 def declare(dataset: Any) -> None:
@@ -45,6 +49,26 @@ def declare(dataset: Any) -> None:
             dataset.add_sample_field(path, fo.BooleanField if kind is bool else fo.StringField)
         path = f"{FIELDS[table]}.detections.{PATCH_TAGS}"
         dataset.add_sample_field(path, fo.ListField, subfield=fo.StringField)
+
+
+def offer_editing(dataset: Any, classes: list[str]) -> None:
+    """Give the App's Annotate tab the labels and their classes, so that it needs no setting up."""
+    field = FIELDS["objects"]
+    earlier = dataset.label_schemas.get(field)
+    schema = earlier or {
+        "type": "detections",
+        "attributes": [
+            {"name": "occlusion", "type": "str", "component": "radio", "values": list(OCCLUSIONS)},
+            {"name": "truncated", "type": "bool", "component": "toggle"},
+        ],
+    }
+    names = list(dict.fromkeys(classes))[:MOST_CHOICES]
+    if names == schema.get("classes"):
+        return
+    schema = schema | {"component": "dropdown", "classes": names}
+    dataset.update_label_schema(field, schema, allow_new_attrs=True)
+    if not earlier:
+        dataset.activate_label_schemas(field)
 
 
 def relative(xyxy: Any, size: tuple[int, int]) -> list[float]:

@@ -13,7 +13,7 @@ from studio.datasets.dataset import Sample
 from studio.evaluation.study import Study
 from studio.explorer.boxes import marked, pack, replace_boxes, unpack
 from studio.explorer.catalog import mirror_for, pair_samples
-from studio.explorer.fields import FIELDS, NAME, REGIONS, STATE, declare, relative
+from studio.explorer.fields import FIELDS, NAME, REGIONS, STATE, declare, offer_editing, relative
 from studio.explorer.pull import labels_in
 from studio.explorer.views import keep_patch_tags, save_views
 from studio.workspace.renditions import rendition
@@ -157,3 +157,4 @@ def _describe(dataset: Any, study: Study) -> None:
             fo.SidebarGroupDocument(name="tags", paths=["tags", "_label_tags"]),
         ]
     dataset.save()
+    offer_editing(dataset, study.truth.classes)

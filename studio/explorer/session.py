@@ -140,6 +140,7 @@ def _load_fiftyone(database: MongoDB) -> None:
         FIFTYONE_DATABASE_URI=database.uri,
         FIFTYONE_DATABASE_NAME="fiftyone",
         FIFTYONE_DO_NOT_TRACK="true",
+        FIFTYONE_LOGGING_LEVEL="WARNING",
         FIFTYONE_SHOW_PROGRESS_BARS="false",
         FIFTYONE_PLUGINS_DIR=str(database.folder / "plugins"),
     )

@@ -14,6 +14,7 @@ import studio
 from studio import NadirError, open_dataset
 from studio.annotation import editing
 from studio.common.progress import quietly
+from studio.evaluation.tables import BOX
 from studio.evaluation.views import saved_views
 from studio.explorer.mongodb import MongoDB
 from studio.explorer.session import Explorer
@@ -58,6 +59,8 @@ def test_each_saved_view_counts_what_the_evaluate_screen_counts(push):
     assert {
         title: len(dataset.load_saved_view(title)) for title in dataset.list_saved_views()
     } == expected
+    assert dataset.active_label_schemas == ["labels"]
+    assert dataset.label_schemas["labels"]["classes"] == study.truth.classes
     assert expected["Fixed by B"] and expected["Occlusion: partial"] and len(expected) == 26
 
 
@@ -148,6 +151,20 @@ def test_tags_of_patches_and_of_a_runs_boxes_outlast_edits_other_runs_and_a_move
     dataset.load_saved_view("Scale: 8-16 px").untag_samples("look again")
     push(folder=moved, threshold=0.9)
     assert tagged_patches() == set()
+
+
+@pytest.mark.parametrize(
+    ("left", "name", "confidence", "inherits"),
+    [(10, "vehicle", 0.2, True), (14, "car", 0.6, False), (10, "van", 0.6, False)],
+)
+def test_a_hidden_detections_tag_goes_to_no_other(push, running, left, name, confidence, inherits):
+    running[0].connect()
+    from studio.explorer.boxes import replace_boxes
+
+    hidden = {"label": "car", "confidence": 0.2, "bounding_box": [0.1] * 4, "tags": ["odd"]}
+    row = dict(zip(BOX, [left, 10, left + 10, 20], strict=True), label=name, confidence=confidence)
+    [shown], shelf = replace_boxes("a", [row], [hidden], (100, 100))
+    assert (shown.tags, shelf) == ((["odd"], []) if inherits else ([], [hidden]))
 
 
 def test_an_edit_made_while_scoring_is_kept_and_scored(push, sample):
