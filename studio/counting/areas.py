@@ -19,8 +19,7 @@ from studio.common.words import counted
 from studio.counting.geodesy import Points, projected
 from studio.datasets.labels import FieldError
 from studio.formats.documents import explained, head_of, read_json
-from studio.formats.map_features import WGS84
-from studio.formats.map_features import crs_of as crs_of
+from studio.formats.map_features import WGS84, crs_of
 
 NAME_KEYS = ("name", "label", "title")
 NUMBER_KEYS = ("id", "fid")
