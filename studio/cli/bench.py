@@ -24,6 +24,7 @@ BENCHMARKS = {
     "growth": "memory",
     "editor": "page",
     "heatmaps": "heatmaps",
+    "scale": "scale",
 }
 """The module that holds the function of each name."""
 USUAL = ["runtimes", "latency"]
@@ -32,11 +33,11 @@ USUAL_MODEL = "bpim-n"
 
 def bench(
     names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(BENCHMARKS)}.")] = None,
-    dataset: Annotated[str, Option(help="Images, for `runtimes` and `heatmaps`.")] = "sample",
+    dataset: Annotated[str, Option(help="Images: for runtimes, heatmaps, scale.")] = "sample",
     model: Annotated[
         str | None, Option(help=f"By default {USUAL_MODEL}, and all bundled ones for `heatmaps`.")
     ] = None,
-    images: Annotated[int, Option(min=1, help="How many `heatmaps` takes of the dataset.")] = 12,
+    images: Annotated[int, Option(min=1, help="How many, for `heatmaps` and `scale`.")] = 12,
     video: Annotated[Path | None, Option(help="A short video, for `video`.")] = None,
     repeats: Annotated[int, Option(min=1, max=5)] = 5,
     as_json: AsJson = False,
@@ -50,7 +51,10 @@ def bench(
         raise NadirError(f"No benchmark is called {min(unknown)}; choose {', '.join(BENCHMARKS)}.")
     source = str(locate(dataset))
     weights = find_model(model or USUAL_MODEL).source
-    options: dict[str, Any] = {"heatmaps": {"every_model": model is None, "images": images}}
+    options: dict[str, Any] = {
+        "heatmaps": {"every_model": model is None, "images": images},
+        "scale": {"images": images},
+    }
     results = {}
     with tempfile.TemporaryDirectory() as scratch, working() as progress:
         # Saved predictions would make it meaningless, and its files do not belong in the workspace.

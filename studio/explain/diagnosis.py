@@ -59,6 +59,8 @@ def diagnose(seen: Sighting, card: Card, threshold: float) -> str:
         return _joined(f"It proposed no box here{edge}.", instead)
     candidate = _as_reported(seen.candidate, seen.found)
     first = f"Its best candidate is {_described(candidate, seen, card)}"
+    if _described(candidate, seen, card) in instead:
+        instead = ""
     cause = _cause(candidate, seen, card, threshold)
     return _joined(f"{first}: {cause}.", instead, _class_scores(seen, candidate, card))
 

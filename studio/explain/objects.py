@@ -100,7 +100,8 @@ def explain_object(
     cut = bool(xyxy_coverage(box, np.array(tile[:4])) < 0.999)
     sighting = Sighting(box, classes, found, shown, look.row, np.array(scores), cut, model.thorough)
     heatmap = _object_map(model, picture, look, settings, progress)
-    return replace(heatmap, diagnosis=diagnose(sighting, card, threshold))
+    unknown = "" if class_ids(card, names) else f"It has no class {names[0]}. "
+    return replace(heatmap, diagnosis=unknown + diagnose(sighting, card, threshold))
 
 
 def _within(xyxy: Sequence[float], path: Path) -> Rows:

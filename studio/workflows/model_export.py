@@ -1,6 +1,7 @@
 """A model as an ONNX file, in full precision or in eight bits."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from backends.common.checkpoint import load_checkpoint
@@ -37,8 +38,10 @@ def export_model(
     from backends.runtimes.quantise import quantise
 
     dataset = open_dataset(int8)
+    # The scores were measured at full precision.
+    card = replace(model.card, name=stem, scores=[])
     with tempfile.TemporaryDirectory() as scratch:
-        export_onnx(network, model.card, full := Path(scratch, "full.onnx"))
+        export_onnx(network, card, full := Path(scratch, "full.onnx"))
         quantise(full, path, _tiles(model, dataset))
     return [f"{path} is written.", _cost(spec, path, dataset, progress)]
 

@@ -242,6 +242,8 @@ def test_the_sentence_uses_the_threshold_that_it_is_given(yolo, tile):
     assert f"under the threshold of {score + 0.02:.2f}" in heatmap.diagnosis
     confused = explain_object(yolo, tile, cars(yolo, tile)[0], ["bicycle"]).diagnosis
     assert "best candidate is bicycle" in confused and "It reported car at" in confused
+    foreign = explain_object(yolo, tile, cars(yolo, tile)[0], ["boat"]).diagnosis
+    assert foreign.startswith("It has no class boat. It reported car at")
 
 
 def test_without_tiles_the_map_is_of_the_letterboxed_input(yolo, tmp_path):

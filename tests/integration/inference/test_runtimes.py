@@ -142,6 +142,8 @@ def test_an_exported_file_is_a_model_with_its_card_and_int8_reports_its_cost(sam
         .value
         > -8
     )
+    small = find_model(str(tmp_path / "yolov5n-p2-int8.onnx"))
+    assert small.name == "yolov5n-p2-int8" and not small.card.scores
     assert (tmp_path / "yolov5n-p2-int8.onnx").stat().st_size < (
         tmp_path / "yolov5n-p2.onnx"
     ).stat().st_size / 2

@@ -64,5 +64,10 @@ def test_a_box_that_the_second_view_weakened_is_not_put_down_to_the_tiles():
     assert "mirrored view" in said([*BOX, 0.4, 0], [[*BOX, 0.2, 0]], thorough=True)
 
 
+def test_a_badly_placed_box_is_described_once():
+    row = [*ASIDE, 0.6, 0]
+    assert said(row, [row]).count("car at 0.60") == 1
+
+
 def test_the_score_on_screen_decides_where_runtimes_differ():
     assert "car at 0.29 (overlap 1.00): it is under" in said([*BOX, 0.31, 0], [[*BOX, 0.29, 0]])
