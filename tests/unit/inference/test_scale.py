@@ -65,7 +65,8 @@ def test_probing_follows_the_objects_size_from_the_cards_scale(side, card_scale,
 
 def test_a_large_picture_is_enlarged_a_step_less():
     detector = BlobDetector(object_sizes={"red": ObjectSize(32, 40, 50)})
-    pictures = (Photo(squares(size, 22)) for size in ((640, 400), (1400, 800)))
+    # The objects of both ask for a scale of about 2.
+    pictures = (Photo(squares(*each)) for each in (((800, 400), 24), ((1400, 800), 28)))
     assert [probe(Passes(detector, each, detector.card)).value for each in pictures] == [2, 1.4]
 
 
