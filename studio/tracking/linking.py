@@ -14,9 +14,9 @@ from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from backends.common.box_ops import xyxy_area, xyxy_coverage
+from studio.inference.objects import person_flags
 from studio.tracking.camera import Array
 from studio.tracking.ground import GroundPath, ground_paths
-from studio.tracking.tracker import person_flags
 from studio.tracking.tracks import TRACK_CONFIDENCE, Tracks
 
 CONFIRMATION = 3

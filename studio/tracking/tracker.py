@@ -15,7 +15,7 @@ from scipy.optimize import linear_sum_assignment
 from backends.common.box_ops import xyxy_iou, xyxy_to_cxcywh
 from backends.common.detections import take
 from backends.detector import Pixels
-from studio.inference.objects import PERSON, one_per_object
+from studio.inference.objects import one_per_object, person_flags
 from studio.tracking.camera import Array, CameraMotion, project
 
 PATIENCE = 20
@@ -28,11 +28,6 @@ OTHER_KIND = 0.5
 """What it adds to that difference if one is a person and the other a thing."""
 ECHO_IOU = 0.3
 """A faint box that overlaps a tracked one by this much starts no track."""
-
-
-def person_flags(class_names: Sequence[str]) -> Array:
-    names = (name.casefold().replace("_", " ") for name in class_names)
-    return np.array([bool(PERSON.search(name)) for name in names])
 
 
 @dataclass(eq=False)
