@@ -51,7 +51,7 @@ def test_a_threshold_belongs_to_one_side_and_its_run(studio, visit):
     expect(user.picker("Model B")).to_have_value("bpim-n (scale 0.5)")
     user.sees("bpim-n (scale 0.5) · ")
     user.page.go_back()
-    expect(user.picker("Scale")).to_have_value("As on the model's card")
+    expect(user.picker("Scale")).to_have_value("Auto")
     expect(user.picker("Model B")).to_have_value("bpim-n")
 
 

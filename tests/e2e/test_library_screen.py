@@ -69,6 +69,7 @@ def test_runs_are_added_edited_and_removed_only_when_confirmed(studios, home, vi
     user.settle()
     user.page.reload()
     card.to_have_value("keep")
+    user.sees("at a scale chosen for each image")
     user.type_into("Card of", "kep")
     user.sees("No model is called kep")
     card.to_have_value("keep")
