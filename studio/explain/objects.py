@@ -124,7 +124,7 @@ def _windows_for(box: Rows, own: Window, grid: list[Tile], overview: Window) -> 
 
 def _detections(model: Model, picture: Picture, window: Window) -> sv.Detections:
     [found] = detector_of(model).detect([picture.read(window)], SCORING_THRESHOLD)
-    return replace(found, xyxy=to_image(found.xyxy, window))
+    return replace(found, xyxy=to_image(as_rows(found)[:, :4], window))
 
 
 def _look(
