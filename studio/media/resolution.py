@@ -40,7 +40,7 @@ def resolution_of(path: Path) -> Resolution | None:
     path = path.absolute()
     for read in (_from_map, _from_drone, _from_dota):
         # Whoever reads the pixels reports a damaged file. Here it only states nothing.
-        with suppress(NadirError, OSError, ValueError, SyntaxError):
+        with suppress(NadirError, OSError, ValueError, TypeError, SyntaxError):
             found = read(path)
             if found and PLAUSIBLE[0] <= found.metres_per_pixel <= PLAUSIBLE[1]:
                 return found
@@ -76,9 +76,10 @@ def _from_drone(path: Path) -> Resolution | None:
         size = image.size
     focal_length = exif.get(ExifTags.Base.FocalLengthIn35mmFilm)
     zoom = exif.get(ExifTags.Base.DigitalZoomRatio)
-    taken = [exif.get(ExifTags.Base.ExifImageWidth), exif.get(ExifTags.Base.ExifImageHeight)]
+    sides = (ExifTags.Base.ExifImageWidth, ExifTags.Base.ExifImageHeight)
+    taken = [exif.get(side, 0) for side in sides]
     # An editor keeps the tags of a photo that it crops, and they then describe another view.
-    is_edited = all(taken) and sorted(taken) != sorted(size)
+    is_edited = all(taken) and set(taken) != set(size)
     if not focal_length or is_edited or (zoom and zoom > 1):
         return None
     # A 16:9 photo is a strip of a 4:3 sensor, whose whole diagonal the focal length refers to.
