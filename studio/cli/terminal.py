@@ -33,7 +33,7 @@ Scale = Annotated[
         parser=parse_scale,
         metavar="auto|X",
         show_default="auto",
-        help="Resize images by this first: above 1 for tiny objects, below for large.",
+        help="Resize images by this first: above 1 for tiny objects, below 1 for large ones.",
     ),
 ]
 Thorough = Annotated[
