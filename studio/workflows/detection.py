@@ -1,7 +1,7 @@
 """From an image, a folder or a video to result files."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -107,7 +107,7 @@ def detect(
             chosen.card.classes, dataset, format, previews, folder.path
         )
         folder.check_images(dataset.by_name, [*planned, *(by_area.files if by_area else ())])
-    outcomes = _wanted(_outcomes(chosen, dataset.samples, runtime, ray), run)
+    outcomes = _confident(_outcomes(chosen, dataset.samples, runtime, ray), run.confidence)
     predictions = gathered(chosen, outcomes, len(dataset.samples), progress)
     skipped = [*unread, *dataset.skipped, *predictions.failed.values()]
     result = Detected(predictions, skipped=skipped, threshold=threshold)
@@ -245,12 +245,17 @@ def _outcomes(
     return predict_on_ray(model, samples, runtime, ray)
 
 
-def _wanted(outcomes: Iterator[Outcome], run: Record) -> Iterator[Outcome]:
+def _confident(outcomes: Iterator[Outcome], confidence: float) -> Iterator[Outcome]:
     for sample, found in outcomes:
-        if not isinstance(found, NadirError):
-            found = above(found, run.confidence)
-            found = without_classes(found, run.card.classes, run.settings.left_out)
-        yield sample, found
+        yield sample, found if isinstance(found, NadirError) else above(found, confidence)
+
+
+def _without(predictions: Predictions, left_out: Collection[str]) -> Predictions:
+    by_image = {
+        name: without_classes(found, predictions.classes, left_out)
+        for name, found in predictions.by_image.items()
+    }
+    return replace(predictions, by_image=by_image)
 
 
 def _write_images(
@@ -263,11 +268,13 @@ def _write_images(
 ) -> None:
     """Write the images' files, and add the counts and notes to `result`."""
     run = folder.run
-    objects = objects_in(result.predictions, result.threshold)
+    left_out = run.settings.left_out
+    # Each object gets its class first, or a van that is left out would come back as a car.
+    objects = _without(objects_in(result.predictions, result.threshold), left_out)
     result.counts = totals(objects)
     result.notes += image_results.overlap_notes(objects, dataset)
-    if run.format in FOR_PEOPLE:
-        result.predictions = objects
+    is_for_people = run.format in FOR_PEOPLE
+    result.predictions = objects if is_for_people else _without(result.predictions, left_out)
     with draft_folder(folder.path) as draft:
         PREDICTION_WRITERS[run.format].write_predictions(result.predictions, dataset, draft)
         written = {
@@ -276,10 +283,10 @@ def _write_images(
             "scales": objects.scales,
             "predictions": files_in(draft),
         }
-        if run.format in FOR_PEOPLE:
-            image_results.write_counts(objects, run.settings.left_out, draft)
+        if is_for_people:
+            image_results.write_counts(objects, left_out, draft)
         if by_area:
-            result.areas = by_area.write(objects, run.settings.left_out, result.threshold, draft)
+            result.areas = by_area.write(objects, left_out, result.threshold, draft)
             result.notes += by_area.notes
         if previews:
             image_results.write_previews(objects, dataset, draft, progress)

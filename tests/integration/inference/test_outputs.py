@@ -202,6 +202,12 @@ def test_people_get_one_box_for_an_object_and_scorers_every_class(
     assert studio.detect(data, blobs, out, format="coco").counts == {"red": 2}
     assert len(json.loads((out / "detections.json").read_text())) == 4
 
+    # An object of a class that is left out does not come back under its second class.
+    assert studio.detect(data, blobs, out, leave_out=["red"]).counts == {}
+    assert read_csv(out / "detections.csv") == []
+    assert studio.detect(data, blobs, out, format="coco", leave_out=["red"]).counts == {}
+    assert len(json.loads((out / "detections.json").read_text())) == 2
+
 
 def test_a_videos_results_replace_only_its_own(tmp_path, blobs):
     source = film(tmp_path / "flight.mov", [SCENE] * 3)
