@@ -1,5 +1,6 @@
 """The polygons that objects are counted in, from GeoJSON or a GeoPackage."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from studio.formats.documents import explained, head_of, read_json
 from studio.formats.map_features import WGS84, crs_of
 
 NAME_KEYS = ("name", "label", "title")
-NUMBER_KEYS = ("id", "fid")
+NUMBER_KEY = re.compile(r"(.*[_ ])?(f?id|no|nr|num|number)")
 PIXELS_OF = "pixels_of"
 """The member of a GeoJSON file that names the photo in whose pixels its polygons are."""
 SET_THE_SYSTEM = "set the layer's system in your GIS, and export it again."
@@ -58,7 +59,7 @@ def read_areas(path: Path) -> Areas:
     kept = [(outline, properties) for outline, properties in shapes if not outline.is_empty]
     if not kept:
         raise NadirError(f"{path.name} holds no polygons; draw the areas as polygons.")
-    names = distinct(_name(properties, i) for i, (_, properties) in enumerate(kept, 1))
+    names = distinct(_names([properties for _, properties in kept]))
     members = [Area(name, outline) for name, (outline, _) in zip(names, kept, strict=True)]
     others = len(shapes) - len(kept)
     notes = [f"Not a polygon, so no area: {counted(others, 'shape')} of {path.name}."]
@@ -88,14 +89,30 @@ def distinct(names: Iterable[str]) -> list[str]:
     return unique
 
 
-def _name(properties: dict[str, Any], place: int) -> str:
-    """Take a field that is called a name, or else the first text, or else a number."""
-    given = {str(key).lower(): value for key, value in properties.items()}
-    texts = (value for value in given.values() if isinstance(value, str))
-    for value in (*map(given.get, NAME_KEYS), *texts, *map(given.get, NUMBER_KEYS)):
-        if value is not None and str(value).strip() not in ("", "nan"):
-            return str(value).strip()
-    return f"Area {place}"
+def _names(rows: list[dict[str, Any]]) -> list[str]:
+    """Name each area by a field that is called a name, or else by a text or an id.
+
+    Of those, a field that tells the areas apart comes before one that they share, such as a crop.
+    """
+    filled = [
+        {str(key).lower(): value for key, value in row.items() if _text(value)} for row in rows
+    ]
+    texts = [key for row in filled for key, value in row.items() if isinstance(value, str)]
+    numbers = [key for row in filled for key in row if NUMBER_KEY.fullmatch(key)]
+    others = sorted(dict.fromkeys(texts + numbers), key=lambda key: not _tells_apart(key, filled))
+    return [
+        next((_text(row[key]) for key in (*NAME_KEYS, *others) if key in row), f"Area {place}")
+        for place, row in enumerate(filled, 1)
+    ]
+
+
+def _tells_apart(key: str, rows: list[dict[str, Any]]) -> bool:
+    return len({_text(row[key]) for row in rows if key in row}) == len(rows)
+
+
+def _text(value: object) -> str:
+    text = "" if value is None else str(value).strip()
+    return "" if text == "nan" else text
 
 
 def _geojson_features(path: Path) -> tuple[list[Feature], str]:
@@ -141,11 +158,11 @@ def _geopackage_features(path: Path) -> Iterator[Feature]:
     except (DataSourceError, DataLayerError):
         raise NadirError(f"{path.name} is damaged or no GeoPackage; export it again.") from None
     for layer, (facts, _, outlines, columns) in zip(layers, tables, strict=True):
-        features = []
-        for i, outline in enumerate(shapely.from_wkb(outlines, on_invalid="ignore")):
-            row = {name: column[i] for name, column in zip(facts["fields"], columns, strict=True)}
-            name = _name(row, i + 1)
-            features.append((outline, {"name": f"{layer}: {name}" if layers[1:] else name}))
+        fields = dict(zip(facts["fields"], columns, strict=True))
+        rows = [{key: column[i] for key, column in fields.items()} for i in range(len(outlines))]
+        prefix = f"{layer}: " if layers[1:] else ""
+        named = [{"name": prefix + name} for name in _names(rows)]
+        features = list(zip(shapely.from_wkb(outlines, on_invalid="ignore"), named, strict=True))
         yield from _in_wgs84(features, facts["crs"], path)
 
 

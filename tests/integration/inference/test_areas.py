@@ -13,7 +13,7 @@ from shapely.geometry import mapping, shape
 
 import studio
 from studio.annotation.editing import name_class
-from studio.counting.areas import Area, Areas
+from studio.counting.areas import Area, Areas, read_areas
 from tests.edits import change, label
 from tests.helpers import nadir, painted, read_csv, write
 from tests.integration.inference.test_rasters import geotiff
@@ -208,3 +208,13 @@ def test_the_layers_of_a_geopackage_name_their_areas(blobs, tmp_path):
     features = json.loads((tmp_path / "out/area_counts.geojson").read_text())["features"]
     counts = {each["properties"]["name"]: each["properties"]["count_red"] for each in features}
     assert counts == {"fields: all": 12, "woods: all": 12}
+
+
+@pytest.mark.parametrize("file", ["plots.gpkg", "plots.geojson"])
+def test_areas_are_named_by_the_field_that_tells_them_apart(tmp_path, file):
+    shapes = shapely.to_wkb([on_map(outline, UTM) for _, outline in PLOTS[:2]])
+    fields = {"crop": np.array(["oats"] * 2, object), "yield": [3.5, 4.0], "PLOT_ID": [11, 12]}
+    columns = [np.asarray(column) for column in fields.values()]
+    path = tmp_path / file
+    pyogrio.raw.write(path, shapes, columns, list(fields), crs=UTM, geometry_type="Polygon")
+    assert [area.name for area in read_areas(path).members] == ["11", "12"]
