@@ -13,6 +13,7 @@ from backends.common.detections import CORNERS, above, detections_of
 from backends.common.errors import NadirError
 from studio.common.palette import CLASS_COLOURS
 from studio.common.progress import Progress
+from studio.common.scales import ChosenScale
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Labels
 from studio.datasets.predictions import Predictions
@@ -97,16 +98,10 @@ def image_scene(choice: Choice, sides: Container[str], progress: Progress, judge
 
 
 def _notes(sample: Sample, models: dict[str, Predictions]) -> list[str]:
-    notes = []
-    for side, model in models.items():
+    notes = scale_notes({side: model.scales.get(sample.name) for side, model in models.items()})
+    for model in models.values():
         if model.card and sample.content_hash in model.card.trained_on:
             notes.append(f"{model.name} trained on this image.")
-        chosen = model.scales.get(sample.name)
-        # With two runs, a scale that Nadir did not choose is in the title or on the card.
-        if chosen and len(models) == 1:
-            notes.append(str(chosen))
-        elif chosen and chosen.source in ("resolution", "probe"):
-            notes.append(f"{side.upper()} is at scale {chosen.value:g}.")
         if len(found := model.by_image[sample.name]) > MOST_SHOWN:
             assert found.confidence is not None
             lowest = np.sort(found.confidence)[-MOST_SHOWN]
@@ -115,6 +110,20 @@ def _notes(sample: Sample, models: dict[str, Predictions]) -> list[str]:
                 "count here; the download has them."
             )
     return notes
+
+
+def scale_notes(scales: dict[str, ChosenScale | None]) -> list[str]:
+    """Say why one run has its scale. Of two, name both scales if Nadir chose either."""
+    known = {side: chosen for side, chosen in scales.items() if chosen}
+    if len(scales) == 1:
+        return [str(chosen) for chosen in known.values()]
+    if not any(chosen.source in ("resolution", "probe") for chosen in known.values()):
+        return []
+    return [
+        f"{side.upper()} is at scale {chosen.value:g}."
+        for side, chosen in known.items()
+        if chosen.value
+    ]
 
 
 def _title(side: str, run: Run) -> Json:

@@ -74,7 +74,7 @@ def build(frame: Frame) -> None:
             **image_scene(choice, sides, progress, judged=False),
             areas=areas_scene(choice),
             measurable=_measurable(choice.runs[sides[0]]),
-            saves=True,
+            saves=choice.runs[sides[0]].is_model,
         )
 
     def show_settings(progress: Progress, choice: Choice) -> Updates:

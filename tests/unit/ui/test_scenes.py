@@ -5,9 +5,10 @@ import json
 import numpy as np
 
 from backends.common.detections import CORNERS, detections_of
+from studio.common.scales import ChosenScale
 from studio.datasets.labels import Label, Labels
 from studio.evaluation.columns import Boxes
-from studio.ui.scenes import box_rows, label_rows
+from studio.ui.scenes import box_rows, label_rows, scale_notes
 
 DIAMOND = [5, 0, 10, 5, 5, 10, 0, 5]
 
@@ -28,3 +29,8 @@ def test_upright_boxes_and_labels_carry_nothing_more():
     labels = Labels.of([Label([0, 0, 10, 10], 0, corners=DIAMOND), Label([0, 0, 4, 4], 1)])
     rows = json.loads(json.dumps(label_rows(labels, np.array([True, False])), allow_nan=False))
     assert rows == [[0, 0, 10, 10, 0, 1, *DIAMOND], [0, 0, 4, 4, 1, 0]]
+
+
+def test_a_comparison_also_names_the_scale_of_a_run_that_fell_back_on_its_card():
+    scales = {"a": ChosenScale(0.5, "probe", ""), "b": ChosenScale(1.4, "card", "")}
+    assert scale_notes(scales) == ["A is at scale 0.5.", "B is at scale 1.4."]
