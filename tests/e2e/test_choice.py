@@ -77,14 +77,14 @@ def test_a_click_while_the_next_image_loads_is_about_the_image_on_screen(studio,
     held[0].continue_()
 
 
-BACK_ON_EACH_CHANGE_OF_TAB = """(steps) => new Promise((done) => {
-    const back = () => (steps-- ? history.back() : done());
+BACK_ON_EACH_CHANGE_OF_TAB = """(steps) => {
+    const back = () => steps-- > 0 && history.back();
     new MutationObserver(back).observe(
         document.querySelector("#screens [role=tablist]"),
         { subtree: true, attributeFilter: ["aria-selected"] },
     );
     back();
-})"""
+}"""
 
 
 def test_a_screen_is_never_blank_and_back_keeps_up_with_a_quick_hand(studio, visit):
