@@ -32,6 +32,9 @@ UNSEEN_SMALL = 0.3
 TOO_LARGE = 0.3
 TOO_SMALL = 0.05
 """Octaves that are let pass, beside the estimate's own error. Large objects do less harm."""
+FAR_TOO_LARGE = 2.0
+FAR_ERROR = 0.2
+"""Objects that far too large come in pieces, so a few boxes then count as much as many."""
 MIN_SPREAD = 0.5
 """The least deviation of a class's sizes, in octaves, since a few labels understate it."""
 CHEAP_PIXELS = 1920 * 1080
@@ -55,7 +58,8 @@ class Estimate(NamedTuple):
     @property
     def factor(self) -> float:
         """By how much to change the card's scale: only as far as the evidence surely reaches."""
-        slack = self.error + (TOO_LARGE if self.octaves > 0 else TOO_SMALL)
+        error = min(self.error, FAR_ERROR) if self.octaves > FAR_TOO_LARGE else self.error
+        slack = error + (TOO_LARGE if self.octaves > 0 else TOO_SMALL)
         return float(2 ** -math.copysign(max(abs(self.octaves) - slack, 0), self.octaves))
 
 

@@ -35,6 +35,8 @@ def scale_for_resolution(card: Card, resolution: Resolution) -> ChosenScale:
         f"and the model learned at {_as_length(card.metres_per_pixel)}"
     )
     factor = resolution.metres_per_pixel / card.metres_per_pixel
+    if factor > MAX_ENLARGEMENT * STEP:
+        reason += ", so its objects may be too small to find at any scale"
     return ChosenScale(stepped(card, factor), "resolution", reason)
 
 

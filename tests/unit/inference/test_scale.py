@@ -63,6 +63,12 @@ def test_probing_follows_the_objects_size_from_the_cards_scale(side, card_scale,
     assert (chosen.value, chosen.source) == (expected, "probe")
 
 
+def test_a_few_boxes_suffice_where_they_are_far_too_large():
+    detector = BlobDetector(object_sizes={"red": ObjectSize(8, 20, 60)})
+    three = Photo(squares((1500, 400), 120))
+    assert probe(Passes(detector, three, detector.card)).value == 0.25
+
+
 def test_a_large_picture_is_enlarged_a_step_less():
     detector = BlobDetector(object_sizes={"red": ObjectSize(32, 40, 50)})
     # The objects of both ask for a scale of about 2.
@@ -193,6 +199,7 @@ def test_dotas_header_sets_the_scale_even_after_the_image_was_probed(model, tmp_
     for header, expected in (("null", 1), ("0.2", 2), ("2.68e-06", 1), ("30", 2.8)):
         write(tmp_path / "labelTxt/P1.txt", f"imagesource:GoogleEarth\r\ngsd:{header}\r\n")
         assert predict(model, [Sample("P1", path)]).scales["P1"].value == expected
+    assert "too small to find" in str(scale_of(model, path))
     assert "a pixel is 30 m by the gsd in P1.txt" in str(scale_of(model, path))
 
 
