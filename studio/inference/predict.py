@@ -193,8 +193,9 @@ def save(
 
 
 def saved_boxes(model: Model, sample: Sample, runtime: str) -> sv.Detections | None:
-    chosen = known_scale(model, sample)
-    return chosen and cache.get(cache_key(model.scaled(chosen.value), runtime), _hash_of(sample))
+    if not (chosen := known_scale(model, sample)):
+        return None
+    return cache.get(cache_key(model.scaled(chosen.value), runtime), _hash_of(sample))
 
 
 def is_saved(model: Model, sample: Sample) -> bool:

@@ -54,7 +54,8 @@ def as_on_card(request: Request, model: str) -> Request:
     if not card.stages:
         raise NadirError(f"The card of {card.name} holds no recipe; Nadir did not train it.")
     last = card.stages[-1]
-    recipe = {"scale": 1.0} | last.recipe | ({} if request.minutes else {"steps": card.steps})
+    recipe = last.recipe | ({} if request.minutes else {"steps": card.steps})
+    recipe.setdefault("scale", 1.0)
     keeps_scale = request.settings.keys().isdisjoint({"scale", "size", "inputs", "source_tile"})
     return replace(
         request,
