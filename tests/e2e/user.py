@@ -124,7 +124,9 @@ class User:
         self.open("Library")
         self.page.locator("#dataset-path :is(input, textarea)").fill(str(folder))
         self.click("Add the folder")
-        expect(self.picker("Dataset")).to_have_value(folder.name)
+        # Another test may have given the shared studio a folder of the same name.
+        numbered = re.compile(rf"^{re.escape(folder.name)}(-\d+)?$")
+        expect(self.picker("Dataset")).to_have_value(numbered)
 
     def stage(self, screen):
         stage = self.page.locator(f"#{screen} .stage[data-ready=true]")
