@@ -69,7 +69,7 @@ def test_it_finds_over_half_of_the_samples_objects(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", BUNDLED)
 def test_it_scores_on_the_holdout_what_its_card_says(holdout, name):
-    """Cards are scored at their own scale and in float32, which the default runtime is not on every CPU."""
+    """Cards are scored at their own scale and in float32, and the defaults are neither."""
     scale = find_model(name).card.scale
     metrics = studio.evaluate(holdout, name, runtime="onnx", scale=scale).models[0].metrics
     assert metrics["AP50"] >= 22
