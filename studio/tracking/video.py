@@ -15,6 +15,7 @@ from studio.media.video import video_info, writing_video
 from studio.tracking.drawing import drawn_frames
 from studio.tracking.ground import check_metres_per_pixel, ground_notes
 from studio.tracking.lines import Line
+from studio.tracking.sight import sight_notes
 from studio.tracking.store import TrackStore, cancellation
 from studio.tracking.tables import TABLE_WRITERS, Measurements
 from studio.workspace.models import Model
@@ -86,7 +87,8 @@ def analyse_video(
         raise stop
     for file in files.partial:
         file.unlink(missing_ok=True)
-    return VideoSummary(measured.tracks.objects, _report(measured), ground_notes(tracks))
+    notes = [*ground_notes(tracks), *sight_notes(tracks, lines)]
+    return VideoSummary(measured.tracks.objects, _report(measured), notes)
 
 
 def write_files(

@@ -18,6 +18,7 @@ from studio.datasets.revisions import Json
 from studio.media.video import read_frames, video_info, writing_video
 from studio.tracking.ground import check_metres_per_pixel, ground_notes
 from studio.tracking.lines import Line, find_crossings, line_of
+from studio.tracking.sight import sight_notes
 from studio.tracking.store import TrackStore, video_folder
 from studio.tracking.tables import TABLE_WRITERS, Measurements
 from studio.tracking.video import VideoFiles, write_video
@@ -55,6 +56,7 @@ def video_scene(choice: Choice, sides: Iterable[str], progress: Progress) -> Jso
         for side, store in stores.items()
         if playable.exists() and _saved_file(store)
     ]
+    name_the_sides(models)
     is_whole = len(models) == len(stores) and not any(model["part"] for model in models)
     return {
         "address": choice.address,
@@ -70,6 +72,16 @@ def video_scene(choice: Choice, sides: Iterable[str], progress: Progress) -> Jso
         "stopped": "" if is_whole else choice.image,
         "palette": CLASS_COLOURS,
     }
+
+
+def name_the_sides(models: list[Json]) -> None:
+    """Start each note that holds for only one run, such as its scale, with that run's side."""
+    every = [model["notes"] for model in models]
+    for model in models:
+        model["notes"] = [
+            note if all(note in notes for notes in every) else f"{model['side'].upper()}: {note}"
+            for note in model["notes"]
+        ]
 
 
 def video_download(choice: Choice, side: str, kind: str, progress: Progress) -> Path:
@@ -193,7 +205,7 @@ def _described(store: TrackStore, lines: list[Line]) -> Json:
             for track, path in measured.paths.items()
         ],
         "crossings": [each._asdict() for each in find_crossings(measured.paths, lines)],
-        "notes": [tracks.scale, *ground_notes(tracks)],
+        "notes": [tracks.scale, *ground_notes(tracks), *sight_notes(tracks, lines)],
     }
 
 

@@ -92,7 +92,10 @@ def test_counts_and_speeds_are_right_under_pan_turn_and_zoom(
     assert last.pixels[y, x].min() > 225 > frames[-1][y, x].min()
 
     monkeypatch.delattr(store, "track_video")
-    nadir(*command, "--line", "100,30,100,200", "--confidence", 0.5, "--leave-out", "blue")
+    lines = ["--line", "100,30,100,200", "--line", "0,900,400,900", "--line", "150,120,950,120"]
+    notes = nadir(*command, *lines, "--confidence", 0.5, "--leave-out", "blue").err
+    assert "Line 2 is never in view" in notes and "of line 3 is out of view" in notes
+    assert "line 1" not in notes.lower()
     assert crossed(files.lines) == {("1", "right", "red"): 1}
     assert {row["speed_km_h"] for row in read_csv(files.tracks)} == {""}
 

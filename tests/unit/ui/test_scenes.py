@@ -9,6 +9,7 @@ from studio.common.scales import ChosenScale
 from studio.datasets.labels import Label, Labels
 from studio.evaluation.columns import Boxes
 from studio.ui.scenes import box_rows, label_rows, scale_notes
+from studio.ui.videos import name_the_sides
 
 DIAMOND = [5, 0, 10, 5, 5, 10, 0, 5]
 
@@ -34,3 +35,10 @@ def test_upright_boxes_and_labels_carry_nothing_more():
 def test_a_comparison_also_names_the_scale_of_a_run_that_fell_back_on_its_card():
     scales = {"a": ChosenScale(0.5, "probe", ""), "b": ChosenScale(1.4, "card", "")}
     assert scale_notes(scales) == ["A is at scale 0.5.", "B is at scale 1.4."]
+
+
+def test_the_player_says_which_run_has_which_scale():
+    a = {"side": "a", "notes": ["Scale 1.", "Lost."]}
+    b = {"side": "b", "notes": ["Scale 2.", "Lost."]}
+    name_the_sides([a, b])
+    assert [a["notes"], b["notes"]] == [["A: Scale 1.", "Lost."], ["B: Scale 2.", "Lost."]]
