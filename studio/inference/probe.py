@@ -70,7 +70,7 @@ def probe(passes: Passes) -> ChosenScale:
     if estimate is None:
         return without_evidence(card)
     estimate = _checked(passes, estimate)
-    scale = stepped(card, _economical(estimate.factor, passes.picture.size))
+    scale = stepped(card, _economical(estimate.factor, passes.picture.size, card))
     size = "about" if scale == card.scale else f"{2**estimate.octaves:.2g} times"
     return ChosenScale(scale, "probe", f"its objects are {size} the size that the model learned")
 
@@ -79,9 +79,12 @@ def without_evidence(card: Card) -> ChosenScale:
     return ChosenScale(card.scale, "card", "too few sure boxes to judge the objects' size")
 
 
-def _economical(factor: float, size: tuple[int, int]) -> float:
+def _economical(factor: float, size: tuple[int, int], card: Card) -> float:
     """Enlarge a step less where it is costly, since each step doubles the time."""
-    cheap = max(math.sqrt(CHEAP_PIXELS / math.prod(size)), STEP)
+    assert card.scale
+    cheap_scale = max(math.sqrt(CHEAP_PIXELS / math.prod(size)), STEP)
+    # A card that enlarges every image has already spent that much.
+    cheap = max(cheap_scale / max(card.scale, 1), 1)
     return min(factor, max(cheap, factor / STEP))
 
 
