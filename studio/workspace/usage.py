@@ -32,5 +32,5 @@ def disk_use() -> dict[str, float]:
 
 def clear_cache() -> None:
     """Delete what is made again when needed, but not the graphs that loaded models still read."""
-    for name in ("predictions", "films", "downloads", "datasets", "unzipped"):
+    for name in ("predictions", "films", "downloads", "datasets", "unzipped", "picture-hashes"):
         shutil.rmtree(home() / "cache" / name, ignore_errors=True)
