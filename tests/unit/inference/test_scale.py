@@ -70,7 +70,7 @@ def test_a_few_boxes_suffice_where_they_are_far_too_large():
 
 
 def test_a_card_that_enlarges_every_image_has_spent_its_first_step():
-    picture = Photo(squares((1400, 800), 32))
+    picture = Photo(squares((1400, 800), 40))
     sizes = {"red": ObjectSize(40, 48, 58)}
     detectors = (BlobDetector(scale=scale, object_sizes=sizes) for scale in (1, 1.4))
     assert [probe(Passes(each, picture, each.card)).value for each in detectors] == [1.4, 1.4]
