@@ -1,4 +1,4 @@
-"""Where reports and tables may be written: never over a file that is not an earlier one."""
+"""Where reports, figures and tables may be written: over nothing but an earlier one."""
 
 import re
 from collections.abc import Iterator
@@ -20,12 +20,17 @@ TABLES = (
     "a-detections",
     "b-detections",
 )
+FIGURE_SIGNATURE = "Nadir figure"
+FIGURE_KINDS = ("pdf", "svg", "png")
 OPENINGS = {
     "report": r'\s*<!doctype html>.*<body class="nadir">',
     "latex": r"% Needs \\usepackage\{booktabs\}\.\n",
     "csv": "\ufeffname,seeds,AP,AP sd,",
     "summary": r'\{\n "dataset": [^\n]*\n "label_revision": ',
     "table": "\ufeff(left,top,right,bottom,[^\n]*,row,|[^\n]*,protocol[,\n])",
+    "pdf": r"%PDF-",
+    "svg": rf"<\?xml [^\n]*\n<!DOCTYPE svg .*<dc:title>{FIGURE_SIGNATURE}</dc:title>",
+    "png": f"\ufffdPNG.*tEXtSoftware\0{FIGURE_SIGNATURE}",
 }
 """How each kind of file begins. This travels with the file, where a record of it would not."""
 OPENING_LENGTH = 2**16
@@ -35,6 +40,13 @@ def check_file(path: Path, kind: str) -> None:
     """Refuse a path that holds anything but an earlier file of this kind, or an empty one."""
     if path.exists() and not _is_replaceable(path, kind):
         raise NadirError(f"The results would replace {path}; choose another name.")
+
+
+def check_figure(path: Path) -> None:
+    """Refuse a path that names no figure's format, or holds anything but an earlier figure."""
+    if (kind := path.suffix.lower().removeprefix(".")) not in FIGURE_KINDS:
+        raise NadirError(f"{path.name} must end in .pdf, .svg or .png.")
+    check_file(path, kind)
 
 
 def check_tables(folder: Path) -> None:
@@ -74,7 +86,16 @@ def _is_own_table(path: Path) -> bool:
 
 
 def _is_replaceable(path: Path, kind: str) -> bool:
-    return path.is_file() and (not path.stat().st_size or _begins_as(path, kind))
+    if path.is_file() and not path.stat().st_size:
+        return True
+    return _begins_as(path, kind) and (kind != "pdf" or _is_signed_pdf(path))
+
+
+def _is_signed_pdf(path: Path) -> bool:
+    """Look for the creator's name, which a PDF has near its end."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - OPENING_LENGTH))
+        return f"/Creator ({FIGURE_SIGNATURE})".encode() in file.read()
 
 
 def _begins_as(path: Path, kind: str) -> bool:

@@ -1,0 +1,98 @@
+"""Which scenes a figure shows, and which part of each it enlarges."""
+
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+
+import numpy as np
+import pandas as pd
+
+from backends.common.box_ops import xyxy_centres, xyxy_sides
+from studio.common.words import counted
+from studio.evaluation.study import Study
+from studio.evaluation.tables import BOX
+
+FOUND, MISSED, FALSE = "found", "missed", "false"
+INSET_ASPECT = 1.25
+INSET_OBJECTS = 7
+"""An inset's height, in sides of the scene's median box."""
+INSET_SHARE = 0.2
+"""The most that an inset's height may be of the image's shorter side."""
+MAX_PLACES = 500
+
+
+def marks_of(study: Study) -> pd.DataFrame:
+    """Make a row for each `run` and box that it draws, with the `mark`: found, missed or false."""
+    detections = study.detections
+    detections = detections.assign(mark=np.where(detections["kind"] == "hit", FOUND, FALSE))
+    missed = study.objects[study.objects["outcome"] != "found"].assign(mark=MISSED)
+    columns = ["run", "image", "mark", *BOX]
+    return pd.concat([detections[columns], missed[columns]], ignore_index=True)
+
+
+def pick_scenes(study: Study, marks: pd.DataFrame, count: int) -> tuple[list[str], str]:
+    """Pick wins and losses in turn, each from another clip, and say how in a sentence."""
+    names = [sample.name for sample in study.truth.samples]
+    if len(study.models) == 1:
+        right = (marks["mark"] == FOUND).groupby(marks["image"]).mean()
+        ranked = list(right.sort_values(ascending=False, kind="stable").index)
+        half = (len(ranked) + 1) // 2
+        picked = _from_other_clips(study, _in_turn(ranked[:half], ranked[half:][::-1]), count)
+        return picked, (
+            "Scenes were picked by rule, at most one from a clip: those with the smallest and the "
+            "largest share of errors, in turn. They are extremes, not typical."
+        )
+    gains = _weights(study, marks).groupby(marks["image"]).sum().reindex(names, fill_value=0)
+    wins = list(gains[gains > 0].sort_values(ascending=False, kind="stable").index)
+    losses = list(gains[gains < 0].sort_values(kind="stable").index)
+    ties = list(gains[gains == 0].index)
+    picked = _from_other_clips(study, [*_in_turn(wins, losses), *ties], count)
+    picked.sort(key=lambda name: -gains[name])
+    return picked, (
+        f"It wins {len(wins):,} of {counted(len(names), 'image')} and loses {len(losses):,}. "
+        "Scenes were picked by rule, at most one from a clip: the largest wins and losses in turn, "
+        "then ties. They are extremes, not typical."
+    )
+
+
+def _in_turn(first: list[str], second: list[str]) -> Iterator[str]:
+    return (name for pair in zip_longest(first, second) for name in pair if name is not None)
+
+
+def _from_other_clips(study: Study, ranked: Iterable[str], count: int) -> list[str]:
+    clips = {sample.name: sample.clip for sample in study.truth.samples}
+    by_clip: dict[str, str] = {}
+    for name in ranked:
+        by_clip.setdefault(clips[name], name)
+    return list(by_clip.values())[:count]
+
+
+def _weights(study: Study, marks: pd.DataFrame) -> "pd.Series[int]":
+    """Give 1 to each error of the first run and -1 to each of the last, so shared ones cancel."""
+    signs = {study.models[-1].name: -1, study.models[0].name: 1}
+    return marks["run"].map(signs).where(marks["mark"] != FOUND).fillna(0).astype(int)
+
+
+def outcome_of(study: Study, marks: pd.DataFrame) -> str:
+    """Say how the last run fares against the first in one image. A single run has no outcome."""
+    if len(study.models) == 1:
+        return ""
+    return {1: "Win", 0: "Tie", -1: "Loss"}[int(np.sign(_weights(study, marks).sum()))]
+
+
+def inset_of(study: Study, marks: pd.DataFrame, size: tuple[int, int]) -> list[int] | None:
+    """Find, as xyxy, the part of one image that adds most to the difference between the runs."""
+    if marks.empty:
+        return None
+    boxes = marks[BOX].to_numpy()
+    wanted = INSET_OBJECTS * np.median(xyxy_sides(boxes).mean(1))
+    height = max(1, min(wanted, INSET_SHARE * min(size)))
+    sides = np.ceil([height * INSET_ASPECT, height]).clip(1, size)
+    weights = _weights(study, marks).to_numpy()
+    centres = xyxy_centres(boxes)
+    places = centres[:: -(-len(centres) // MAX_PLACES)]
+    corners = (places - sides / 2).clip(0, size - sides).round()
+    # A box on the very edge would be cut, so it does not count.
+    within = (np.abs(centres - (corners + sides / 2)[:, None]) <= 0.4 * sides).all(-1)
+    difference = within @ weights * (np.sign(weights.sum()) or 1)
+    corner = corners[np.lexsort((within.sum(1), difference))[-1]]
+    return [int(value) for value in (*corner, *(corner + sides))]
