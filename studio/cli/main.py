@@ -8,6 +8,7 @@ import typer
 from backends.common.errors import NadirError, file_sentence
 from studio.cli import (
     bench,
+    check,
     convert,
     detect,
     doctor,
@@ -36,6 +37,7 @@ COMMANDS = (
     score.compare,
     table.table,
     figure.figure,
+    check.check,
     score.browse,
     convert.convert,
     edits.edits,

@@ -166,4 +166,4 @@ def _caption(study: Study, kind: str, names: list[str], how: str) -> str:
 def _run_in_words(result: EvalResult) -> str:
     """Give the AP too, since counts at one confidence can favour the weaker run."""
     facts = f"AP {result.metrics['AP'] or 0:.1f}, {result.settings_in_words}"
-    return f"{result.name} {result.threshold:.2f} ({facts})"
+    return f"{result.name} from {result.threshold:.2f} ({facts})"
