@@ -2,11 +2,11 @@
 
 import json
 import math
-from dataclasses import asdict, field
+from dataclasses import asdict, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import PositiveFloat
+from pydantic import PositiveFloat, StringConstraints
 from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
@@ -14,6 +14,7 @@ from backends.common.files import write_text
 from backends.common.validation import NO_EXTRAS, Curve, InvalidValue, parse_stored
 
 FORMAT_VERSION = 2
+PictureHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
@@ -70,10 +71,21 @@ class Card:
     stages: list[Stage] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)
     """Content hashes of every image that this model or its ancestors trained on."""
+    picture_hashes: list[PictureHash] = field(default_factory=list)
+    """Their perceptual hashes, by which a resized or re-encoded copy is known."""
 
     @property
     def steps(self) -> int:
         return sum(stage.steps for stage in self.stages)
+
+    def with_history_of(self, other: "Card") -> "Card":
+        """Take over another card's stages and training images."""
+        return replace(
+            self,
+            stages=other.stages,
+            trained_on=other.trained_on,
+            picture_hashes=other.picture_hashes,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}

@@ -12,6 +12,7 @@ from backends.common.network import Network
 from studio.training.module import DetectionModule
 from studio.training.split import TrainValSplit
 from studio.training.status import stop_file
+from studio.workspace.picture_hashes import hash_of
 
 # In seconds.
 SAVE_EVERY = 60
@@ -75,14 +76,21 @@ class SeenImages(Callback):
 
     def __init__(self, split: TrainValSplit):
         self.hashes = {sample.content_hash for sample in split.training}
+        self.picture_hashes = set(filter(None, map(hash_of, split.training)))
         self.datasets = [dict(dataset) for dataset in split.data]
 
     def state_dict(self) -> dict[str, Any]:
         counts = [dataset["images"] for dataset in self.datasets]
-        return {"hashes": sorted(self.hashes), "counts": counts}
+        return {
+            "hashes": sorted(self.hashes),
+            "picture_hashes": sorted(self.picture_hashes),
+            "counts": counts,
+        }
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.hashes.update(state_dict["hashes"])
+        # A state of version 1 has none.
+        self.picture_hashes.update(state_dict.get("picture_hashes", []))
         for dataset, count in zip(self.datasets, state_dict["counts"], strict=True):
             dataset["images"] = max(dataset["images"], count)
 

@@ -38,7 +38,7 @@ def initial_network(
     if parent:
         parent_network, parent_card = load_trainable(parent, member.architecture)
         network.inherit(parent_network, _shared_classes(classes, parent_card.classes))
-        card = replace(card, stages=parent_card.stages, trained_on=parent_card.trained_on)
+        card = card.with_history_of(parent_card)
     else:
         network.prepare(torch.from_numpy(source.sizes()).float())
     card = with_sizes(card, source.images.samples, parent_card)
@@ -123,5 +123,9 @@ def finished_card(
         validation_clips=validation_clips,
         loss_curve=module.loss_curve(CARD_CURVE_POINTS),
     )
-    trained_on = sorted({*card.trained_on, *seen.hashes})
-    return replace(card, stages=[*card.stages, stage], trained_on=trained_on)
+    return replace(
+        card,
+        stages=[*card.stages, stage],
+        trained_on=sorted({*card.trained_on, *seen.hashes}),
+        picture_hashes=sorted({*card.picture_hashes, *seen.picture_hashes}),
+    )

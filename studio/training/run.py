@@ -182,7 +182,7 @@ class TrainingRun:
             shutil.copyfile(twin, draft)
         trained = read_card(twin.with_suffix(".json"))
         _, card = self._initial(member)
-        card = replace(card, stages=trained.stages, trained_on=trained.trained_on)
+        card = card.with_history_of(trained)
         write_card(card, weights.with_suffix(".json"))
 
     def _live_score(self, card: Card) -> Callable[[Network], float] | None:

@@ -14,6 +14,7 @@ from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.study import Study, assess
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
+from studio.workflows.leaks import find_leaks
 from studio.workflows.scoring import Options, card_score, score
 from studio.workspace.models import find_model
 
@@ -37,8 +38,8 @@ def score_card(weights: Path, validation: Dataset, progress: Progress) -> None:
     A model that scores worse with a scale for each image keeps its card's scale from then on.
     """
     card = find_model(str(weights)).card
-    seen = set(card.trained_on)
-    if not any(len(s.labels.objects) and s.content_hash not in seen for s in validation.samples):
+    unseen = find_leaks(validation.samples, [card], progress).unseen
+    if not any(len(sample.labels.objects) for sample in unseen):
         return
     named = replace(validation, name=f"{validation.name}, the clips set aside")
     study = score(named, [str(weights)], Options(scale=card.scale), progress)

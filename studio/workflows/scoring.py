@@ -1,11 +1,12 @@
 """From a dataset and models or prediction files to a study."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from backends.card import Card
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, quietly, tracked
 from studio.common.scales import AUTO, ScaleSetting
@@ -18,11 +19,14 @@ from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study, assess
 from studio.evaluation.tables import SIDES
+from studio.formats.notes import named
 from studio.formats.read_predictions import read_predictions, record_of
 from studio.inference.predict import is_saved, predict
+from studio.workflows.leaks import Leaks, find_leaks
 from studio.workspace.archive import unpacked
 from studio.workspace.datasets import open_dataset
 from studio.workspace.models import Model
+from studio.workspace.picture_hashes import saved_hash
 from studio.workspace.runs import Run, find_run, named_apart
 
 Spec = str | Path | Run
@@ -78,7 +82,9 @@ def score(
     runs = runs_of(specs, options)
     sources = [_source_of(run) for run in runs]
     candidates, notes = _scorable(dataset, options.split)
-    samples = _unseen(candidates, sources)
+    leaks = find_leaks(candidates, _cards(sources), progress)
+    samples = _unseen(leaks)
+    notes += named("Left out as a resized or re-encoded training image", "image", leaks.copies)
 
     # Classes are checked before any inference, since a mismatch would waste it.
     models = [_saved(run, dataset, candidates) for run in tracked(runs, "Reading runs", progress)]
@@ -96,6 +102,9 @@ def score(
         raise NadirError(next(iter(failed.values())))
     results = assess(dataset, scored, models, protocol, rules, options.threshold)
     _check_scorable(dataset, results)
+    notes += _neighbour_notes(
+        leaks, scored, lambda others: assess(dataset, others, models, protocol, rules)
+    )
     results = [
         replace(result, numbering=run.classes, key=run.key)
         for result, run in zip(results, runs, strict=True)
@@ -176,7 +185,9 @@ def _check_scorable(dataset: Dataset, results: list[EvalResult]) -> None:
 def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) -> int:
     """Count the images on which `score` would have to run a model."""
     models = [run.model() for run in runs if run.is_model]
-    samples = _unseen(_scorable(dataset, split)[0], [*models])
+    # A count must be quick, so it knows only the copies that an earlier score found.
+    cards = [model.card for model in models]
+    samples = _unseen(find_leaks(_scorable(dataset, split)[0], cards, hasher=saved_hash))
     return sum(not all(is_saved(model, sample) for model in models) for sample in samples)
 
 
@@ -205,17 +216,34 @@ def _source_of(run: Run) -> Model | Path:
     return run.model() if run.is_model else unpacked(Path(run.source))
 
 
-def _unseen(samples: list[Sample], sources: list[Model | Path]) -> list[Sample]:
-    """Leave out the images that any of the models trained on, whatever they are called now."""
+def _cards(sources: list[Model | Path]) -> list[Card]:
     holders = [source if isinstance(source, Model) else record_of(source) for source in sources]
-    seen = {image for holder in holders if holder for image in holder.card.trained_on}
-    unseen = [s for s in samples if not (seen and s.path.is_file() and s.content_hash in seen)]
-    if not unseen:
+    return [holder.card for holder in holders if holder]
+
+
+def _unseen(leaks: Leaks) -> list[Sample]:
+    if not leaks.unseen:
+        copies = ", as it is or as a resized or re-encoded copy" if leaks.copies else ""
         raise NadirError(
-            "Every image was used in training, so a score on them would "
+            f"Every image was used in training{copies}, so a score on them would "
             "mislead; use other images, such as VisDrone's test-dev."
         )
-    return unseen
+    return leaks.unseen
+
+
+def _neighbour_notes(
+    leaks: Leaks, scored: list[Sample], rescore: Callable[[list[Sample]], list[EvalResult]]
+) -> list[str]:
+    """Count the scored images that resemble training images, and give the score without them."""
+    near = set(leaks.neighbours)
+    names = [sample.name for sample in scored if sample.name in near]
+    notes = named("Scored, but nearly the same as a training image", "image", names)
+    others = [sample for sample in scored if sample.name not in near]
+    if names and others:
+        scores = {result.name: result.metrics["AP50"] for result in rescore(others)}
+        if known := [f"{ap50:.1f} for {name}" for name, ap50 in scores.items() if ap50 is not None]:
+            notes[0] += f" AP50 on the other images is {', '.join(known)}."
+    return notes
 
 
 def _saved(run: Run, dataset: Dataset, samples: list[Sample]) -> Predictions:

@@ -42,6 +42,9 @@ def build(frame: Frame) -> None:
         info = "For non-commercial use. The bundled weights have never seen test-dev."
         split = gr.Dropdown(list(SPLITS), label="VisDrone split", info=info, scale=3)
         fetch = gr.Button("Download")
+    with gr.Accordion("Look for duplicates and faulty labels", open=False):
+        check = gr.Button("Check the chosen dataset")
+        findings = Widget("sheet", "dataset-findings")
     with gr.Accordion("Sample frames from a video", open=False), gr.Row(equal_height=True):
         target = gr.Textbox("Frames", label="Into the dataset")
         seconds = gr.Number(1, minimum=0.01, label="Seconds between frames")
@@ -93,6 +96,12 @@ def build(frame: Frame) -> None:
         tell(f"{choice.dataset} has left the library.")
         return frame.go(dataset=SAMPLE)
 
+    def checked(progress: Progress, choice: Choice) -> Updates:
+        from studio.workflows.checking import check_dataset
+
+        found = check_dataset(choice.open_dataset(), progress)
+        return findings.showing(html=render("findings.html", findings=found))
+
     def measured(progress: Progress, choice: Choice) -> Updates:
         rows = [{"part": part, "MB": size} for part, size in disk_use().items()]
         return usage.showing(html=render("table.html", rows=rows, caption=f"In {home()}"))
@@ -108,6 +117,7 @@ def build(frame: Frame) -> None:
     frame.act([video.upload], sampled, [video, seconds, target])
     frame.act([rename.click], renamed, [new_name])
     frame.confirm([remove.click], _removal_question, "Remove", removed)
+    frame.fill(findings, [check.click], checked)
     frame.fill(usage, [disk.expand], measured)
     frame.fill(usage, [clear.click], cleared)
 

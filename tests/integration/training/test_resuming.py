@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file
 
 from backends.card import read_card
@@ -18,6 +19,7 @@ from backends.common.files import content_hash
 from studio import open_dataset
 from studio.annotation.editing import save
 from studio.datasets.revisions import Edit
+from studio.media.picture_hash import picture_hash
 from studio.training import callbacks, jobs, status
 from studio.training.hardware import Hardware
 from studio.training.plan import read_plan
@@ -115,9 +117,13 @@ def test_a_later_resume_scores_and_publishes_an_unscored_run(patches):
 
 
 def test_a_card_remembers_images_that_were_deleted_before_the_resume(patches, tmp_path):
+    # Flat images have no perceptual hash.
+    for image in (patches / "images").iterdir():
+        Image.effect_noise((128, 128), 40).save(image)
     plan = plan_for(patches, epochs=0.75)
     training = [sample.path for sample in load_split(plan).training]
     hashes = set(map(content_hash, training))
+    pictures = set(map(picture_hash, training))
     folder = stop_after_one_step(jobs.claim(plan, tmp_path / "run"))
     for image in training[:5]:
         image.unlink()
@@ -125,6 +131,7 @@ def test_a_card_remembers_images_that_were_deleted_before_the_resume(patches, tm
     execute(folder)
     card = read_card(folder / f"{YOLO}.json")
     assert hashes <= set(card.trained_on)
+    assert pictures <= set(card.picture_hashes)
     assert (card.stages[-1].data[0]["images"], card.stages[-1].steps) == (8, 3)
 
 

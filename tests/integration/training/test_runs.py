@@ -31,6 +31,7 @@ def test_fine_tuning_onto_other_classes_learns_them_and_inherits_the_card(patche
     assert (card.classes, card.steps) == (["sheep", "car"], parent.steps + 60)
     assert set(parent.trained_on) < set(card.trained_on)
     assert len(card.trained_on) == len(parent.trained_on) + 8
+    assert parent.picture_hashes and set(parent.picture_hashes) <= set(card.picture_hashes)
     assert card.scores[0]["images"] == 2 and card.scores[0]["per_class_AP50"]["sheep"] > 50
     result = nadir("evaluate", patches, card.name, "--json").json
     assert (result["images"], result["left_out"]) == (2, 8)
