@@ -57,6 +57,19 @@ class HashIndex:
 
     def nearest(self, wanted: str) -> Twin | None:
         """Find the nearest hash within `NEAR_BITS`. An empty hash is near to nothing."""
+        rows, bits = self._candidates(wanted)
+        if not len(rows):
+            return None
+        twin = Twin(int(self.positions[rows[bits.argmin()]]), int(bits.min()))
+        return twin if twin.bits <= NEAR_BITS else None
+
+    def count_copies(self, wanted: str) -> int:
+        """Count the hashes within `COPY_BITS`."""
+        _, bits = self._candidates(wanted)
+        return int(np.sum(bits <= COPY_BITS))
+
+    def _candidates(self, wanted: str) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Give the rows that may be near, and the number of bits in which each differs."""
         packed = _packed(wanted)
         flips = np.append(0, 1 << np.arange(PART_BITS))
         probes = (_keys(packed)[..., None] ^ flips).ravel()
@@ -64,11 +77,9 @@ class HashIndex:
         ends = np.searchsorted(self.keys, probes, side="right")
         found = [self.rows[starts[i] : ends[i]] for i in np.flatnonzero(ends > starts)]
         if not found:
-            return None
+            return np.zeros(0, np.intp), np.zeros(0, np.intp)
         rows = np.unique(np.concatenate(found))
-        bits = np.bitwise_count(self.packed[rows] ^ packed).sum(axis=1)
-        twin = Twin(int(self.positions[rows[bits.argmin()]]), int(bits.min()))
-        return twin if twin.bits <= NEAR_BITS else None
+        return rows, np.bitwise_count(self.packed[rows] ^ packed).sum(axis=1, dtype=np.intp)
 
 
 def _packed(digits: str) -> NDArray[np.uint8]:

@@ -9,6 +9,9 @@ from studio.datasets.dataset import Sample
 from studio.media.picture_hash import HashIndex
 from studio.workspace.picture_hashes import hash_of
 
+STILL_FRAMES = 8
+"""So many images as alike as copies are taken for the frames of a camera that stands still."""
+
 
 @dataclass(frozen=True)
 class Leaks:
@@ -32,13 +35,25 @@ def find_leaks(
     if not hashes:
         return Leaks(others)
     index = HashIndex(list(hashes))
+    pictures = [hasher(s) or "" for s in tracked(others, "Looking for training images", progress)]
+    twins = {each: twin for each in set(pictures) if (twin := index.nearest(each))}
+    alike = [each for each in pictures if each in twins and twins[each].is_copy]
+    copies = set(alike) - _still_frames(alike, index)
     leaks = Leaks()
-    for sample in tracked(others, "Looking for training images", progress):
-        twin = index.nearest(hasher(sample) or "")
-        if twin and twin.is_copy:
+    for sample, picture in zip(others, pictures, strict=True):
+        if picture in copies:
             leaks.copies.append(sample.name)
             continue
         leaks.unseen.append(sample)
-        if twin:
+        if picture in twins:
             leaks.neighbours.append(sample.name)
     return leaks
+
+
+def _still_frames(alike: list[str], training: HashIndex) -> set[str]:
+    """Pick the hashes that too many images share to tell a copy from a new frame."""
+    own = HashIndex(alike)
+    counts = {each: own.count_copies(each) + training.count_copies(each) for each in set(alike)}
+    frames = [each for each in alike if counts[each] >= STILL_FRAMES]
+    # Where most are plain copies, the rest came with them, from clips in which a drone hovered.
+    return set(frames) if len(frames) > len(alike) / 2 else set()

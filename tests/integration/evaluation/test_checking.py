@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -81,6 +82,26 @@ def test_a_score_leaves_out_a_copy_and_counts_a_neighbour(sample, tmp_path):
     notes = " ".join(result["notes"])
     assert f"re-encoded training image: 1 image, such as {STREETS[0].name}" in notes
     assert f"1 image, such as {STREETS[1].name}. AP50 on the other images is" in notes
+
+
+def test_a_still_cameras_new_frames_are_scored_unless_they_come_among_copies(tmp_path, blobs):
+    street = Image.open(STREETS[0]).resize((640, 480))
+    for step in range(12):
+        frame = street.copy()
+        frame.paste("red", (40 * step, 200, 40 * step + 8, 206))
+        frame.save(write(tmp_path / f"camera/{step:02}.jpg", b""))
+    frames = open_dataset(tmp_path / "camera").samples
+    hashes = [picture_hash(frame.path) for frame in frames[:4]]
+    card = replace(find_model(blobs).card, picture_hashes=hashes)
+    leaks = find_leaks(frames[4:], [card])
+    assert (leaks.unseen, leaks.copies, len(leaks.neighbours)) == (frames[4:], [], 8)
+
+    random = np.random.default_rng(0)
+    lone = {f"copy{i}": random.bytes(32).hex() for i in range(9)}
+    export = [*frames[4:], *(replace(frames[0], name=name) for name in lone)]
+    card = replace(card, picture_hashes=[*hashes, *lone.values()])
+    leaks = find_leaks(export, [card], hasher=lambda s: lone.get(s.name) or picture_hash(s.path))
+    assert not leaks.unseen
 
 
 def test_without_hashes_on_a_card_no_image_is_decoded(sample, blobs):
