@@ -59,7 +59,7 @@ def evaluate(
     tables: Tables = None,
 ) -> None:
     """Score a model, or another tool's predictions."""
-    _check_destinations(report, tables)
+    check_destinations(report=report, tables=tables)
     study = _study(
         dataset,
         [model],
@@ -97,7 +97,7 @@ def compare(
     tables: Tables = None,
 ) -> None:
     """Say whether B is really better than A, and where."""
-    _check_destinations(report, tables)
+    check_destinations(report=report, tables=tables)
     study = _study(
         dataset,
         [a, b],
@@ -159,10 +159,11 @@ def browse(
     say(f"Labels came back for {counted(EXPLORER.pull(open_dataset(dataset)), 'image')}.")
 
 
-def _check_destinations(report: Path | None, tables: Path | None) -> None:
+def check_destinations(*, tables: Path | None = None, **file_by_kind: Path | None) -> None:
     """Refuse now what would be refused after the scoring."""
-    if report:
-        check_file(report, "report")
+    for kind, path in file_by_kind.items():
+        if path:
+            check_file(path, kind)
     if tables:
         check_tables(tables)
 

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from backends.common.errors import NadirError
-from studio.cli.score import Classes, Data, GroupBy, Mapping, Protocol, Report, Split
+from studio.cli.score import (
+    Classes,
+    Data,
+    GroupBy,
+    Mapping,
+    Protocol,
+    Report,
+    Split,
+    check_destinations,
+)
 from studio.cli.terminal import (
     AsJson,
     Runtime,
@@ -18,7 +27,6 @@ from studio.cli.terminal import (
     print_table,
     working,
 )
-from studio.formats.destinations import check_file
 
 if TYPE_CHECKING:
     from studio.evaluation.leaderboard import Leaderboard
@@ -59,7 +67,7 @@ def table(
     runtime: Runtime = "auto",
 ) -> None:
     """Make a paper's table of many runs and their seeds, and say which gains are real."""
-    _check_destinations({"latex": latex, "csv": csv, "report": report})
+    check_destinations(latex=latex, csv=csv, report=report)
 
     from studio.reports.latex import write_latex
     from studio.reports.leaderboard import write_csv
@@ -95,13 +103,6 @@ def table(
     else:
         _print(board)
     end_if_skipped(board.study.skipped)
-
-
-def _check_destinations(by_kind: dict[str, Path | None]) -> None:
-    """Refuse now what would be refused after the scoring."""
-    for kind, path in by_kind.items():
-        if path:
-            check_file(path, kind)
 
 
 def _row_and_classes(text: str) -> tuple[str, str]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import fiftyone as fo
 import numpy as np
+import supervision as sv
 from bson import json_util
 
 from backends.common.box_ops import xyxy_iou
@@ -90,5 +91,4 @@ def _is_same_detection(row: dict[str, Any], old: Stored, iou: float) -> bool:
 
 
 def _xyxy(boxes: list[list[float]]) -> Any:
-    xywh = 1e4 * np.array(boxes)
-    return np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]])
+    return sv.xywh_to_xyxy(1e4 * np.array(boxes))

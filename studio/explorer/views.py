@@ -18,10 +18,9 @@ def keep_patch_tags(mirror: Any) -> None:
     patches = {view.patches_field: view._base_view for view in views}
     image_tags = dict(zip(*mirror.values(["id", "tags"]), strict=True))
     for field, view in patches.items():
-        path = f"{field}.{PATCH_TAGS}"
         stored = _stored_tags(mirror, field)
-        touched = view.match(fo.ViewField("tags").length() > 0).values("id")
-        touched = view.select([*{*touched, *stored}])
+        tagged = view.match(fo.ViewField("tags").length() > 0).values("id")
+        touched = view.select([*{*tagged, *stored}])
         changed = {}
         for box, image, tags in zip(*touched.values(["id", "sample_id", "tags"]), strict=True):
             # A patch starts with its image's tags.
@@ -29,7 +28,7 @@ def keep_patch_tags(mirror: Any) -> None:
             if own != stored.get(box, []):
                 changed[box] = own
         if changed:
-            mirror.set_label_values(path.replace(".", ".detections."), changed)
+            mirror.set_label_values(f"{field}.detections.{PATCH_TAGS}", changed)
 
 
 def save_views(mirror: Any, scored: Any, study: Study) -> None:
