@@ -108,18 +108,20 @@ def test_the_rate_warms_up_holds_and_decays(step, rates):
     assert {round(group["lr"], 6) for group in optimiser.param_groups} == rates
 
 
+class Probe(Batches):
+    def batch(self, step):
+        super().batch(step)
+        return self.source.images.bytes_held, cv2.getNumThreads()
+
+
 def test_loader_workers_share_one_cache_budget_and_use_one_core_each(images, request):
     request.addfinalizer(lambda: cv2.setNumThreads(-1))
-
-    class Probe(Batches):
-        def batch(self, step):
-            super().batch(step)
-            return self.source.images.bytes_held, cv2.getNumThreads()
 
     def first_report(budget):
         batches = Probe(Crops(ImageCache(images.samples, budget), UNTINTED), UNTINTED, 0)
         loader = batches.loader(workers=2)
-        loader.multiprocessing_context = "fork"
+        # A fork would inherit the threads and locks of every earlier test, and can hang.
+        loader.multiprocessing_context = "spawn"
         loader.timeout = 120
         return tuple(next(iter(loader)))
 
