@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -29,13 +30,22 @@ class Sample:
     stated_size: tuple[int, int] | None = None
     group: str | None = None
     done: bool = True
-    """Only an image whose labels are complete is scored or trained on."""
+    """Whether the labels are complete. If not, only `finished` is scored or trained on."""
     label_file: Path | None = None
     """The user's file that the labels were read from."""
     id: str = ""
     """The image's id in the dataset's index, which stays when it is renamed or moved."""
     facts: FileFacts = field(default=FileFacts(), repr=False, compare=False)
     """Where the image's hash and size are remembered."""
+    finished: Sequence[Sequence[float]] = ()
+    """The xyxy of regions in which every object is labelled. A done image has no use for them."""
+    rejected: Sequence[Sequence[float]] = ()
+    """The xyxy of proposals that the user turned down."""
+
+    @property
+    def has_finished_part(self) -> bool:
+        """Whether all or part of the image may be scored and trained on."""
+        return self.done or bool(self.finished)
 
     @property
     def clip(self) -> str:
@@ -114,7 +124,7 @@ class Dataset:
     @property
     def scored_split(self) -> str | None:
         """The one split of several that is scored, since other tools' models saw `train`."""
-        splits = {sample.split for sample in self.samples if sample.done}
+        splits = {sample.split for sample in self.samples if sample.has_finished_part}
         return next((s for s in ("val", "test") if s in splits), None) if len(splits) > 1 else None
 
 
