@@ -25,10 +25,10 @@ class Stamp(NamedTuple):
     changed: int = 0
 
     @classmethod
-    def of(cls, path: Path) -> "Stamp":
+    def of(cls, path: Path | str) -> "Stamp":
         """Give the file's stamp, or `MISSING`."""
         try:
-            status = path.stat()
+            status = os.stat(path)  # noqa: PTH116
         except OSError:
             return MISSING
         return cls(status.st_size, status.st_mtime_ns, status.st_ino, status.st_ctime_ns)

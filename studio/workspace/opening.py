@@ -1,6 +1,7 @@
 """Reading a dataset through its index, so that files which have not changed are not read again."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -122,8 +123,9 @@ def opened(path: Path) -> OpenDataset:
 def fingerprint_of(files: list[Path]) -> str:
     """Hash the names and stamps of files, with the version of the code that reads them."""
     digest = hashlib.sha256(readers_version().encode())
-    for file in files:
-        digest.update(repr((str(file), *Stamp.of(file))).encode())
+    names = list(map(str, files))
+    digest.update(os.fsencode("\0".join(names)))
+    digest.update(b"".join([b"%d %d %d %d;" % Stamp.of(name) for name in names]))
     return digest.hexdigest()
 
 
