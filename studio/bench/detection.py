@@ -55,6 +55,21 @@ def runtimes(setup: Setup) -> list[Row]:
     return _contest(setup, open_dataset(setup.dataset), card, contenders)
 
 
+def sahi(setup: Setup) -> list[Row]:
+    """Race SAHI on one ONNX file in ONNX Runtime, so that only the tiling and merging differ."""
+    if not find_spec("sahi"):
+        raise NadirError("SAHI is not installed; run `pip install sahi` to race it.")
+    model = find_model(setup.model)
+    detector = detector_of(model, "onnx")
+    ours = partial(_ours, detector, model.card)
+    contenders: dict[str, DetectAll] = {
+        "Nadir, as a folder": partial(prefetch_map, ours),
+        "Nadir, one image at a time": partial(map, ours),
+        "SAHI": partial(map, partial(peers.with_sahi, detector)),
+    }
+    return _contest(setup, open_dataset(setup.dataset), model.card, contenders)
+
+
 def _ours(detector: Detector, card: Card, path: Path) -> sv.Detections:
     return detect_picture(detector, open_picture(path), card)
 

@@ -14,6 +14,7 @@ from studio.cli.terminal import AsJson, print_json, print_table, working
 
 BENCHMARKS = {
     "runtimes": "detection",
+    "sahi": "detection",
     "latency": "latency",
     "int8": "latency",
     "start": "page",

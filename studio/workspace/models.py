@@ -11,6 +11,7 @@ from typing import Any
 from backends.card import Card, read_card, write_card
 from backends.common.errors import NadirError, refuse_pickle
 from backends.common.files import atomic_write, content_hash, write_text
+from backends.common.sizes import PARAMETERS
 from backends.registry import ARCHITECTURES
 from studio.common.scales import AUTO, ScaleSetting
 from studio.workspace.home import WEIGHTS, checked_name, free_name, home
@@ -176,10 +177,8 @@ def _huggingface(source: str) -> Model:
 
 def catalogue() -> list[dict[str, Any]]:
     """Every model, trained or not, as `nadir models --json` prints it."""
-    from backends.common.sizes import parameters_of
-
     rows = {
-        name: {"name": name, "parameters": parameters_of(name), "trained": False}
+        name: {"name": name, "parameters": PARAMETERS[name], "trained": False}
         for name in ARCHITECTURES
     }
     for name in model_names():

@@ -5,8 +5,8 @@ import torch
 
 from backends.common.folding import folded
 from backends.common.profile import profile
-from backends.common.sizes import parameters_of
-from backends.registry import architecture_of, build_network, changed
+from backends.common.sizes import PARAMETERS
+from backends.registry import ARCHITECTURES, architecture_of, build_network, changed
 
 
 def count(name, classes=10, fused=False, **switches):
@@ -42,7 +42,7 @@ def test_the_yolo_baselines_have_exactly_the_papers_parameters(name, classes, fu
 )
 def test_each_bpim_module_adds_about_what_the_paper_says(modules, millions):
     own = count("yolov5n-p2", **dict.fromkeys(modules.split(), True))
-    assert own > parameters_of("yolov5n-p2") and own == pytest.approx(millions * 1e6, rel=0.06)
+    assert own > count("yolov5n-p2") and own == pytest.approx(millions * 1e6, rel=0.06)
 
 
 @pytest.mark.parametrize(("name", "millions"), [("bpim-n", 2.82), ("bpim-l", 56.80)])
@@ -57,4 +57,8 @@ def test_bpim_is_within_3_percent(name, millions):
 def test_parameters_and_gflops_are_within_5_percent(name, millions, gflops):
     *parts, total = profile(build_network(architecture_of(name), 10), repeats=1)
     assert (total.parameters, total.gflops) == pytest.approx((millions * 1e6, gflops), rel=0.05)
-    assert sum(part.parameters for part in parts) == parameters_of(name)
+    assert sum(part.parameters for part in parts) == count(name)
+
+
+def test_the_listed_sizes_are_those_of_the_networks():
+    assert {name: count(name) for name in ARCHITECTURES} == PARAMETERS
