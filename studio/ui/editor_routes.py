@@ -2,39 +2,20 @@
 
 from collections import Counter
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Body
 
-from backends.common.errors import NadirError
 from studio.annotation import editing
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset
 from studio.datasets.revisions import Edit, Json
-from studio.ui.access import ACCESS
 from studio.ui.choice import run_of
+from studio.ui.editor_lookup import dataset_of, image_of
 from studio.ui.pictures import picture_of
-from studio.workspace.datasets import browse_dataset, library, locate
-from studio.workspace.places import last_seen
 
 router = APIRouter(prefix="/nadir/editor")
 STATUSES = ("done", "in progress", "unlabelled")
-
-
-def _dataset(source: str, image: str = "") -> Dataset:
-    """Open a library dataset by its path. A tab may still hold one from before a move."""
-    paths = {Path(entry.path) for entry in library().values()}
-    path = Path(source) if Path(source) in paths else last_seen(Path(source))
-    if path is None or path not in paths:
-        raise NadirError(f"{Path(source).name} is no longer in the library; add it again.")
-    return browse_dataset(ACCESS.readable_dataset(locate(path)), image)
-
-
-def _image(source: str, name: str, id: str) -> tuple[Dataset, str]:
-    """Open a dataset and give an image's name. Since a tab loaded it, it may have been renamed."""
-    dataset = _dataset(source, name)
-    return dataset, dataset.present_name(id, name) if id else name
 
 
 def _classes(dataset: Dataset) -> list[Json]:
@@ -59,7 +40,7 @@ def _summary(dataset: Dataset, name: str) -> Json:
 
 @router.get("/image")
 def image(source: str, name: str, id: str = "") -> Json:
-    dataset, name = _image(source, name, id)
+    dataset, name = image_of(source, name, id)
     sample = dataset.sample(name)
     edit, base = editing.load(dataset, name)
     names = list(dataset.by_name)
@@ -88,15 +69,15 @@ def save(
     origin: str = "editor",
     seen: str = "",
 ) -> Json:
-    dataset, name = _image(source, name, id)
+    dataset, name = image_of(source, name, id)
     number = editing.save(dataset, name, edit, base, origin[:80], seen[:80])
-    return {"number": number, "summary": _summary(_dataset(source), name)}
+    return {"number": number, "summary": _summary(dataset_of(source), name)}
 
 
 @router.post("/settle")
 def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)], id: str = "") -> Json:
     """Choose between an image's edit and its files, which were changed after it."""
-    dataset, name = _image(source, name, id)
+    dataset, name = image_of(source, name, id)
     if name in dataset.outdated and keep:
         editing.keep_edit(dataset, name)
     elif name in dataset.outdated:
@@ -106,19 +87,19 @@ def settle(source: str, name: str, keep: Annotated[bool, Body(embed=True)], id: 
 
 @router.get("/history")
 def history(source: str, name: str, id: str = "") -> list[Json]:
-    return editing.history(*_image(source, name, id))
+    return editing.history(*image_of(source, name, id))
 
 
 @router.get("/revision")
 def revision(source: str, name: str, number: int, id: str = "") -> Json:
     """Give an image as it was at a revision. At 0, as the user's own files have it."""
-    return asdict(editing.load_revision(*_image(source, name, id), number))
+    return asdict(editing.load_revision(*image_of(source, name, id), number))
 
 
 @router.post("/class")
 def name_class(source: str, name: Annotated[str, Body(embed=True)], key: str | None = None) -> Json:
-    key = editing.name_class(_dataset(source), name, key)
-    return {"key": key, "classes": _classes(_dataset(source))}
+    key = editing.name_class(dataset_of(source), name, key)
+    return {"key": key, "classes": _classes(dataset_of(source))}
 
 
 @router.get("/proposals")
@@ -126,5 +107,5 @@ def propose(source: str, name: str, run: str) -> dict[str, Any]:
     from studio.annotation.proposals import proposals
 
     model = run_of(run).model()
-    boxes = proposals(model, _dataset(source, name).sample(name).path)
+    boxes = proposals(model, dataset_of(source, name).sample(name).path)
     return {"model": model.name, "threshold": model.card.threshold, "boxes": boxes}

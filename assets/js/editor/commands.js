@@ -14,10 +14,10 @@ export function shifted(label, [x, y], { width, height }) {
   return reshaped(label, box.map((side, i) => side + step[i % 2]));
 }
 
-export function newLabel(box, key, proposedBy = "") {
+export function newLabel({ box, corners }, key, proposedBy = "") {
   // Nobody has judged the occlusion of a model's box, so it starts as unknown.
   const judged = proposedBy ? -1 : 0;
-  return { box, class: key, role: key === null ? "region" : "object", occlusion: judged, truncation: judged, proposed_by: proposedBy };
+  return { box, ...(corners && { corners }), class: key, role: key === null ? "region" : "object", occlusion: judged, truncation: judged, proposed_by: proposedBy };
 }
 
 export class Commands {
@@ -25,17 +25,27 @@ export class Commands {
     this.editor = editor;
   }
 
-  add(box) {
+  /** Add a `{ box, corners }` of the chosen class, and give the label. */
+  add(shape, proposedBy = "") {
     const { editor } = this;
     if (editor.currentClass === undefined) return editor.complain("Add a class first: type its name on the right.");
-    const label = newLabel(box, editor.currentClass);
+    const label = newLabel(shape, editor.currentClass, proposedBy);
     editor.selected = new Set([label]);
     editor.sheet.change({ labels: [...editor.labels, label] });
+    return label;
+  }
+
+  /** Give a label another `{ box, corners }`, and give the new label. */
+  reshape(label, { box, corners }) {
+    const changed = { ...reshaped(label, box), ...(corners && { corners }) };
+    this.editor.selected = new Set([label]);
+    this.update(() => changed);
+    return changed;
   }
 
   addAtCentre() {
     const [x, y, half] = [this.editor.stage.x, this.editor.stage.y, Math.max(3, 20 / this.editor.stage.zoom)].map(Math.round);
-    this.add([x - half, y - half, x + half, y + half]);
+    this.add({ box: [x - half, y - half, x + half, y + half] });
   }
 
   /** Apply a function to the selected labels, which stay selected. */
@@ -52,6 +62,7 @@ export class Commands {
     if (!selected.size) return;
     const dismissed = [...sheet.edit.dismissed, ...selectedProposals.map((proposal) => proposal.box)];
     sheet.change({ labels: labels.filter((label) => !selected.has(label)), dismissed });
+    if (selectedProposals.length) this.editor.proposals.announce([], selectedProposals);
   }
 
   nudge(step, resize) {

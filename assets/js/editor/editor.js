@@ -4,11 +4,12 @@ import { button, fill, h, notice, request, sender } from "../dom.js";
 import { Stage } from "../stage.js";
 import { Commands } from "./commands.js";
 import { Gestures } from "./gestures.js";
-import { actionFor } from "./keys.js";
+import { actionFor, KEYS } from "./keys.js";
 import { Proposals } from "./proposals.js";
 import { Review } from "./review.js";
 import { Sheet } from "./sheet.js";
 import { Sidebar } from "./sidebar.js";
+import { TOOLS } from "./tools.js";
 
 const NAMELESS = { region: "ignored region", other: "others" };
 
@@ -21,8 +22,15 @@ class Editor {
   constructor(root, send) {
     Object.assign(this, { root, send, selected: new Set(), classes: [], echoes: [], complaint: null });
     Object.assign(this, { commands: new Commands(this), proposals: new Proposals(this), review: new Review(this) });
-    this.stage = new Stage(new Gestures(this));
+    this.gestures = new Gestures(this);
+    this.stage = new Stage(this.gestures);
     this.stage.setPanes([null]);
+    this.oriented = false;
+    this.mode = null;
+    this.tools = TOOLS.map((Tool) => new Tool(this));
+    this.modes = this.tools.flatMap((tool) => tool.mode ?? []);
+    const modeKeys = this.modes.map((mode) => [mode.key.toUpperCase(), mode.title, { [mode.key]: () => this.toggleMode(mode) }]);
+    this.keys = [...KEYS, ...modeKeys, ...this.tools.flatMap((tool) => tool.keys ?? [])];
     this.sidebar = new Sidebar(this);
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
@@ -79,6 +87,8 @@ class Editor {
     this.currentClass ??= image.classes[0]?.key;
     if (!this.element.isConnected) fill(this.root, this.element);
     this.stage.setPicture(image.picture);
+    this.proposals.opened();
+    for (const tool of this.tools) tool.opened?.();
     this.refresh();
   }
 
@@ -88,9 +98,36 @@ class Editor {
     this.send("open", { image: name });
   }
 
-  finish() {
+  /** Gives whether the image is now done, which any tool may prevent. */
+  async markDone() {
+    const { sheet } = this;
+    for (const tool of sheet.edit.done ? [] : this.tools) {
+      if (tool.beforeDone && !(await tool.beforeDone())) return false;
+    }
+    if (sheet !== this.sheet) return false;
     this.commands.setDone(true);
-    return this.visit(this.image.next);
+    return true;
+  }
+
+  async finish() {
+    if (await this.markDone()) await this.visit(this.image.next);
+  }
+
+  /** Give the pointer to a tool's mode, or with null to drawing. */
+  setMode(mode) {
+    this.mode = mode;
+    this.refresh();
+  }
+
+  toggleMode(mode) {
+    this.setMode(this.mode === mode ? null : mode);
+  }
+
+  escape() {
+    if (this.tools.some((tool) => tool.escape?.())) return;
+    if (this.review.item) this.review.end();
+    else if (this.mode) this.setMode(null);
+    else this.select([]);
   }
 
   select(things) {
@@ -124,12 +161,12 @@ class Editor {
   }
 
   key(event) {
-    if (!this.element.offsetParent) return;
+    if (!this.element.offsetParent || event.target.closest("dialog")) return;
     if (event.key === " " && !event.target.closest("input, textarea, button, summary")) {
       this.spaceHeld = event.type === "keydown";
       return event.preventDefault();
     }
-    const action = event.type === "keydown" && !this.stage.drag && actionFor(event);
+    const action = event.type === "keydown" && !this.stage.drag && actionFor(event, this.keys);
     if (!action) return;
     event.preventDefault();
     this.attempt(() => action(this));
@@ -154,9 +191,11 @@ class Editor {
     this.proposals.refresh();
     const present = new Set([...this.labels, ...this.proposals.shown]);
     this.selected = new Set([...this.selected].filter((thing) => present.has(thing)));
+    for (const tool of this.tools) tool.refresh?.();
     this.refreshToolbar();
     fill(this.banners, Sheet.troubled.map((sheet) => this.trouble(sheet)), this.outdated(),
-      this.complaint && h(".banner", { role: "status" }, this.complaint, button("Close", () => this.complain(null))), this.review.banner());
+      this.complaint && h(".banner", { role: "status" }, this.complaint, button("Close", () => this.complain(null))), this.review.banner(),
+      this.tools.map((tool) => tool.banner?.()));
     this.sidebar.refresh();
     this.stage.redraw();
   }
@@ -169,8 +208,9 @@ class Editor {
     fill(this.toolbar,
       h(".group", {},
         h("span.status", { "data-status": status }, status),
-        done ? action("Reopen", () => this.commands.setDone(false)) : action("Mark done", () => this.commands.setDone(true), { className: "primary" }),
+        done ? action("Reopen", () => this.commands.setDone(false)) : action("Mark done", () => this.markDone(), { className: "primary" }),
         action("Undo", () => sheet.undo(), { disabled: !sheet.undone.length }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
+        this.modes.map((mode) => action(mode.title, () => this.toggleMode(mode), { "aria-pressed": mode === this.mode, title: `Key: ${mode.key.toUpperCase()}` })),
         action("Review queue", () => this.send("review")), h("span.hint.saving", { role: "status" }, saving)),
       h("span.hint", {}, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ")));
   }

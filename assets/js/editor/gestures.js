@@ -44,6 +44,8 @@ export class Gestures {
   }
 
   describe(point) {
+    const told = this.editor.mode?.describe?.(point);
+    if (told) return told;
     const [handle, thing] = [this.handleAt(point), this.thingAt(point)];
     if (handle >= 0) return { cursor: `${CURSORS[handle]}-resize` };
     if (!thing) return { cursor: "crosshair" };
@@ -54,6 +56,9 @@ export class Gestures {
   }
 
   click(point, pane, event) {
+    const { mode } = this.editor;
+    const used = mode?.click ? mode.click(point, event) : false;
+    if (used !== false) return this.editor.attempt(() => used);
     const [thing, { selected }] = [this.thingAt(point), this.editor];
     const others = event.shiftKey ? [...selected].filter((each) => each !== thing) : [];
     this.editor.select(thing && !(event.shiftKey && selected.has(thing)) ? [...others, thing] : others);
@@ -62,11 +67,13 @@ export class Gestures {
   grab(start, event) {
     const [handle, thing] = [this.handleAt(start), this.thingAt(start)];
     if (this.editor.spaceHeld) return null;
+    const drag = this.editor.mode?.grab?.(start, event);
+    if (drag) return drag;
     if (event.shiftKey) return this.banding(start, (band) => this.selectWithin(band));
     const drawsAnyway = event.ctrlKey || event.metaKey;
     if (handle >= 0 && !drawsAnyway) return this.resizing(this.handled, HANDLES[handle]);
     if (thing?.role && !drawsAnyway) return this.moving(thing, start);
-    return this.banding(start, (band) => Math.min(band[2] - band[0], band[3] - band[1]) >= LEAST_SIDE && this.editor.commands.add(band));
+    return this.banding(start, (band) => Math.min(band[2] - band[0], band[3] - band[1]) >= LEAST_SIDE && this.editor.commands.add({ box: band }));
   }
 
   /** On a whole pixel of the image. */
@@ -131,6 +138,7 @@ export class Gestures {
 
   paint(pen) {
     const { editor, preview } = this, wash = (thing) => (editor.selected.has(thing) ? "#ffffff30" : null);
+    for (const tool of editor.tools) tool.paint?.(pen);
     for (const proposal of editor.proposals.shown) {
       pen.box(proposal.box, { colour: "#ffffff", dashed: true, wash: wash(proposal), tag: `${proposal.name}? ${proposal.confidence.toFixed(2)}` });
     }

@@ -12,7 +12,7 @@ export const KEYS = [
   ["Space+drag, wheel", "Pan, zoom (also + − F)", {}],
   ["B", "New box at the centre", { b: (e) => e.commands.addAtCentre() }],
   [". ,", "Next, previous box", { ".": (e) => e.stepSelection(1), ",": (e) => e.stepSelection(-1) }],
-  ["Ctrl+A, Esc", "Select all, none", { "ctrl+a": (e) => e.select(e.labels), escape: (e) => (e.review.item ? e.review.end() : e.select([])) }],
+  ["Ctrl+A, Esc", "Select all, none", { "ctrl+a": (e) => e.select(e.labels), escape: (e) => e.escape() }],
   ["Arrows", "Nudge 1 px (Shift: 10)", {
     ...arrows("", (e, step) => e.commands.nudge(step)),
     ...arrows("shift+", (e, step) => e.commands.nudge(step.map((length) => 10 * length))),
@@ -38,15 +38,14 @@ export const KEYS = [
   ["Enter", "Done, and next image", { enter: (e) => e.finish() }],
 ];
 
-const ACTIONS = Object.assign({}, ...KEYS.map(([, , actions]) => actions));
-
 /** The action for a key press, unless the press belongs to the control that has the focus. */
-export function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }) {
+export function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }, table) {
+  const byKey = Object.assign({}, ...table.map(([, , actions]) => actions));
   if (target.closest("input:not([type=checkbox]), textarea, select")) return null;
   const onControl = target.closest("button, a, summary, input");
   if (onControl && (key === "Enter" || (key.startsWith("Arrow") && !target.closest(".editor")))) return null;
   // Some keyboards need Shift for a digit, or AltGr for a bracket.
-  if (/^[\d.,[\]]$/.test(key) && (altKey || !(ctrlKey || metaKey))) return ACTIONS[key];
+  if (/^[\d.,[\]]$/.test(key) && (altKey || !(ctrlKey || metaKey))) return byKey[key];
   const held = [(ctrlKey || metaKey) && "ctrl", altKey && "alt", shiftKey && "shift"].filter(Boolean);
-  return ACTIONS[[...held, key.toLowerCase()].join("+")];
+  return byKey[[...held, key.toLowerCase()].join("+")];
 }

@@ -1,4 +1,7 @@
 // A model's boxes, offered until each is accepted as a label or rejected.
+//
+// An offer is `{ model, boxes, threshold, title, rank }`, and each of its boxes is
+// `{ box, corners, confidence, name, class }`. Only the offer of the highest rank is shown.
 
 import { request } from "../dom.js";
 import { finder } from "../geometry.js";
@@ -6,12 +9,48 @@ import { newLabel } from "./commands.js";
 
 export class Proposals {
   constructor(editor) {
-    Object.assign(this, { editor, on: null, boxes: [], shown: [], threshold: null, ownClass: false });
+    Object.assign(this, { editor, on: null, shown: [], ownClass: false, offers: new Map(), thresholds: new Map() });
+  }
+
+  /** Make an offer for the open image, in place of this source's last and of the chosen model's. */
+  offer(source, offer) {
+    this.offers.set(source, { rank: 1, title: offer.model, ...offer, source });
+    this.editor.refresh();
+  }
+
+  withdraw(source) {
+    if (this.offers.delete(source)) this.editor.refresh();
+  }
+
+  opened() {
+    if (this.sheetKey !== this.editor.sheet.key) this.offers.clear();
+    this.sheetKey = this.editor.sheet.key;
+  }
+
+  get current() {
+    return [...this.offers.values()].sort((a, b) => b.rank - a.rank)[0] ?? this.chosen;
+  }
+
+  get title() {
+    return this.offers.size ? this.current.title : this.editor.model;
+  }
+
+  get status() {
+    return this.current?.status;
+  }
+
+  /** The offer's own, until the user moves the slider for its source. */
+  get threshold() {
+    return this.thresholds.get(this.current?.source) ?? this.current?.threshold;
+  }
+
+  set threshold(value) {
+    this.thresholds.set(this.current?.source, value);
   }
 
   /** Until the user decides, they are on for images that are not done. */
   get wanted() {
-    return Boolean(this.editor.run) && (this.on ?? !this.editor.sheet.edit.done);
+    return Boolean(this.editor.run || this.offers.size) && (this.on ?? !this.editor.sheet.edit.done);
   }
 
   toggle() {
@@ -19,39 +58,52 @@ export class Proposals {
     this.editor.refresh();
   }
 
-  /** Those that no label covers and nobody has rejected. */
   refresh() {
-    const { sheet, labels, run, model, review } = this.editor, asked = JSON.stringify([sheet.place, run, model]);
+    const { sheet, run, model, review } = this.editor, asked = JSON.stringify([sheet.place, run, model]);
     const active = this.wanted && !review.item;
-    if (active && asked !== this.asked) this.load((this.asked = asked));
-    if (!active || asked !== this.asked) return (this.shown = []);
-    const [labelled, rejected] = [finder(labels.map((label) => label.box), 0.6), finder(sheet.edit.dismissed, 0.9)];
-    this.shown = this.boxes.filter(({ box, confidence }) => confidence >= this.threshold && !labelled(box) && !rejected(box));
+    if (asked !== this.asked) this.asked = this.chosen = null;
+    if (active && !this.offers.size && !this.asked) this.load((this.asked = asked));
+    this.shown = active ? this.unanswered(this.current.boxes.filter(({ confidence }) => confidence >= this.threshold)) : [];
+  }
+
+  /** Those that no label covers and nobody has rejected. */
+  unanswered(proposals, { labels, dismissed } = this.editor.sheet.edit) {
+    const [labelled, rejected] = [finder(labels.map((label) => label.box), 0.6), finder(dismissed, 0.9)];
+    return proposals.filter(({ box }) => !labelled(box) && !rejected(box));
   }
 
   async load(asked) {
     const { sheet, run, model } = this.editor;
-    Object.assign(this, { boxes: [], status: `Running ${model}…` });
-    const answer = await request("editor/proposals", { ...sheet.place, run }).catch((error) => ({ error }));
+    this.chosen = { boxes: [], status: `Running ${model}…` };
+    const answer = await request("editor/proposals", { ...sheet.place, run }).catch((error) => ({ boxes: [], status: error.message }));
     if (asked !== this.asked) return;
-    if (answer.model !== this.model) this.threshold = answer.threshold;
-    Object.assign(this, { boxes: answer.boxes ?? [], model: answer.model, status: answer.error?.message });
+    this.chosen = { ...answer, source: run };
     this.editor.refresh();
   }
 
   /** A class that the dataset lacks is added, unless they are all to take the chosen one. */
   async accept(proposals) {
-    const { editor } = this, { sheet } = editor, keys = new Map();
-    for (const name of new Set(proposals.map((proposal) => proposal.name))) {
+    const { editor } = this, { sheet } = editor, keys = new Map(), model = this.current?.model;
+    for (const name of new Set(proposals.filter((proposal) => !proposal.class).map((proposal) => proposal.name))) {
       keys.set(name, this.ownClass && editor.currentClass ? editor.currentClass : await editor.keyFor(name));
     }
-    const labels = proposals.map(({ box, name }) => newLabel(box, keys.get(name), this.model));
+    // A second key press may have accepted them while the server was adding a class.
+    const accepted = this.unanswered(proposals, sheet.edit);
+    const labels = accepted.map((proposal) => newLabel(proposal, proposal.class ?? keys.get(proposal.name), model));
+    if (!labels.length) return;
     if (labels.length === 1) editor.selected = new Set(labels);
-    if (labels.length) sheet.change({ labels: [...sheet.edit.labels, ...labels] }, "accepted proposals");
+    sheet.change({ labels: [...sheet.edit.labels, ...labels] }, "accepted proposals");
+    if (sheet === editor.sheet) this.announce(accepted, []);
   }
 
   reject(proposals) {
     const { sheet } = this.editor;
-    if (proposals.length) sheet.change({ dismissed: [...sheet.edit.dismissed, ...proposals.map(({ box }) => box)] }, "rejected proposals");
+    if (!proposals.length) return;
+    sheet.change({ dismissed: [...sheet.edit.dismissed, ...proposals.map(({ box }) => box)] }, "rejected proposals");
+    this.announce([], proposals);
+  }
+
+  announce(accepted, rejected) {
+    for (const tool of this.editor.tools) tool.decided?.({ accepted, rejected });
   }
 }

@@ -67,5 +67,5 @@ function corrected(labels, { action, box, target, model }, key) {
   if (wrong) return labels.map((label) => (label === wrong ? right : label));
   // An earlier decision may already have put a label here.
   const there = finder(labels.filter((label) => label.class === key).map((label) => label.box), 0.5);
-  return there(box) ? labels : [...labels, newLabel(box, key, model)];
+  return there(box) ? labels : [...labels, newLabel({ box }, key, model)];
 }

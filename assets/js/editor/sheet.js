@@ -20,7 +20,7 @@ addEventListener("beforeunload", (event) => unsaved.size && event.preventDefault
 export class Sheet {
   /** `changed` is called whenever the edit or the state of its saving changes. */
   constructor(place, { edit, base, seen }, changed, draft = new Draft(place, localStorage)) {
-    Object.assign(this, { place, edit, base, seen, changed, draft, queue: [], undone: [], redone: [], problem: null });
+    Object.assign(this, { place, edit, base, seen, changed, draft, queue: [], undone: [], redone: [], waiting: [], problem: null });
     this.key = JSON.stringify(place);
   }
 
@@ -44,6 +44,11 @@ export class Sheet {
 
   get isSaved() {
     return !this.queue.length;
+  }
+
+  /** Wait until the server has every change so far. */
+  saved() {
+    return this.isSaved ? Promise.resolve() : new Promise((resolve) => this.waiting.push(resolve));
   }
 
   change(changes, origin) {
@@ -105,6 +110,7 @@ export class Sheet {
     Object.assign(this, { queue: [], problem: null });
     unsaved.delete(this);
     this.draft.drop();
+    for (const resolve of this.waiting.splice(0)) resolve();
   }
 
   get isRefused() {

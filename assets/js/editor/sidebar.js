@@ -3,7 +3,6 @@
 import { button, choices, fill, h, request, swatch } from "../dom.js";
 import { countBy } from "../marks.js";
 import { OCCLUSIONS } from "./gestures.js";
-import { KEYS } from "./keys.js";
 
 export class Sidebar {
   constructor(editor) {
@@ -14,9 +13,10 @@ export class Sidebar {
     this.slider = h("input", { type: "range", min: 0.05, max: 0.99, step: 0.001, oninput, onpointerup: () => this.slider.blur() });
     this.threshold = h("label.slider", {}, "Confidence", this.slider, h("output"));
     this.history = h("details", { ontoggle: () => this.refreshHistory() }, h("summary", {}, "History"), this.revisions);
-    const keys = h("dl.keys", {}, KEYS.map(([key, meaning]) => [h("dt", {}, key), h("dd", {}, meaning)]));
+    const keys = h("dl.keys", {}, editor.keys.map(([key, meaning]) => [h("dt", {}, key), h("dd", {}, meaning)]));
     this.element = h("aside", {},
-      h("section", {}, this.classes, this.name), this.selection, h("section", {}, this.offer, this.threshold, this.offerActions),
+      h("section", {}, this.classes, this.name), this.selection, editor.tools.map((tool) => tool.section),
+      h("section", {}, this.offer, this.threshold, this.offerActions),
       this.history, h("details", { open: true }, h("summary", {}, "Keys"), keys));
     this.reset();
   }
@@ -75,7 +75,7 @@ export class Sidebar {
   refreshProposals() {
     const { editor } = this, { proposals, selectedProposals } = editor, ready = proposals.wanted && !proposals.status;
     const check = (text, checked, onchange, key) => h("label", {}, h("input", { type: "checkbox", checked, onchange, "data-key": key }), text);
-    fill(this.offer, editor.run ? check(`Proposals from ${editor.model}`, proposals.wanted, () => proposals.toggle(), "proposals")
+    fill(this.offer, proposals.title ? check(`Proposals from ${proposals.title}`, proposals.wanted, () => proposals.toggle(), "proposals")
       : h("p.hint", {}, "Choose a model at the top of the page for proposals."),
       proposals.wanted && proposals.status && h("p.hint", {}, proposals.status));
     this.threshold.hidden = !ready;
