@@ -45,7 +45,8 @@ def load_revision(dataset: Dataset, name: str, number: int) -> Edit:
 
 def as_in_files(dataset: Dataset, name: str) -> Edit:
     sample = _unedited(dataset, name)
-    return Edit(to_rows(sample.labels, overlay_of(dataset).original.class_keys), sample.done)
+    rows = to_rows(sample.labels, overlay_of(dataset).original.class_keys)
+    return Edit(rows, sample.done, finished=[list(box) for box in sample.finished])
 
 
 def files_version(dataset: Dataset, name: str) -> str:
@@ -141,11 +142,20 @@ def _checked(edit: Edit, dataset: Dataset, name: str) -> Edit:
         if not _levels(labels) <= LEVELS | _levels(read):
             raise ValueError("occlusion and truncation run from 0 to 2")
         dismissed = [checked_box(box) for box in edit.dismissed]
+        finished = [_checked_region(box, dataset.sample(name)) for box in edit.finished]
     except KeyError as error:
         raise NadirError(f"These labels cannot be saved: {error} is unknown or missing.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NadirError(f"These labels cannot be saved: {error}.") from None
-    return Edit(to_rows(labels, keys), bool(edit.done), dismissed)
+    return Edit(to_rows(labels, keys), bool(edit.done), dismissed, finished)
+
+
+def _checked_region(box: list[float], sample: Sample) -> list[float]:
+    left, top, right, bottom = checked_box(box)
+    width, height = sample.size
+    if not (0 <= left <= right - 1 <= width - 1 and 0 <= top <= bottom - 1 <= height - 1):
+        raise ValueError("a finished region is empty or lies outside the image")
+    return [left, top, right, bottom]
 
 
 def _levels(labels: Labels) -> set[int]:

@@ -115,7 +115,14 @@ class Overlay:
         self, edit: Revision, sample: Sample, keys: list[str], merged: dict[str, str]
     ) -> tuple[Sample, str]:
         labels = from_rows(with_merged_classes(edit.content["labels"], merged), keys)
-        edited = replace(sample, labels=labels, done=edit.content["done"], has_label_file=True)
+        edited = replace(
+            sample,
+            labels=labels,
+            done=edit.content["done"],
+            has_label_file=True,
+            finished=edit.content.get("finished", ()),
+            rejected=edit.content.get("dismissed", ()),
+        )
         return edited, change_since(edit.basis, sample, labels, keys, self.folder, self.readers)
 
     def _complete_bases(self, changes: dict[str, Revision]) -> None:

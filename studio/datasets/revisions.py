@@ -82,6 +82,8 @@ class Edit:
     done: bool
     dismissed: list[list[float]] = field(default_factory=list)
     """Boxes of proposals and doubts that the user turned down."""
+    finished: list[list[float]] = field(default_factory=list)
+    """Regions in which every object is labelled."""
 
 
 class Revisions:
