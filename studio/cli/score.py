@@ -37,6 +37,10 @@ ClassesA = Annotated[str | None, Option(help="As --classes, for A alone.")]
 ClassesB = Annotated[str | None, Option(help="As --classes, for B alone.")]
 Split = Annotated[str | None, Option(help="train, val, test or all. By default val, or else test.")]
 GroupBy = Annotated[str | None, Option(help="What a clip is: folder, image, or a pattern.")]
+SliceBy = Annotated[
+    list[str] | None,
+    Option(help="Attributes of images: a CSV file, a pattern on names, exif, exif:TAG or light."),
+]
 Threshold = Annotated[float | None, Option(help="Count errors here, not at each best F1.")]
 Report = Annotated[Path | None, Option(help="Write one HTML file that opens offline.")]
 Tables = Annotated[Path | None, Option(help="Write the tables to this folder, as CSV and JSON.")]
@@ -211,7 +215,7 @@ def _print(study: "Study", summary: dict[str, Any]) -> None:
             print()
     for sentence in study.count_sentences:
         print(sentence)
-    for note in (*(model.pairing for model in study.models), *study.notes):
+    for note in (*(model.pairing for model in study.models), *summary["notes"]):
         print(note)
     for reason in study.unfair:
         print(f"Unfair: {reason}")

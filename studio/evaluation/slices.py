@@ -1,11 +1,16 @@
 """The groups that objects and images are sorted into."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
 import numpy as np
 from numpy.typing import NDArray
 
 from backends.common.box_ops import xyxy_area, xyxy_coverage
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
+from studio.datasets.file_facts import Stamp
 from studio.datasets.labels import UNKNOWN, Labels, Role
 from studio.evaluation.columns import Flags, Floats, GroundTruth, Ints
 from studio.media.images import brightness
@@ -13,8 +18,10 @@ from studio.media.images import brightness
 SCALES = ["under 8 px", "8-16 px", "16-32 px", "32-96 px", "96 px and over"]
 SCALE_LIMITS = [8, 16, 32, 96]
 OCCLUSIONS = ["none", "partial", "heavy"]
-DARK_BELOW, CROWDED_FROM = 70, 75
-"""Mean grey level, and objects in the image."""
+DARK_BELOW = 75
+"""Of `brightness`. In VisDrone's training images night is under 60, and daylight over 80."""
+CROWDED_FROM = 75
+"""Objects in the image."""
 
 
 def scale_of(xyxy: Floats) -> NDArray[np.str_]:
@@ -43,20 +50,24 @@ def _estimate(labels: Labels) -> Ints:
     return np.digitize(covered, [0.1, 0.5], right=True)
 
 
-def scenes_of(truth: GroundTruth, gt_counts: Ints) -> dict[str, Flags]:
+def scenes_of(grey: Floats, gt_counts: Ints) -> dict[str, Flags]:
     """Find the images of each kind of scene. One that cannot be read is neither bright nor dark."""
+    return {"bright": grey >= DARK_BELOW, "dark": grey < DARK_BELOW, **densities_of(gt_counts)}
+
+
+def densities_of(gt_counts: Ints) -> dict[str, Flags]:
     crowded = gt_counts.sum(1) >= CROWDED_FROM
-    grey = np.array([_grey_level(sample) for sample in truth.samples])
-    return {
-        "bright": grey >= DARK_BELOW,
-        "dark": grey < DARK_BELOW,
-        "sparse": ~crowded,
-        "crowded": crowded,
-    }
+    return {"sparse": ~crowded, "crowded": crowded}
 
 
-def _grey_level(sample: Sample) -> float:
+def grey_levels(samples: Sequence[Sample]) -> Floats:
+    """Give each image's `brightness`, or NaN where it cannot be read."""
+    return np.array([_grey_level(sample.path, Stamp.of(sample.path)) for sample in samples])
+
+
+@lru_cache(maxsize=200_000)
+def _grey_level(path: Path, version: Stamp) -> float:
     try:
-        return brightness(sample.path)
+        return brightness(path)
     except (NadirError, OSError):
         return np.nan

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -15,14 +16,16 @@ from backends.common.nms import nms
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
+from studio.evaluation.attributes import Attribute, attributes_in_names, gaps_in, read_attributes
 from studio.evaluation.columns import Boxes, Flags, GroundTruth
 from studio.evaluation.count_error import in_words
 from studio.evaluation.fairness import unfairness
 from studio.evaluation.matching import match
 from studio.evaluation.pairing import Rule, describe, pair_classes
+from studio.evaluation.per_image import images_by_run, images_side_by_side
 from studio.evaluation.protocols import Protocol
 from studio.evaluation.result import EvalResult
-from studio.evaluation.slices import OCCLUSIONS, SCALES, scenes_of
+from studio.evaluation.slices import OCCLUSIONS, SCALES, grey_levels, scenes_of
 from studio.evaluation.tables import SIDES, detections_by_run, objects_by_run, side_by_side
 from studio.evaluation.verdict import Verdict, judge
 
@@ -53,6 +56,8 @@ class Study:
     """A sentence for each rule of the class mapping that could not be applied."""
     geometry: str = "hull"
     """What was matched: upright boxes, which for an oriented box is the one around it."""
+    given_attributes: Sequence[Attribute] = ()
+    """What `read_attributes` gave for the sources that the user named."""
 
     @property
     def split(self) -> str | None:
@@ -72,6 +77,10 @@ class Study:
         if unknown := [name for name in (a, b) if name not in by_name]:
             raise NadirError(f"No run is called {unknown[0]}; choose from {', '.join(by_name)}.")
         return replace(self, models=[by_name[a], by_name[b]])
+
+    def sliced_by(self, *sources: str | Path) -> "Study":
+        """Slice by other attributes: CSV files, patterns on names, `exif` or `light`."""
+        return replace(self, given_attributes=read_attributes(self.truth.samples, sources))
 
     @property
     def truth(self) -> GroundTruth:
@@ -126,7 +135,34 @@ class Study:
 
     @cached_property
     def scenes(self) -> dict[str, Flags]:
-        return scenes_of(self.truth, self.models[0].matches.gt_counts)
+        return scenes_of(grey_levels(self.truth.samples), self.models[0].matches.gt_counts)
+
+    @cached_property
+    def attributes(self) -> list[Attribute]:
+        """The attributes that were given, and those that the images' names hold."""
+        found = [*attributes_in_names(self.truth.samples), *self.given_attributes]
+        return list({attribute.name: attribute for attribute in found}.values())
+
+    @cached_property
+    def attribute_groups(self) -> dict[str, dict[str, Flags]]:
+        """By attribute and then by value or bin, which of the scored images belong to it."""
+        names = [sample.name for sample in self.truth.samples]
+        return {attribute.name: attribute.groups(names) for attribute in self.attributes}
+
+    @property
+    def attribute_notes(self) -> list[str]:
+        return gaps_in(self.attributes, [sample.name for sample in self.truth.samples])
+
+    @cached_property
+    def images(self) -> pd.DataFrame:
+        """A row for each image, with each side's errors, B's gain, and what the image is like."""
+        grey = grey_levels(self.truth.samples)
+        return images_side_by_side(list(self.sides.values()), grey, self.attributes)
+
+    @cached_property
+    def images_by_run(self) -> pd.DataFrame:
+        """A row for each `run` and image."""
+        return images_by_run(self.models, grey_levels(self.truth.samples), self.attributes)
 
     @property
     def occlusion_title(self) -> str:

@@ -19,13 +19,13 @@ def scope_of(study: Study) -> dict[str, Any]:
         "images": len(study.truth.samples),
         "left_out": study.left_out,
         "skipped": study.skipped,
-        "notes": [*study.ignored_rules, *study.notes],
+        "notes": [*study.ignored_rules, *study.notes, *study.attribute_notes],
     }
 
 
 def summarise(study: Study) -> dict[str, Any]:
     """Give one run's scores, the comparison of two, or the scores of each of many."""
-    common = scope_of(study)
+    common = scope_of(study) | {"by_attribute": attribute_scores(study)}
     if len(study.models) > 2:
         return common | {"runs": [model.summary for model in study.models]}
     if not (verdict := study.verdict):
@@ -57,6 +57,24 @@ def _alone(study: Study, side: str) -> dict[str, dict[str, int]]:
     }
 
 
+def attribute_scores(study: Study) -> list[dict[str, Any]]:
+    """Score each run on the images of each value or bin of each attribute."""
+    objects = study.models[0].matches.gt_counts.sum(1)
+    return [
+        {
+            "attribute": attribute,
+            "value": value,
+            "images": int(images.sum()),
+            "objects": int(objects[images].sum()),
+            "model": model.name,
+            **model.scene_precision(images),
+        }
+        for attribute, groups in study.attribute_groups.items()
+        for value, images in groups.items()
+        for model in study.models
+    ]
+
+
 def score_tables(study: Study) -> dict[str, pd.DataFrame]:
     """The tables that people read, each with the protocol named in a column."""
     summaries = [model.summary for model in study.models]
@@ -81,6 +99,8 @@ def score_tables(study: Study) -> dict[str, pd.DataFrame]:
         "slices": _slices(study),
         "costs": costs,
     }
+    if study.attributes:
+        tables["attributes"] = attribute_scores(study)
     frames = {
         name: pd.DataFrame(rows).assign(protocol=study.protocol.title)
         for name, rows in tables.items()

@@ -8,7 +8,7 @@ import pandas as pd
 from studio.evaluation import kernels
 from studio.evaluation.columns import Flags, Floats, GroundTruth, starts_of
 from studio.evaluation.error_types import FOREGROUND_IOU, KINDS
-from studio.evaluation.kernels import WANTED
+from studio.evaluation.kernels import HIT, WANTED
 from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import occlusion_of, scale_of
 
@@ -17,17 +17,31 @@ BOX = ["left", "top", "right", "bottom"]
 NO_OBJECT = "(background)"
 
 
+def wanted_of(model: EvalResult) -> Flags:
+    """Mark the labels that are objects to be found."""
+    return np.asarray(model.matches.gt_status == WANTED)
+
+
+def found_by(model: EvalResult) -> Flags:
+    """Mark the labels that a run finds at its threshold."""
+    matches = model.matches
+    hits = (matches.outcome[0] == HIT) & (matches.boxes.score >= model.threshold)
+    found = np.zeros(len(matches.gt_status), dtype=bool)
+    found[matches.partner[hits]] = True
+    return found
+
+
 def objects_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
     """Make a row for each run and object, with what became of the object."""
     labels = _labels(models[0].matches.truth)
-    wanted = models[0].matches.gt_status == WANTED
-    return _long(models, [labels.assign(outcome=m.gt_outcomes[0])[wanted] for m in models])
+    wanted = wanted_of(models[0])
+    return by_run(models, [labels.assign(outcome=m.gt_outcomes[0])[wanted] for m in models])
 
 
 def detections_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
     """Make a row for each detection that a run shows at its threshold."""
     labels = _labels(models[0].matches.truth)
-    return _long(models, [_detections(model, labels) for model in models])
+    return by_run(models, [_detections(model, labels) for model in models])
 
 
 def side_by_side(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
@@ -46,11 +60,12 @@ def side_by_side(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
             suspect = _suspect(model) & _repeated(model, other, _suspect(other))
             tables[side]["alone"] = (model.false & ~shared)[model.shown]
             tables[side]["suspect"] = suspect[model.shown]
-    wanted = models[0].matches.gt_status == WANTED
+    wanted = wanted_of(models[0])
     return {"objects": objects[wanted].reset_index(drop=True), **tables}
 
 
-def _long(models: Sequence[EvalResult], tables: list[pd.DataFrame]) -> pd.DataFrame:
+def by_run(models: Sequence[EvalResult], tables: list[pd.DataFrame]) -> pd.DataFrame:
+    """Join a table for each run into one, with a `run` column."""
     joined = pd.concat(tables, keys=[model.name for model in models], names=["run", None])
     return joined.reset_index("run").reset_index(drop=True)
 

@@ -119,12 +119,17 @@ def browser_ready(path: Path, max_side: int) -> bool:
 
 
 def brightness(path: Path) -> float:
-    """Return the mean grey level, from 0 to 255."""
+    """Return the grey level, from 0 to 255, that a quarter of the image exceeds.
+
+    A mean would take a street under trees for night, and street lamps for day.
+    """
     if raster := raster_of(path):
-        return float(raster.read(Window.whole(raster.size, 256)).mean())
+        return float(np.percentile(raster.read(Window.whole(raster.size, 256)).mean(-1), 75))
     with _opened(path) as image:
         image.draft("L", (64, 64))
-        return float(np.asarray(image.convert("L")).mean())
+        grey = image.convert("L")
+    grey.thumbnail((256, 256), Image.Resampling.BOX)
+    return float(np.percentile(grey, 75))
 
 
 def _reads_by_strips(image: Image.Image) -> bool:
