@@ -1,7 +1,5 @@
 """`nadir check`."""
 
-from dataclasses import asdict
-
 from studio.cli.score import Data
 from studio.cli.terminal import AsJson, end_if_skipped, print_json, say, working
 
@@ -14,7 +12,7 @@ def check(dataset: Data, as_json: AsJson = False) -> None:
     with working() as progress:
         findings = check_dataset(open_dataset(dataset), progress)
     if as_json:
-        print_json(asdict(findings))
+        print_json(findings.summary)
     else:
         print("\n".join(findings.sentences))
         for note in findings.notes:

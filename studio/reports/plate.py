@@ -8,7 +8,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import PolyCollection
@@ -18,11 +17,11 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from backends.common.box_ops import xyxy_centres, xyxy_coverage, xyxy_to_corners
-from backends.common.files import atomic_write
 from backends.detector import Pixels
 from studio.evaluation.examples import FALSE, FOUND, INSET_ASPECT, MISSED
-from studio.formats.destinations import FIGURE_SIGNATURE
+from studio.media.picture import Picture
 from studio.media.window import Window
+from studio.reports.printing import printed_figure
 
 LABEL = "label"
 # Lengths are in inches. The width is that of a two-column page's text.
@@ -33,10 +32,12 @@ NOTE = 0.11
 """Each line of text under a panel."""
 INSET_HEIGHT = 0.6
 """As a share of its panel's shorter side."""
-DPI = 300
 NOTE_CHARACTERS = 19
 """To the inch."""
 CAPTION_CHARACTERS = 150
+LEGEND_COLUMNS = 6
+VIEW_SIDE = 2200
+"""Pixels on a view's longer side, at most: the page's width at 300 dots per inch."""
 MARKS: dict[str, dict[str, Any]] = {
     LABEL: {"label": "Label", "edgecolor": "#FFFFFF"},
     FOUND: {"label": "Found", "edgecolor": "#56B4E9"},
@@ -50,13 +51,6 @@ OPAQUE_FROM = 0.15
 OPACITY = 0.75
 DIMMED = 0.8
 """The brightness of an image under boxes, so that they also show on sunlit ground."""
-STYLE: dict[str, Any] = {
-    "font.size": 6.5,
-    "pdf.fonttype": 42,
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "axes.linewidth": 0.4,
-}
 
 
 @dataclass(frozen=True)
@@ -65,6 +59,13 @@ class View:
 
     window: Window
     pixels: Pixels
+
+    @classmethod
+    def of(cls, picture: Picture, frame: list[int]) -> "View":
+        left, top, right, bottom = frame
+        zoom = min(1, VIEW_SIDE / max(right - left, bottom - top))
+        window = Window.scaled(left, top, right, bottom, zoom)
+        return cls(window, picture.read(window))
 
 
 @dataclass(frozen=True)
@@ -86,27 +87,16 @@ class Scene:
 
 def write_plate(titles: list[str], scenes: list[Scene], caption: str, path: Path) -> None:
     """Draw the figure, in the format of the path's suffix."""
-    field_name = "Software" if path.suffix.lower() == ".png" else "Creator"
-    # The defaults come first, since a user's matplotlibrc might send names through TeX.
-    with style.context(["default", STYLE]), atomic_write(path) as draft:
-        _draw(titles, scenes, caption).savefig(
-            draft,
-            dpi=DPI,
-            bbox_inches="tight",
-            pad_inches=0.02,
-            metadata={field_name: FIGURE_SIGNATURE},
-        )
+    with printed_figure(path) as figure:
+        _draw(figure, titles, scenes, caption)
 
 
-def _draw(titles: list[str], scenes: list[Scene], caption: str) -> Figure:
-    # On a figure of one square inch, positions are inches. Saving fits the page around them.
-    figure = Figure((1, 1), dpi=DPI)
+def _draw(figure: Figure, titles: list[str], scenes: list[Scene], caption: str) -> None:
     step = (WIDTH - MARGIN + GAP) / len(titles)
     width = step - GAP
     lefts = MARGIN + step * np.arange(len(titles))
     for left, title in zip(lefts, titles, strict=True):
-        lines = textwrap.fill(title, max(8, int(width * 13)))
-        figure.text(left + width / 2, GAP, lines, ha="center", va="bottom", size=8, weight="bold")
+        draw_title(figure, title, left, width)
     top = 0.0
     for scene in scenes:
         rows, columns = scene.whole.pixels.shape[:2]
@@ -120,7 +110,12 @@ def _draw(titles: list[str], scenes: list[Scene], caption: str) -> Figure:
     _draw_key(figure, scenes[0].panels, top)
     lines = textwrap.fill(caption, CAPTION_CHARACTERS, break_on_hyphens=False)
     figure.text(MARGIN, top - 0.28, lines, va="top", linespacing=1.35)
-    return figure
+
+
+def draw_title(figure: Figure, title: str, left: float, width: float) -> None:
+    """Write a column's title above it."""
+    lines = "\n".join(textwrap.fill(line, max(8, int(width * 13))) for line in title.splitlines())
+    figure.text(left + width / 2, GAP, lines, ha="center", va="bottom", size=8, weight="bold")
 
 
 def _fitted(note: str, width: float) -> str:
@@ -190,12 +185,18 @@ def _draw_key(figure: Figure, panels: list[Panel], top: float) -> None:
         axes.tick_params(length=1.5, width=0.4, pad=1)
         figure.text(middle - 1.08, top - 0.045, "Share of the map's peak", ha="right", va="center")
         return
-    handles = [Patch(facecolor="#333333", linewidth=1.2, **look) for look in MARKS.values()]
+    draw_legend(figure, list(MARKS.values()), top)
+
+
+def draw_legend(figure: Figure, looks: list[dict[str, Any]], top: float) -> None:
+    """Show each kind of box on a dark ground, as it is over an image."""
+    handles = [Patch(facecolor="#333333", linewidth=1.2, **look) for look in looks]
     figure.legend(
         handles=handles,
-        loc="center",
-        bbox_to_anchor=(middle, top - 0.1),
-        ncols=len(handles),
+        loc="upper center",
+        bbox_to_anchor=((WIDTH + MARGIN) / 2, top),
+        borderaxespad=0,
+        ncols=min(len(handles), LEGEND_COLUMNS),
         fontsize=7,
         facecolor="#333333",
         edgecolor="none",

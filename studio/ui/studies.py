@@ -11,6 +11,7 @@ from fastapi import APIRouter
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, quietly
 from studio.explorer.session import EXPLORER
+from studio.ui import run_drops, saving
 from studio.ui.choice import Choice, usual_threshold
 
 if TYPE_CHECKING:
@@ -21,6 +22,8 @@ UNASKED_IMAGES = 24
 """A screen runs the models on this many new images by itself; for more it waits to be asked."""
 
 router = APIRouter(prefix="/nadir")
+router.include_router(saving.router)
+router.include_router(run_drops.router)
 _studies: LRUCache[str, "Study"] = LRUCache(KEPT)
 _keeping = Lock()
 

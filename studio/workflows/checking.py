@@ -1,7 +1,7 @@
 """Finding what in a dataset would make a score mislead."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import combinations
 from typing import Any
 
@@ -35,6 +35,14 @@ class Findings:
     rare_classes: list[Row]
     notes: list[str]
     skipped: list[str]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What `nadir check --json` prints."""
+        return asdict(self) | {
+            "near_duplicates": [[row["image"], row["twin"]] for row in self.near_duplicates],
+            "near_duplicate_details": self.near_duplicates,
+        }
 
     @property
     def sentences(self) -> list[str]:

@@ -23,7 +23,7 @@ from studio.evaluation.study import Study
 from studio.evaluation.tables import BOX
 from studio.explain.settings import DEFAULTS, Settings
 from studio.formats.destinations import check_figure
-from studio.media.picture import Picture, open_picture
+from studio.media.picture import open_picture
 from studio.media.window import Window
 from studio.reports.plate import LABEL, Panel, Scene, View, write_plate
 from studio.workflows.scoring import Options, Spec, runs_of, score
@@ -31,8 +31,6 @@ from studio.workspace.models import Model
 from studio.workspace.runs import Run
 
 KINDS = ("boxes", "heatmaps")
-VIEW_SIDE = 1600
-"""Pixels on a view's longer side, at most."""
 
 
 def make_figure(
@@ -54,6 +52,23 @@ def make_figure(
     names = [_image_named(dataset, image) for image in images]
     models = _explainable(runs_of(specs, options)) if kind == "heatmaps" else []
     study = score(dataset, specs, options, progress)
+    caption = draw_figure(study, out, names, rows, with_caption, models, progress)
+    return study, caption
+
+
+def draw_figure(
+    study: Study,
+    out: Path,
+    names: Sequence[str] = (),
+    rows: int = 4,
+    with_caption: bool = True,
+    models: Sequence[Model] = (),
+    progress: Progress = quietly,
+) -> str:
+    """Draw the named scenes of a study, or pick some, and return the caption.
+
+    Given the runs' `models`, it draws their heatmaps in place of boxes.
+    """
     scored = {sample.name: sample for sample in study.truth.samples}
     if unscored := [name for name in names if name not in scored]:
         raise NadirError(
@@ -68,10 +83,10 @@ def make_figure(
         _scene(study, scored[name], marks[marks["image"] == name], models, progress)
         for name in names
     ]
-    caption = _caption(study, kind, names, how)
+    caption = _caption(study, "heatmaps" if models else "boxes", names, how)
     titles = ["Labels", *(result.name for result in study.models)]
     write_plate(titles, scenes, caption if with_caption else "", out)
-    return study, caption
+    return caption
 
 
 def _image_named(dataset: Dataset, given: str) -> str:
@@ -99,12 +114,12 @@ def _explainable(runs: list[Run]) -> list[Model]:
 
 
 def _scene(
-    study: Study, sample: Sample, marks: pd.DataFrame, models: list[Model], progress: Progress
+    study: Study, sample: Sample, marks: pd.DataFrame, models: Sequence[Model], progress: Progress
 ) -> Scene:
     picture = open_picture(sample.path)
-    whole = _view(picture, [0, 0, *picture.size])
+    whole = View.of(picture, [0, 0, *picture.size])
     frame = inset_of(study, marks, picture.size)
-    inset = _view(picture, frame) if frame else None
+    inset = View.of(picture, frame) if frame else None
     objects = study.objects
     labels = objects[(objects["image"] == sample.name) & (objects["run"] == study.models[0].name)]
     panels = [Panel(counted(len(labels), "object"), {LABEL: labels[BOX].to_numpy(float)})]
@@ -118,13 +133,6 @@ def _scene(
         else:
             panels.append(Panel(note, boxes))
     return Scene(outcome_of(study, marks), whole, inset, panels)
-
-
-def _view(picture: Picture, frame: list[int]) -> View:
-    left, top, right, bottom = frame
-    zoom = min(1, VIEW_SIDE / max(right - left, bottom - top))
-    window = Window.scaled(left, top, right, bottom, zoom)
-    return View(window, picture.read(window))
 
 
 def _heat_panel(
@@ -143,7 +151,7 @@ def _heat_panel(
     return Panel(note, heat={w: resampled(heatmap.heat, heatmap.window, w) for w in windows})
 
 
-def _caption(study: Study, kind: str, names: list[str], how: str) -> str:
+def _caption(study: Study, kind: str, names: Sequence[str], how: str) -> str:
     what = "Detections, over dimmed images."
     if kind == "heatmaps":
         what = (

@@ -57,9 +57,9 @@ def test_a_check_finds_twins_faulty_boxes_and_rare_classes(tmp_path, monkeypatch
         write(data / f"labelTxt/{name}.txt", "\n".join(lines))
         Image.open(source).resize((side, side)).save(write(data / f"images/{name}.jpg", b""))
     found = check_dataset(open_dataset(data))
-    assert [(r["image"], r["twin"]) for r in found.near_duplicates] == [
-        ("val/b.jpg", "train/a.jpg")
-    ]
+    printed = nadir("check", data, "--json").json
+    assert printed["near_duplicates"] == [["val/b.jpg", "train/a.jpg"]]
+    assert printed["near_duplicate_details"][0]["twin_split"] == "train"
     assert found.doubled_boxes == [
         {"image": "train/a.jpg", "class": "car", "xyxy": [10, 10, 50, 50]}
     ]
