@@ -12,9 +12,9 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
-from backends.common.box_ops import xyxy_centres, xyxy_iou
+from backends.common.box_ops import xyxy_area, xyxy_centres, xyxy_intersection, xyxy_iou
 from studio.datasets.dataset import Sample
-from studio.datasets.labels import Role
+from studio.datasets.labels import Labels, Role
 
 Box = Sequence[float]
 SAME_OBJECT = 0.5
@@ -55,6 +55,14 @@ def can_be_judged(xyxy: NDArray[np.float64], sample: Sample) -> NDArray[np.bool_
     for box in objects[centred_in(objects, sample.finished)]:
         judged |= xyxy_iou(xyxy, box) >= SAME_OBJECT
     return judged
+
+
+def labels_within(labels: Labels, frame: Box) -> Labels:
+    """Give the labels that belong to a rectangle, clipped to it and in its own pixels."""
+    clipped = xyxy_intersection(labels.xyxy, np.array(frame))
+    is_ignored = np.isin(labels.role, (Role.REGION, Role.CROWD))
+    kept = np.where(is_ignored, xyxy_area(clipped) > 0, centred_in(labels.xyxy, [frame]))
+    return replace(labels, xyxy=clipped)[kept].transformed(offset=(-frame[0], -frame[1]))
 
 
 def without(boxes: Iterable[Box], holes: Iterable[Box]) -> list[Box]:

@@ -4,8 +4,11 @@ import hashlib
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.finished import Box, centred_in
 
 
 def choose_clips(samples: list[Sample], share: float) -> list[str]:
@@ -13,6 +16,25 @@ def choose_clips(samples: list[Sample], share: float) -> list[str]:
     clips = {sample.clip for sample in samples}
     count = min(max(round(share * len(clips)), 1), len(clips) - 1) if share > 0 else 0
     return sorted(sorted(clips, key=lambda clip: hashlib.sha256(clip.encode()).digest())[:count])
+
+
+def finished_parts(samples: list[Sample]) -> list[Sample]:
+    """Select what is completely labelled. In a lone unfinished clip, each region is a clip."""
+    parts = [sample for sample in samples if sample.has_finished_part]
+    if len({part.clip for part in parts}) > 1 or any(part.done for part in parts):
+        return parts
+    return [_region_alone(part, region) for part in parts for region in part.finished]
+
+
+def _region_alone(sample: Sample, region: Box) -> Sample:
+    others = [other for other in sample.finished if other is not region]
+    rejected = np.array(sample.rejected).reshape(-1, 4)
+    return replace(
+        sample,
+        finished=[region],
+        rejected=rejected[~centred_in(rejected, others)].tolist(),
+        group="{}@{:.0f}_{:.0f}_{:.0f}_{:.0f}".format(sample.name, *region),
+    )
 
 
 def grouped(dataset: Dataset, rule: str) -> Dataset:

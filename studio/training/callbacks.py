@@ -9,6 +9,7 @@ from lightning.pytorch import Callback, Trainer
 
 from backends.common.files import atomic_write
 from backends.common.network import Network
+from studio.datasets.finished import training_marks
 from studio.training.module import DetectionModule
 from studio.training.split import TrainValSplit
 from studio.training.status import stop_file
@@ -75,7 +76,7 @@ class SeenImages(Callback):
     """Keeps the images trained on in the saved state, since some may be gone at a resume."""
 
     def __init__(self, split: TrainValSplit):
-        self.hashes = {sample.content_hash for sample in split.training}
+        self.hashes = {mark for sample in split.training for mark in training_marks(sample)}
         self.picture_hashes = set(filter(None, map(hash_of, split.training)))
         self.datasets = [dict(dataset) for dataset in split.data]
 

@@ -6,7 +6,9 @@ from typing import Any
 
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
+from studio.datasets.splits import finished_parts
 from studio.training.image_cache import trainable_objects
+from studio.training.patches import patches_of
 from studio.training.plan import DatasetVersion, Plan
 from studio.training.status import CannotResume
 from studio.workspace.datasets import locate, open_dataset, revisions_of
@@ -34,13 +36,14 @@ def load_split(plan: Plan) -> TrainValSplit:
     validation: list[Sample] = []
     data = []
     for dataset in datasets:
-        done = _done_samples(dataset, classes)
+        done = _finished_samples(dataset, classes)
         scored = dataset.scored_split
         validation += [s for s in done if s.clip in validation_clips or s.split == scored]
         reserved = ("val", "test") if scored else ()
         own = [s for s in done if s.clip not in validation_clips and s.split not in reserved]
         training += own
-        data.append({"name": dataset.name, "terms": dataset.terms, "images": len(own)})
+        images = len({sample.name for sample in own})
+        data.append({"name": dataset.name, "terms": dataset.terms, "images": images})
     _require_labels(training, datasets[0].name)
     # Two datasets may use one name for different images.
     validation = [replace(s, name=f"{i}/{s.name}", split="") for i, s in enumerate(validation)]
@@ -75,8 +78,8 @@ def _merged_classes(datasets: list[Dataset]) -> list[str]:
     return list(names.values())
 
 
-def _done_samples(dataset: Dataset, classes: list[str]) -> list[Sample]:
-    """Return the samples whose labels are complete, numbered by the run's classes."""
+def _finished_samples(dataset: Dataset, classes: list[str]) -> list[Sample]:
+    """Return the done images and finished regions, numbered by the run's classes."""
     index = {normalise_class_name(name): i for i, name in enumerate(classes)}
     if new := [name for name in dataset.classes if normalise_class_name(name) not in index]:
         raise NadirError(
@@ -84,13 +87,16 @@ def _done_samples(dataset: Dataset, classes: list[str]) -> list[Sample]:
             "restore its classes or start a new run."
         )
     ids = [index[normalise_class_name(name)] for name in dataset.classes]
-    return [replace(s, labels=s.labels.renumbered(ids)) for s in dataset.samples if s.done]
+    return [replace(s, labels=s.labels.renumbered(ids)) for s in finished_parts(dataset.samples)]
 
 
 def _require_labels(training: list[Sample], name: str) -> None:
     """Refuse data with nothing to learn. A run keeps its revision, so later labels do not help."""
     remedy = "label some, then start a new run"
     if not training:
-        raise CannotResume(f"{name} has no done images left to train on; {remedy}.")
-    if not any(len(trainable_objects(sample.labels)) for sample in training):
+        raise CannotResume(
+            f"{name} has no done images or finished regions left to train on; {remedy}."
+        )
+    patches = (patch for sample in training for patch in patches_of(sample))
+    if not any(len(trainable_objects(patch.labels)) for patch in patches):
         raise CannotResume(f"The training images have no labelled objects; {remedy}.")
