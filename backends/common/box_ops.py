@@ -81,21 +81,18 @@ def corners_area(corners: Array) -> Array:
 
 
 def corners_shared_area(a: Array, b: Array) -> Array:
-    """Return the area that each pair shares, for convex boxes of (..., 4, 2) corners.
+    """Return the area that each pair of (..., 4, 2) corners shares. They need not be convex."""
+    # Importing numba takes longer than most commands do.
+    from backends.common.polygons import shared_areas
 
-    OpenCV's `intersectConvexConvex` fails where edges coincide, as those of duplicates do.
-    """
-    a, b = np.broadcast_arrays(a.astype(np.float64), b.astype(np.float64))
-    winding = np.sign(_signed_area(b))[..., None, None]
-    inside = a
-    for i in range(4):
-        start = b[..., i - 1, None, :]
-        inside = _clip(inside, start, (b[..., i, None, :] - start) * winding)
-    return np.minimum(corners_area(inside), corners_area(b))
+    a, b = np.broadcast_arrays(a, b)
+    flat_a, flat_b = (np.array(each, np.float64, order="C").reshape(-1, 4, 2) for each in (a, b))
+    rows = np.arange(len(flat_a))
+    return np.reshape(shared_areas(flat_a, rows, flat_b, rows), a.shape[:-2])
 
 
 def corners_iou(a: Array, b: Array) -> Array:
-    """Return each pair's intersection over union, for convex boxes of (..., 4, 2) corners."""
+    """Return each pair's intersection over union, for boxes of (..., 4, 2) corners."""
     shared = corners_shared_area(a, b)
     return shared / np.maximum(corners_area(a) + corners_area(b) - shared, 1e-12)
 
@@ -108,6 +105,38 @@ def corners_around(points: Array) -> Array:
     return cv2.boxPoints(cv2.minAreaRect((flat - flat[0]).astype(np.float32))) + flat[0]
 
 
+def corners_uncrossed(corners: Array) -> Array:
+    """Put (N, 4, 2) corners whose sides cross, as in a Z, in order around their outline."""
+    sides = np.roll(corners, -1, axis=1) - corners
+    turns = _cross(sides, np.roll(sides, -1, axis=1))
+    crossed = ((turns > 0).sum(1) == 2) & ((turns < 0).sum(1) == 2)
+    if not crossed.any():
+        return corners
+    spokes = corners - corners.mean(1, keepdims=True)
+    order = np.argsort(np.arctan2(spokes[..., 1], spokes[..., 0]), axis=1)
+    return np.where(
+        crossed[:, None, None], np.take_along_axis(corners, order[..., None], axis=1), corners
+    )
+
+
+def corners_heading(corners: Array) -> Array:
+    """Return the direction of each box's longer sides, in radians clockwise on screen."""
+    along = corners[..., 1, :] - corners[..., 0, :] + corners[..., 2, :] - corners[..., 3, :]
+    across = corners[..., 3, :] - corners[..., 0, :] + corners[..., 2, :] - corners[..., 1, :]
+    is_longer = (along**2).sum(-1, keepdims=True) >= (across**2).sum(-1, keepdims=True)
+    axis = np.where(is_longer, along, across)
+    return np.asarray(np.arctan2(axis[..., 1], axis[..., 0]))
+
+
+def corners_turned(corners: Array, radians: Array) -> Array:
+    """Turn each box about its centre, clockwise on screen."""
+    centre = corners.mean(-2, keepdims=True)
+    x, y = np.moveaxis(corners - centre, -1, 0)
+    cos = np.cos(radians)[..., None]
+    sin = np.sin(radians)[..., None]
+    return np.asarray(centre + np.stack([x * cos - y * sin, x * sin + y * cos], axis=-1))
+
+
 def _cross(a: Array, b: Array) -> Array:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
@@ -115,18 +144,3 @@ def _cross(a: Array, b: Array) -> Array:
 def _signed_area(corners: Array) -> Array:
     relative = corners - corners[..., :1, :]
     return _cross(relative[..., :-1, :], relative[..., 1:, :]).sum(-1) / 2
-
-
-def _clip(polygon: Array, start: Array, direction: Array) -> Array:
-    """Cut polygons along a line. Each corner becomes two, so that all keep one shape.
-
-    Corners beyond the line move to a point on it, where they add no area.
-    """
-    depth = _cross(direction, polygon - start)[..., None]
-    next_depth = np.roll(depth, -1, axis=-2)
-    crosses = (depth < 0) != (next_depth < 0)
-    share = depth / np.where(crosses, depth - next_depth, 1)
-    crossing = polygon + share * (np.roll(polygon, -1, axis=-2) - polygon)
-    kept = np.where(depth < 0, start, polygon)
-    pairs = np.stack([kept, np.where(crosses, crossing, kept)], axis=-2)
-    return pairs.reshape(*polygon.shape[:-2], 2 * polygon.shape[-2], 2)

@@ -1,15 +1,20 @@
 """The labels and the detections of many images, each as one set of columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import supervision as sv
 from numpy.typing import NDArray
 
+from backends.common.box_ops import xyxy_to_corners
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Labels
+from studio.datasets.predictions import Columns, Predictions, columns_of
+
+if TYPE_CHECKING:
+    import supervision as sv
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -48,23 +53,51 @@ class Boxes:
     score: Floats
     class_id: Ints
     image: Ints
+    corners: Floats | None = None
+    """(N, 4, 2), if any of the detections is oriented."""
 
     @classmethod
-    def of(cls, per_image: list[sv.Detections | None], class_ids: list[int]) -> "Boxes":
-        """`class_ids` gives the scored class of each of the model's own, or -1 to drop it."""
-        parts: list[Any] = [(np.empty((0, 4)), np.empty(0), np.empty(0, int), np.empty(0, int))]
-        for image, found in enumerate(per_image):
-            if found:
-                assert found.confidence is not None and found.class_id is not None
-                order = np.argsort(-found.confidence, kind="stable")
-                columns = (found.xyxy, found.confidence, found.class_id)
-                parts.append((*(c.take(order, 0) for c in columns), np.full(len(order), image)))
-        boxes = cls(*(np.concatenate(column) for column in zip(*parts, strict=True)))
-        boxes = replace(boxes, class_id=np.array(class_ids, dtype=np.int64)[boxes.class_id])
+    def of(cls, per_image: list["sv.Detections | None"], class_ids: list[int]) -> "Boxes":
+        return cls._joined(list(map(columns_of, per_image))).renumbered(class_ids)
+
+    @classmethod
+    def of_run(cls, run: Predictions, samples: Sequence[Sample], least_score: float = 0) -> "Boxes":
+        """Gather a run's boxes on some images, with the run's own classes."""
+        per_image = run.columns([sample.name for sample in samples])
+        if least_score:
+            per_image = [found and found.above(least_score) for found in per_image]
+        return cls._joined(per_image)
+
+    @classmethod
+    def _joined(cls, per_image: list[Columns | None]) -> "Boxes":
+        counts = [len(found.score) if found else 0 for found in per_image]
+        total = sum(counts)
+        is_oriented = any(found and found.corners is not None for found in per_image)
+        corners = np.empty((total, 4, 2)) if is_oriented else None
+        image = np.repeat(np.arange(len(counts)), counts)
+        boxes = cls(np.empty((total, 4)), np.empty(total), np.empty_like(image), image, corners)
+        start = 0
+        for found in filter(None, per_image):
+            order = np.argsort(-found.score, kind="stable")
+            own = slice(start, start + len(order))
+            boxes.xyxy[own] = found.xyxy.take(order, 0)
+            boxes.score[own] = found.score[order]
+            boxes.class_id[own] = found.class_id[order]
+            if corners is not None:
+                given = xyxy_to_corners(found.xyxy) if found.corners is None else found.corners
+                corners[own] = given[order]
+            start = own.stop
+        return boxes
+
+    def renumbered(self, class_ids: list[int]) -> "Boxes":
+        """Give class i the number `class_ids[i]`, and drop it if that is -1."""
+        boxes = replace(self, class_id=np.array(class_ids, dtype=np.int64)[self.class_id])
         return boxes[boxes.class_id >= 0] if -1 in class_ids else boxes
 
     def __len__(self) -> int:
         return len(self.score)
 
     def __getitem__(self, index: Any) -> "Boxes":
-        return Boxes(self.xyxy[index], self.score[index], self.class_id[index], self.image[index])
+        columns = (self.xyxy, self.score, self.class_id, self.image)
+        corners = None if self.corners is None else self.corners[index]
+        return Boxes(*(column[index] for column in columns), corners=corners)

@@ -7,10 +7,11 @@ import numpy as np
 
 from studio.common.words import counted
 from studio.datasets.predictions import Predictions
-from studio.evaluation.columns import Boxes, GroundTruth, Ints
-from studio.evaluation.kernels import IGNORED, WANTED
+from studio.evaluation.columns import Boxes, Ints
+from studio.evaluation.kernels import IGNORED, WANTED, split_by_class
 from studio.evaluation.matching import Matches, match
-from studio.inference.counts import objects_in
+from studio.evaluation.suppression import survivors
+from studio.inference.objects import SAME_OBJECT_IOU, person_flags
 
 
 def count_error(
@@ -22,18 +23,22 @@ def count_error(
     judge, such as those in ignored regions, are left out like the labels there.
     """
     truth = scored.truth
-    objects = objects_in(predictions, threshold).by_image
-    boxes = Boxes.of([objects.get(sample.name) for sample in truth.samples], class_ids)
-    protocol = replace(scored.protocol, cap=None, thresholds=scored.protocol.thresholds[:1])
-    boxes = boxes[match(truth, boxes, protocol).outcome[0] != IGNORED]
+    boxes = Boxes.of_run(predictions, truth.samples, threshold)
+    is_person = person_flags(predictions.classes)[boxes.class_id].astype(np.int64)
+    boxes = boxes[survivors(boxes, is_person, SAME_OBJECT_IOU)].renumbered(class_ids)
     wanted = scored.gt_status == WANTED
-    found = _tally(truth, boxes.image, boxes.class_id)
-    labelled = _tally(truth, truth.image[wanted], truth.labels.class_id[wanted])
+    if not wanted.all():
+        protocol = replace(scored.protocol, cap=None, thresholds=scored.protocol.thresholds[:1])
+        boxes = boxes[match(truth, boxes, protocol, scored.geometry).outcome[0] != IGNORED]
+    found = split_by_class(np.arange(len(boxes)), boxes.class_id, len(truth.classes))
+    labelled = split_by_class(np.flatnonzero(wanted), truth.labels.class_id, len(truth.classes))
+    images = len(truth.samples)
     per_class = {
-        truth.classes[i]: _errors(found[:, i], labelled[:, i])
-        for i in np.flatnonzero((found + labelled).any(0))
+        name: _errors(boxes.image[mine], truth.image[theirs], images)
+        for name, mine, theirs in zip(truth.classes, found, labelled, strict=True)
+        if len(mine) or len(theirs)
     }
-    return _errors(found.sum(1), labelled.sum(1)) | {"per_class": per_class}
+    return _errors(boxes.image, truth.image[wanted], images) | {"per_class": per_class}
 
 
 def in_words(name: str, error: dict[str, Any], threshold: float) -> str:
@@ -45,20 +50,16 @@ def in_words(name: str, error: dict[str, Any], threshold: float) -> str:
     )
 
 
-def _tally(truth: GroundTruth, image: Ints, class_id: Ints) -> Ints:
-    """Count boxes, as (images, classes)."""
-    counts = np.zeros((len(truth.samples), len(truth.classes)), np.int64)
-    np.add.at(counts, (image, class_id), 1)
-    return counts
+def _errors(found: Ints, labelled: Ints, images: int) -> dict[str, Any]:
+    """Give the error of the total, in which images can cancel out, and that of a single image.
 
-
-def _errors(found: Ints, labelled: Ints) -> dict[str, Any]:
-    """Give the error of the total, in which images can cancel out, and that of a single image."""
-    total = int(labelled.sum())
-    excess = found - labelled
+    `found` and `labelled` hold the image of each box.
+    """
+    total = len(labelled)
+    excess = np.bincount(found, minlength=images) - np.bincount(labelled, minlength=images)
     return {
-        "counted": int(found.sum()),
+        "counted": len(found),
         "labelled": total,
-        "bias": round(100 * int(excess.sum()) / total, 4) if total else None,
+        "bias": round(100 * (len(found) - total) / total, 4) if total else None,
         "MAE": round(float(np.abs(excess).mean()), 4),
     }

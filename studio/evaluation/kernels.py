@@ -1,10 +1,13 @@
-"""The matcher's inner loops, compiled. Columns are sorted by image; `starts` delimit the images."""
+"""The matcher's steps, each on whole columns. Detections are sorted by image and falling score."""
+
+from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from studio.evaluation import shapes
 from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.shapes import Shapes, overlaps
 
 Codes = NDArray[np.int8]
 
@@ -14,98 +17,114 @@ ABSENT, WANTED, OPTIONAL, ABSORBING = 0, 1, 2, 3
 FALSE, HIT, IGNORED = 0, 1, 2
 
 
-@njit(cache=True, nogil=True)
-def _overlap(boxes: Floats, i: int, labels: Floats, j: int, over_own_area: bool) -> float:
-    width = min(boxes[i, 2], labels[j, 2]) - max(boxes[i, 0], labels[j, 0])
-    height = min(boxes[i, 3], labels[j, 3]) - max(boxes[i, 1], labels[j, 1])
-    if min(width, height) <= 0:
-        return 0.0
-    own = (boxes[i, 2] - boxes[i, 0]) * (boxes[i, 3] - boxes[i, 1])
-    other = (labels[j, 2] - labels[j, 0]) * (labels[j, 3] - labels[j, 1])
-    shared = width * height
-    return float(shared / (own if over_own_area else own + other - shared))
+class Pairs(NamedTuple):
+    """Detections and the labels that they could take."""
+
+    box: Ints
+    label: Ints
+    overlap: Floats
+
+    def take(self, rows: Ints) -> "Pairs":
+        return Pairs(self.box[rows], self.label[rows], self.overlap[rows])
 
 
-@njit(cache=True, nogil=True)
 def candidates(
-    boxes: Floats, box_class: Ints, box_image: Ints, active: Flags,
-    labels: Floats, label_class: Ints, label_starts: Ints, gt_status: Codes, least: float,
-) -> tuple[Ints, Ints, Floats]:  # fmt: skip
-    """The (detection, label, overlap) pairs that could match, by detection and then by label."""
-    pairs, first, last = [(0, 0, 0.0)], 0, 0
-    while first < len(boxes):
-        image = box_image[first]
-        while last < len(boxes) and box_image[last] == image:
-            last += 1
-        own = np.arange(label_starts[image], label_starts[image + 1])
-        own = own[gt_status[own] != ABSENT]
-        regions = own[label_class[own] < 0]
-        rivals = [
-            np.concatenate((own[label_class[own] == class_id], regions))
-            for class_id in range(box_class[first:last].max() + 1)
-        ]
-        for i in range(first, last):
-            if active[i]:
-                for j in rivals[box_class[i]]:
-                    overlap = _overlap(boxes, i, labels, j, gt_status[j] == ABSORBING)
-                    if overlap >= least:
-                        pairs.append((i, j, overlap))
-        first = last
-    box, label = np.array([p[0] for p in pairs]), np.array([p[1] for p in pairs])
-    return box[1:], label[1:], np.array([p[2] for p in pairs])[1:]
+    boxes: Shapes, active: Flags, labels: Shapes, gt_status: Codes, least: float
+) -> Pairs:
+    """Return the pairs that overlap enough to match, in no order."""
+    parts = [Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))]
+    for has_class in (True, False):
+        rows = np.flatnonzero((gt_status != ABSENT) & ((labels.class_id >= 0) == has_class))
+        rivals = labels.take(rows)
+        for found in overlaps(boxes, rivals, same_class=has_class):
+            label = rows[found.other]
+            is_crowd = gt_status[label] == ABSORBING
+            overlap = np.where(is_crowd, found.coverage(boxes), found.iou(boxes, rivals))
+            enough = np.flatnonzero((overlap >= least) & active[found.row])
+            parts.append(Pairs(found.row, label, overlap).take(enough))
+    return Pairs(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-@njit(cache=True, nogil=True)
-def assign(
-    box: Ints, label: Ints, overlap: Floats, gt_status: Codes, threshold: float, voc: bool,
-    outcome: Codes, partner: Ints,
-) -> None:  # fmt: skip
-    """Let each detection in turn take a label, and fill in its `outcome` and `partner`."""
-    taken, pair = np.zeros(len(gt_status), np.bool_), 0
-    while pair < len(box):
-        i, best, best_overlap, best_tier = box[pair], -1, 0.0, -1
-        while pair < len(box) and box[pair] == i:
-            j, value = label[pair], overlap[pair]
-            pair += 1
-            if voc:
-                # The nearest label decides even if it is taken, and ties go to the earlier one.
-                tier = int(gt_status[j] != ABSORBING)
-                better = value > threshold and (tier, value) > (best_tier, best_overlap)
-            else:
-                tier = int(gt_status[j] == WANTED)
-                free = value >= threshold and not taken[j]
-                better = free and (tier, value) >= (best_tier, best_overlap)
-            if better:
-                best, best_overlap, best_tier = j, value, tier
-        if best >= 0 and not taken[best]:
-            outcome[i], partner[i] = HIT if gt_status[best] == WANTED else IGNORED, best
-            taken[best] = gt_status[best] == WANTED or (gt_status[best] == OPTIONAL and not voc)
+def by_overlap(pairs: Pairs, earlier_label_first: bool) -> Pairs:
+    """Sort pairs by detection, and each detection's by falling overlap."""
+    pairs = pairs.take(np.argsort(pairs.box, kind="stable"))
+    is_first = firsts(pairs.box)
+    several = np.flatnonzero(~(is_first & np.roll(is_first, -1)))
+    box, label, overlap = pairs.take(several)
+    order = np.arange(len(is_first))
+    order[several] = several[np.lexsort((label if earlier_label_first else -label, -overlap, box))]
+    return pairs.take(order)
 
 
-@njit(cache=True, nogil=True)
-def ranks(image: Ints, group: Ints, active: Flags, groups: int) -> Ints:
-    """How many active detections of the same image and group come before each one."""
-    rank, seen = np.zeros(len(image), np.int64), np.zeros(groups, np.int64)
-    for i in range(len(image)):
-        if i and image[i] != image[i - 1]:
-            seen[:] = 0
-        rank[i] = seen[group[i]]
-        seen[group[i]] += active[i]
+def firsts(values: Ints) -> Flags:
+    """Mark where each run of equal values begins."""
+    is_first = np.ones(len(values), dtype=bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return is_first
+
+
+def assign(box: Ints, label: Ints, is_exclusive: Flags) -> Ints:
+    """Return the pairs that result if each detection in turn takes its best free label.
+
+    Pairs are sorted by detection, and then by its preference. All detections ask at once, and one
+    that loses a label to a better detection asks for its next. That deferred acceptance ends as
+    taking turns would, because every label ranks the detections alike.
+    """
+    nobody = len(box)
+    is_first = np.append(firsts(box), True)
+    holder = np.full(len(is_exclusive), nobody)
+    holds = np.zeros(len(box), dtype=bool)
+    asking = np.flatnonzero(is_first[:-1])
+    while len(asking):
+        holds[asking] = True
+        asking = asking[is_exclusive[label[asking]]]
+        wanted = label[asking]
+        before = holder[wanted]
+        np.minimum.at(holder, wanted, asking)
+        won = holder[wanted] == asking
+        lost = np.concatenate([asking[~won], before[won & (before != nobody)]])
+        holds[lost] = False
+        asking = lost[~is_first[lost + 1]] + 1
+    return np.flatnonzero(holds)
+
+
+def ranks(image: Ints, group: Ints, active: Flags) -> Ints:
+    """Count the active detections of the same image and group that come before each one."""
+    order = by_group(group)
+    is_active = active[order]
+    before = is_active.cumsum() - is_active
+    is_first = firsts(image[order]) | firsts(group[order])
+    rank = np.empty(len(image), np.int64)
+    rank[order] = before - np.maximum.accumulate(before * is_first)
     return rank
 
 
-@njit(cache=True, nogil=True)
+def by_group(group: Ints) -> Ints:
+    """Return the stable order of small numbers, which NumPy sorts in linear time."""
+    return np.argsort(group.astype(np.min_scalar_type(group.max(initial=0))), kind="stable")
+
+
+def split_by_class(rows: Ints, class_id: Ints, classes: int) -> list[Ints]:
+    """Deal rows out to their classes, keeping their order."""
+    own = class_id[rows]
+    return np.split(rows[by_group(own)], np.bincount(own, minlength=classes).cumsum())[:classes]
+
+
+def by_class(rows: Ints, class_id: Ints, score: Floats, classes: int) -> list[Ints]:
+    """Return each class's rows by falling score, ties in their given order."""
+    members = split_by_class(rows, class_id, classes)
+    return [own[np.argsort(-score[own], kind="stable")] for own in members]
+
+
 def nearest(
-    boxes: Floats, box_class: Ints, box_image: Ints,
-    others: Floats, other_class: Ints, other_starts: Ints, usable: Flags,
-) -> tuple[Floats, Ints]:  # fmt: skip
-    """The IoU and row of each box's nearest other: of its own class (0), and of another (1)."""
-    best, row = np.zeros((2, len(boxes))), np.full((2, len(boxes)), -1)
-    for i in range(len(boxes)):
-        for j in range(other_starts[box_image[i]], other_starts[box_image[i] + 1]):
-            overlap = _overlap(boxes, i, others, j, False)
-            if overlap > 0 and usable[j]:
-                side = int(other_class[j] != box_class[i])
-                if overlap > best[side, i]:
-                    best[side, i], row[side, i] = overlap, j
-    return best, row
+    boxes: Floats,
+    box_class: Ints,
+    box_image: Ints,
+    others: Floats,
+    other_class: Ints,
+    other_starts: Ints,
+    usable: Flags,
+) -> tuple[Floats, Ints]:
+    image = np.repeat(np.arange(len(other_starts) - 1), np.diff(other_starts))
+    theirs = Shapes.upright(others, other_class, image)
+    return shapes.nearest(Shapes.upright(boxes, box_class, box_image), theirs, usable)

@@ -5,13 +5,24 @@ from functools import cached_property
 
 import numpy as np
 
-from backends.common.box_ops import xyxy_area
 from studio.datasets.labels import Role
 from studio.evaluation import kernels
-from studio.evaluation.columns import Boxes, Flags, Floats, GroundTruth, Ints
-from studio.evaluation.kernels import ABSENT, ABSORBING, FALSE, IGNORED, OPTIONAL, WANTED, Codes
+from studio.evaluation.columns import Boxes, Flags, GroundTruth, Ints
+from studio.evaluation.geometry import HULL, ORIENTED
+from studio.evaluation.kernels import (
+    ABSENT,
+    ABSORBING,
+    FALSE,
+    HIT,
+    IGNORED,
+    OPTIONAL,
+    WANTED,
+    Codes,
+    Pairs,
+)
 from studio.evaluation.protocols import Protocol
 from studio.evaluation.regions import in_ignored_regions
+from studio.evaluation.shapes import Shapes
 
 GT_STATUS_OF_ROLE = {
     Role.OBJECT: WANTED,
@@ -27,40 +38,76 @@ class Matches:
     protocol: Protocol
     truth: GroundTruth
     boxes: Boxes
+    label_shapes: Shapes
+    box_shapes: Shapes
+    """The labels and the detections in the geometry that is matched, row for row."""
     gt_status: Codes
     """What each label asks of detections, after the protocol's filters."""
     active: Flags
     """The detections that pass those filters."""
     rank: Ints
     """Each detection's place under the protocol's cap."""
-    pairs: tuple[Ints, Ints, Floats]
-    by_class: list[Ints]
-    """Each class's active detections by falling score, ties in image order."""
+    pairs: Pairs
+    """By detection, and then by falling overlap."""
     excused: Flags
     """Detections that are ignored, not false, when they match nothing."""
     out_of_range: Flags | np.bool_ = np.False_
     """The labels of a size that is not being scored."""
 
-    @cached_property
-    def _assigned(self) -> tuple[Codes, Ints]:
-        protocol = self.protocol
-        unmatched = np.where(self.excused, IGNORED, FALSE).astype(np.int8)
-        outcome = np.tile(unmatched, (len(protocol.thresholds), 1))
-        partner, unused = np.full(len(self.boxes), -1), np.empty(len(self.boxes), np.int64)
-        for i, threshold in enumerate(protocol.thresholds):
-            rule = (self.gt_status, threshold, protocol.voc_matching)
-            kernels.assign(*self.pairs, *rule, outcome[i], unused if i else partner)
-        return outcome, partner
+    @property
+    def geometry(self) -> str:
+        return ORIENTED if self.label_shapes.oriented else HULL
 
     @property
+    def title(self) -> str:
+        """Name the protocol, and the geometry wherever there are corners to choose it for."""
+        title = f"{self.protocol.title} protocol"
+        if self.geometry == ORIENTED:
+            return f"{title}, oriented boxes"
+        is_plain = self.boxes.corners is None and np.isnan(self.truth.labels.corners[:, 0]).all()
+        return title if is_plain else f"{title}, upright hulls"
+
+    @cached_property
+    def by_class(self) -> list[Ints]:
+        """Each class's active detections by falling score, ties in image order."""
+        rows = np.flatnonzero(self.active)
+        classes = len(self.truth.classes)
+        return kernels.by_class(rows, self.boxes.class_id, self.boxes.score, classes)
+
+    @cached_property
+    def taken(self) -> list[Pairs]:
+        """For each threshold, the detections that took a label."""
+        status = self.gt_status
+        voc = self.protocol.voc_matching
+        is_second_best = status == ABSORBING if voc else status != WANTED
+        is_exclusive = status == WANTED if voc else status != ABSORBING
+        preference = 2 * self.pairs.box + is_second_best[self.pairs.label]
+        pairs = self.pairs.take(np.argsort(preference, kind="stable"))
+        taken = []
+        for threshold in self.protocol.thresholds:
+            enough = pairs.overlap > threshold if voc else pairs.overlap >= threshold
+            pairs = pairs.take(np.flatnonzero(enough))
+            # In VOC's matching the nearest label decides, even if it is taken.
+            offers = pairs.take(np.flatnonzero(kernels.firsts(pairs.box))) if voc else pairs
+            taken.append(offers.take(kernels.assign(offers.box, offers.label, is_exclusive)))
+        return taken
+
+    @cached_property
     def outcome(self) -> Codes:
         """FALSE, HIT or IGNORED, as (thresholds, detections)."""
-        return self._assigned[0]
+        unmatched = np.where(self.excused, np.int8(IGNORED), np.int8(FALSE))
+        outcome = np.tile(unmatched, (len(self.taken), 1))
+        of_label = np.where(self.gt_status == WANTED, np.int8(HIT), np.int8(IGNORED))
+        for row, pairs in zip(outcome, self.taken, strict=True):
+            row[pairs.box] = of_label[pairs.label]
+        return outcome
 
-    @property
+    @cached_property
     def partner(self) -> Ints:
         """The label that each detection took at IoU 0.5, or -1."""
-        return self._assigned[1]
+        partner = np.full(len(self.boxes), -1)
+        partner[self.taken[0].box] = self.taken[0].label
+        return partner
 
     @cached_property
     def counted(self) -> Flags:
@@ -68,6 +115,12 @@ class Matches:
         crowd = (self.gt_status == ABSORBING) & (self.truth.labels.role == Role.CROWD)
         counted_crowd = crowd & ~self.out_of_range & self.protocol.counts_crowds
         return (self.gt_status == WANTED) | counted_crowd
+
+    @cached_property
+    def positives(self) -> Ints:
+        """Counted labels of each class."""
+        class_id = self.truth.labels.class_id[self.counted]
+        return np.bincount(class_id, minlength=len(self.truth.classes))
 
     @cached_property
     def gt_counts(self) -> Ints:
@@ -79,44 +132,52 @@ class Matches:
     def within(self, least_area: float, most_area: float) -> "Matches":
         """Matched again with everything of another size ignored, as COCO's size ranges are."""
         labels = self.truth.labels
-        label_area = np.where(np.isnan(labels.area), xyxy_area(labels.xyxy), labels.area)
+        label_area = np.where(np.isnan(labels.area), self.label_shapes.area, labels.area)
         label_out, box_out = (
-            (size < least_area) | (size > most_area)
-            for size in (label_area, xyxy_area(self.boxes.xyxy))
+            (size < least_area) | (size > most_area) for size in (label_area, self.box_shapes.area)
         )
         gt_status = np.where(label_out & (self.gt_status == WANTED), OPTIONAL, self.gt_status)
-        return replace(
+        sized = replace(
             self,
             gt_status=gt_status.astype(np.int8),
             excused=self.excused | box_out,
             out_of_range=label_out,
         )
+        vars(sized)["by_class"] = self.by_class
+        return sized
 
 
-def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol) -> Matches:
+def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol, geometry: str = HULL) -> Matches:
     labels = truth.labels
+    label_shapes = Shapes.upright(labels.xyxy, labels.class_id, truth.image)
+    box_shapes = Shapes.upright(boxes.xyxy, boxes.class_id, boxes.image)
+    if geometry == ORIENTED:
+        label_shapes = label_shapes.with_corners(labels.corners)
+        box_shapes = box_shapes.with_corners(boxes.corners)
     gt_status = np.array([GT_STATUS_OF_ROLE[role] for role in Role], dtype=np.int8)[labels.role]
     active = np.ones(len(boxes), dtype=bool)
     if protocol.masks_regions:
-        masked = in_ignored_regions(truth, labels.xyxy, truth.image)
-        gt_status[masked | (labels.role == Role.REGION)] = ABSENT
-        active = ~in_ignored_regions(truth, boxes.xyxy, boxes.image)
+        is_region = labels.role == Role.REGION
+        regions = label_shapes.take(is_region)
+        gt_status[in_ignored_regions(label_shapes, regions, truth.samples) | is_region] = ABSENT
+        active = ~in_ignored_regions(box_shapes, regions, truth.samples)
     group = boxes.class_id if protocol.cap_per_class else np.zeros_like(boxes.class_id)
-    rank = kernels.ranks(boxes.image, group, active, len(truth.classes))
+    rank = kernels.ranks(boxes.image, group, active)
     if protocol.cap:
         active &= rank < protocol.cap
-    box_xyxy, label_xyxy = boxes.xyxy, labels.xyxy
-    if protocol.voc_matching:
+    pairs = _pairs(box_shapes, active, label_shapes, gt_status, protocol)
+    return Matches(
+        protocol, truth, boxes, label_shapes, box_shapes, gt_status, active, rank, pairs, ~active
+    )
+
+
+def _pairs(
+    boxes: Shapes, active: Flags, labels: Shapes, gt_status: Codes, protocol: Protocol
+) -> Pairs:
+    # DOTA's Task 1, unlike its Task 2, measures shapes exactly.
+    if protocol.voc_matching and not labels.oriented:
         last_pixel = np.array([0, 0, 1, 1])
-        box_xyxy, label_xyxy = box_xyxy + last_pixel, np.trunc(label_xyxy.round(6)) + last_pixel
-    pairs = kernels.candidates(
-        box_xyxy, boxes.class_id, boxes.image, active,
-        label_xyxy, labels.class_id, truth.starts, gt_status, protocol.thresholds[0],
-    )  # fmt: skip
-    by_class = _by_class(boxes, active, len(truth.classes))
-    return Matches(protocol, truth, boxes, gt_status, active, rank, pairs, by_class, ~active)
-
-
-def _by_class(boxes: Boxes, active: Flags, classes: int) -> list[Ints]:
-    members = (np.flatnonzero((boxes.class_id == i) & active) for i in range(classes))
-    return [rows[np.argsort(-boxes.score[rows], kind="stable")] for rows in members]
+        boxes = replace(boxes, xyxy=boxes.xyxy + last_pixel)
+        labels = replace(labels, xyxy=np.trunc(labels.xyxy.round(6)) + last_pixel)
+    pairs = kernels.candidates(boxes, active, labels, gt_status, protocol.thresholds[0])
+    return kernels.by_overlap(pairs, earlier_label_first=protocol.voc_matching)

@@ -36,6 +36,18 @@ def class_weights(gt_counts: Ints, protocol: Protocol) -> Floats:
     return np.asarray(weights / max(weights.sum(), 1))
 
 
+def weights_of(matches: Matches, among: Flags | np.bool_ = np.True_) -> Floats:
+    """Give the `class_weights` of all images, without a table of images by classes."""
+    truth = matches.truth
+    classes = len(truth.classes)
+    weights = (matches.positives > 0).astype(np.int64)
+    if matches.protocol.weights_classes:
+        cells = np.unique((truth.image * classes + truth.labels.class_id)[matches.counted])
+        weights = np.bincount(cells % classes, minlength=classes)
+    weights = weights * among
+    return np.asarray(weights / max(weights.sum(), 1))
+
+
 def class_mean(values: Floats, weights: Floats) -> Floats:
     """Over the first axis. Classes without objects weigh nothing; with none at all it is NaN."""
     return weights @ np.nan_to_num(values) if weights.any() else np.full(values.shape[1:], np.nan)
@@ -43,7 +55,7 @@ def class_mean(values: Floats, weights: Floats) -> Floats:
 
 def ap_per_class_iou(matches: Matches, images: Flags | None = None) -> Floats:
     """AP as (classes, thresholds), on all images or on some."""
-    positives = (matches.gt_counts if images is None else matches.gt_counts[images]).sum(0)
+    positives = matches.positives if images is None else matches.gt_counts[images].sum(0)
     table = []
     for rows, count in zip(matches.by_class, positives, strict=True):
         rows = rows if images is None else rows[images[matches.boxes.image[rows]]]
@@ -63,7 +75,7 @@ def ap_by_size(matches: Matches) -> dict[str, float]:
     metrics = {}
     for name, limits in SIZE_RANGES.items():
         sized = matches.within(*limits)
-        weights = class_weights(sized.gt_counts, matches.protocol)
+        weights = weights_of(sized)
         metrics[f"AP_{name}"] = float(class_mean(ap_per_class_iou(sized), weights).mean())
     return metrics
 
@@ -71,13 +83,13 @@ def ap_by_size(matches: Matches) -> dict[str, float]:
 def headline(matches: Matches, table: Floats) -> dict[str, float]:
     """The numbers that the protocol's own tool prints, given the `ap_per_class_iou`."""
     protocol = matches.protocol
-    weights = class_weights(matches.gt_counts, protocol)
+    weights = weights_of(matches)
     metrics = {name: float(value) for name, value in named(class_mean(table, weights)).items()}
     if protocol.size_ranges:
         metrics |= ap_by_size(matches)
     if protocol.cap:
         share_hit = (matches.outcome == HIT).sum(0, dtype=np.int8) / len(protocol.thresholds)
-        worth = share_hit * (weights / matches.gt_counts.sum(0).clip(1))[matches.boxes.class_id]
+        worth = share_hit * (weights / matches.positives.clip(1))[matches.boxes.class_id]
         metrics |= {f"AR{cap}": float(worth @ (matches.rank < cap)) for cap in RECALL_CAPS}
     return metrics
 
@@ -107,7 +119,7 @@ def sweep(matches: Matches, thresholds: Floats | None = None) -> Sweep:
     if thresholds is None:
         scores = np.unique(score[outcome == HIT]) if (outcome == HIT).any() else np.array([0.25])
         thresholds = scores[:: len(scores) // 2000 + 1]
-    positives = matches.gt_counts.sum(0)
+    positives = matches.positives
     classes, hits, judged = np.flatnonzero(positives), [], []
     for rows in (matches.by_class[i] for i in classes):
         hits.append((-score[rows[outcome[rows] == HIT]]).searchsorted(-thresholds, "right"))

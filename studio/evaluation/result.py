@@ -11,7 +11,7 @@ from studio.common.scales import ChosenScale, common_scale, scales_in_words, sca
 from studio.datasets.predictions import Predictions
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.count_error import count_error
-from studio.evaluation.error_types import FALSE_KINDS, Diagnosis, diagnose
+from studio.evaluation.error_types import WRONG_ANGLE, Diagnosis, diagnose, false_kinds
 from studio.evaluation.matching import Matches
 from studio.evaluation.metrics import (
     Sweep,
@@ -24,7 +24,7 @@ from studio.evaluation.metrics import (
     sweep,
 )
 
-GT_OUTCOMES = {"hit": "found", "class": "confused", "localisation": "mislocated"}
+GT_OUTCOMES = {"found": ["hit"], "confused": ["class"], "mislocated": ["localisation", WRONG_ANGLE]}
 """What an object is called after the best kind of detection that was aimed at it."""
 
 
@@ -110,7 +110,7 @@ class EvalResult:
             self.matches.truth.classes[i]: {
                 name: percent(value) for name, value in named(self.ap_per_class_iou[i]).items()
             }
-            for i in np.flatnonzero(self.matches.gt_counts.sum(0))
+            for i in np.flatnonzero(self.matches.positives)
         }
 
     @cached_property
@@ -126,6 +126,10 @@ class EvalResult:
     def diagnosis(self) -> Diagnosis:
         return diagnose(self.matches)
 
+    @property
+    def false_kinds(self) -> list[str]:
+        return false_kinds(self.matches)
+
     @cached_property
     def costs(self) -> dict[str, float | None]:
         return {kind: percent(cost) for kind, cost in self.diagnosis.costs().items()}
@@ -137,16 +141,17 @@ class EvalResult:
 
     @cached_property
     def false(self) -> Flags:
-        return self.shown & self.diagnosis.is_kind(*FALSE_KINDS)
+        return self.shown & self.diagnosis.is_kind(*self.false_kinds)
 
     @cached_property
     def gt_outcomes(self) -> tuple[NDArray[np.object_], Ints]:
         """For each label: found, confused, mislocated or missed, and the detection behind that."""
         fate = np.full(len(self.matches.gt_status), "missed", dtype=object)
         matched_detection = np.full(len(fate), -1)
-        for kind in reversed(GT_OUTCOMES):
-            best = self.diagnosis.best_for_labels(self.shown & self.diagnosis.is_kind(kind))
-            fate[best >= 0], matched_detection[best >= 0] = GT_OUTCOMES[kind], best[best >= 0]
+        for outcome, kinds in reversed(GT_OUTCOMES.items()):
+            best = self.diagnosis.best_for_labels(self.shown & self.diagnosis.is_kind(*kinds))
+            fate[best >= 0] = outcome
+            matched_detection[best >= 0] = best[best >= 0]
         return fate, matched_detection
 
     @cached_property
@@ -161,7 +166,7 @@ class EvalResult:
     @cached_property
     def summary(self) -> dict[str, Any]:
         point = sweep(self.matches, np.array([self.threshold]))
-        positives = self.matches.gt_counts.sum(0)
+        positives = self.matches.positives
         per_class = {}
         for row, (name, scores) in enumerate(self.ap_by_class.items()):
             per_class[name] = scores | {

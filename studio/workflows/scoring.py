@@ -14,10 +14,12 @@ from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.datasets.splits import grouped
+from studio.evaluation.assess import assess
+from studio.evaluation.geometry import check_geometry, choose_geometry
 from studio.evaluation.pairing import Rule, pair_classes, parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.result import EvalResult
-from studio.evaluation.study import Study, assess
+from studio.evaluation.study import Study
 from studio.evaluation.tables import SIDES
 from studio.formats.notes import named
 from studio.formats.read_predictions import read_predictions, record_of
@@ -60,6 +62,8 @@ class Options:
     """`classes` for single runs: by a run's name or group, or by `a` and `b`."""
     thorough: bool = False
     """Fuse a mirrored, enlarged view with the plain one."""
+    geometry: str | None = None
+    """`oriented` or `hull`. By default oriented, if the labels and all runs are."""
 
 
 def evaluate(dataset: str | Path, model: Spec, *more: Spec, **options: Any) -> Study:
@@ -77,6 +81,7 @@ def score(
 ) -> Study:
     """Score any number of runs on the images that none of them trained on."""
     protocol = choose_protocol(options.protocol, dataset.format)
+    check_geometry(options.geometry)
     rules = parse_rules(options.mapping)
     dataset = grouped(dataset, options.group_by) if options.group_by else dataset
     runs = runs_of(specs, options)
@@ -100,11 +105,14 @@ def score(
     scored = [sample for sample in samples if sample.name not in failed]
     if not scored:
         raise NadirError(next(iter(failed.values())))
-    results = assess(dataset, scored, models, protocol, rules, options.threshold)
+    geometry = choose_geometry(options.geometry, dataset, models)
+
+    def assessed(some: list[Sample]) -> list[EvalResult]:
+        return assess(dataset, some, models, protocol, rules, options.threshold, geometry.name)
+
+    results = assessed(scored)
     _check_scorable(dataset, results)
-    notes += _neighbour_notes(
-        leaks, scored, lambda others: assess(dataset, others, models, protocol, rules)
-    )
+    notes += [*geometry.notes, *_neighbour_notes(leaks, scored, assessed)]
     results = [
         replace(result, numbering=run.classes, key=run.key)
         for result, run in zip(results, runs, strict=True)
@@ -116,6 +124,7 @@ def score(
         skipped=[*dataset.skipped, *failed.values()],
         notes=[*dataset.notes, *notes, *(note for model in models for note in model.notes)],
         ignored_rules=ignored_rules,
+        geometry=geometry.name,
     )
 
 
@@ -173,10 +182,10 @@ def _applicable(
 
 
 def _check_scorable(dataset: Dataset, results: list[EvalResult]) -> None:
-    if not results[0].matches.gt_counts.any():
+    if not results[0].matches.positives.any():
         raise NadirError(f"The scored images of {dataset.name} have no labelled objects.")
     for model in results:
-        if not len(model.matches.boxes) and any(map(len, model.predictions.by_image.values())):
+        if not len(model.matches.boxes) and model.predictions.box_count:
             raise NadirError(
                 f"No box of {model.name} has a class of {dataset.name}; map the classes."
             )
@@ -267,6 +276,7 @@ def card_score(study: Study) -> dict[str, Any]:
     return {
         "dataset": study.dataset.name,
         "protocol": study.protocol.name,
+        "geometry": study.geometry,
         "images": len(study.truth.samples),
         "metrics": summary["metrics"],
         "per_class_AP50": {name: row["AP50"] for name, row in summary["per_class"].items()},
