@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from backends.common.box_ops import xyxy_to_corners
 from studio.datasets.dataset import Sample
+from studio.datasets.finished import as_scored
 from studio.datasets.labels import Labels
 from studio.datasets.predictions import Columns, Predictions, columns_of
 
@@ -36,13 +37,19 @@ class GroundTruth:
     @classmethod
     def of(cls, samples: list[Sample], classes: list[str], class_ids: list[int]) -> "GroundTruth":
         """`class_ids` gives the scored class of each of the dataset's own."""
-        labels = Labels.join([sample.labels for sample in samples]).renumbered(class_ids)
+        labels = Labels.join([(as_scored(s) if s.finished else s).labels for s in samples])
+        labels = labels.renumbered(class_ids)
         image = np.repeat(np.arange(len(samples)), [len(sample.labels) for sample in samples])
         return cls(samples, classes, labels, image)
 
     @cached_property
     def starts(self) -> Ints:
         return starts_of(self.image, len(self.samples))
+
+    @cached_property
+    def partly_labelled(self) -> list[int]:
+        """The images of which only some regions are finished."""
+        return [i for i, sample in enumerate(self.samples) if sample.finished and not sample.done]
 
 
 @dataclass(frozen=True)

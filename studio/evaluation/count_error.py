@@ -27,7 +27,7 @@ def count_error(
     is_person = person_flags(predictions.classes)[boxes.class_id].astype(np.int64)
     boxes = boxes[survivors(boxes, is_person, SAME_OBJECT_IOU)].renumbered(class_ids)
     wanted = scored.gt_status == WANTED
-    if not wanted.all():
+    if truth.partly_labelled or not wanted.all():
         protocol = replace(scored.protocol, cap=None, thresholds=scored.protocol.thresholds[:1])
         boxes = boxes[match(truth, boxes, protocol, scored.geometry).outcome[0] != IGNORED]
     found = split_by_class(np.arange(len(boxes)), boxes.class_id, len(truth.classes))

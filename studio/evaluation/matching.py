@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from studio.datasets.finished import can_be_judged
 from studio.datasets.labels import Role
 from studio.evaluation import kernels
 from studio.evaluation.columns import Boxes, Flags, GroundTruth, Ints
@@ -132,7 +133,9 @@ class Matches:
     def within(self, least_area: float, most_area: float) -> "Matches":
         """Matched again with everything of another size ignored, as COCO's size ranges are."""
         labels = self.truth.labels
-        label_area = np.where(np.isnan(labels.area), self.label_shapes.area, labels.area)
+        # Converters state the area of an oriented box's hull as often as its own.
+        is_measured = np.isnan(labels.area) | (self.geometry == ORIENTED)
+        label_area = np.where(is_measured, self.label_shapes.area, labels.area)
         label_out, box_out = (
             (size < least_area) | (size > most_area) for size in (label_area, self.box_shapes.area)
         )
@@ -161,6 +164,9 @@ def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol, geometry: str = 
         regions = label_shapes.take(is_region)
         gt_status[in_ignored_regions(label_shapes, regions, truth.samples) | is_region] = ABSENT
         active = ~in_ignored_regions(box_shapes, regions, truth.samples)
+    for image in truth.partly_labelled:
+        own = slice(*boxes.image.searchsorted([image, image + 1]))
+        active[own] &= can_be_judged(boxes.xyxy[own], truth.samples[image])
     group = boxes.class_id if protocol.cap_per_class else np.zeros_like(boxes.class_id)
     rank = kernels.ranks(boxes.image, group, active)
     if protocol.cap:

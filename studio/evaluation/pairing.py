@@ -1,6 +1,7 @@
 """Pairing a model's classes with a dataset's, by name and never by number."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -81,17 +82,30 @@ def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Ru
         if ids and max(ids) < 0:
             raise NadirError(
                 f"No class of {model.name} ({', '.join(model.classes[:3])}, …) is a class of "
-                f"{dataset.name}; map them, as in {model.classes[0]}={dataset.classes[0]}."
+                f"{dataset.name} ({', '.join(dataset.classes[:3])}, …); choose a model of those "
+                "classes, or map the classes that are the same."
             )
-    return Pairing(classes, [classes.index(title) for title in titles], model_ids)
+    position = {title: i for i, title in enumerate(classes)}
+    return Pairing(classes, [position[title] for title in titles], model_ids)
+
+
+def _names_by_id(names: list[str], ids: list[int]) -> defaultdict[int, list[str]]:
+    found = defaultdict(list)
+    for name, scored in zip(names, ids, strict=True):
+        found[scored].append(name)
+    return found
 
 
 def describe(pairing: Pairing, dataset: Dataset, model: Predictions, ids: list[int]) -> str:
     """One sentence that shows how a model's classes were paired."""
-    same, mapped, unmatched = 0, [], []
+    same = 0
+    mapped = []
+    unmatched = []
+    of_model = _names_by_id(model.classes, ids)
+    of_labels = _names_by_id(dataset.classes, pairing.label_ids)
     for i, name in enumerate(pairing.classes):
-        theirs = [own for own, scored in zip(model.classes, ids, strict=True) if scored == i]
-        ours = [own for own, to in zip(dataset.classes, pairing.label_ids, strict=True) if to == i]
+        theirs = of_model[i]
+        ours = of_labels[i]
         if not theirs:
             unmatched.append(name)
         elif (

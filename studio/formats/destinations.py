@@ -12,6 +12,9 @@ SUMMARY = "summary.json"
 TABLES = (
     "scores",
     "per-class",
+    "attributes",
+    "images",
+    "calibration",
     "counts",
     "slices",
     "costs",

@@ -15,6 +15,7 @@ from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.datasets.splits import grouped
 from studio.evaluation.assess import assess
+from studio.evaluation.attributes import read_attributes
 from studio.evaluation.geometry import check_geometry, choose_geometry
 from studio.evaluation.pairing import Rule, pair_classes, parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
@@ -64,6 +65,8 @@ class Options:
     """Fuse a mirrored, enlarged view with the plain one."""
     geometry: str | None = None
     """`oriented` or `hull`. By default oriented, if the labels and all runs are."""
+    slice_by: str | Path | Sequence[str | Path] = field(default=(), hash=False)
+    """Attributes of images: CSV files, patterns on names, `exif`, `exif:TAG,TAG` or `light`."""
 
 
 def evaluate(dataset: str | Path, model: Spec, *more: Spec, **options: Any) -> Study:
@@ -89,6 +92,7 @@ def score(
     candidates, notes = _scorable(dataset, options.split)
     leaks = find_leaks(candidates, _cards(sources), progress)
     samples = _unseen(leaks)
+    attributes = read_attributes(samples, options.slice_by)
     notes += named("Left out as a resized or re-encoded training image", "image", leaks.copies)
 
     # Classes are checked before any inference, since a mismatch would waste it.
@@ -125,6 +129,7 @@ def score(
         notes=[*dataset.notes, *notes, *(note for model in models for note in model.notes)],
         ignored_rules=ignored_rules,
         geometry=geometry.name,
+        given_attributes=attributes,
     )
 
 

@@ -1,5 +1,7 @@
 """Each protocol's own rules, and the error kinds, on cases small enough to check by eye."""
 
+from dataclasses import replace
+
 import pytest
 
 from studio.datasets.labels import Role
@@ -121,3 +123,14 @@ def test_fixed_broken_and_suspected_label_errors():
     assert list(study.tables["objects"]["change"]) == ["both", "broken", "fixed", "neither"]
     assert list(study.select(Selection("", "b", {"suspect": [True]}))["left"]) == [701]
     assert list(study.select(Selection("", "a", {"alone": [True]}))["left"]) == [800]
+
+
+@pytest.mark.parametrize("protocol", ["visdrone", "dota", "coco"])
+def test_only_finished_regions_of_an_image_are_judged(protocol):
+    dataset = dataset_of([[([10, 10, 40, 40], 0), ([500, 500, 540, 540], 0)]])
+    dataset.samples[0] = replace(dataset.samples[0], done=False, finished=[(0, 0, 200, 200)])
+    found = [[700, 700, 740, 740, 0.9, 0], [10, 10, 40, 40, 0.8, 0], [100, 100, 130, 130, 0.7, 0]]
+    [model] = study_of(dataset, [found], protocol=protocol, threshold=0.1).models
+    assert model.metrics["AP50"] == pytest.approx(100)
+    assert model.false.tolist() == [False, False, True]
+    assert (model.count_error["counted"], model.count_error["labelled"]) == (2, 1)
