@@ -1,11 +1,13 @@
 // Keeps the tabs, the pickers and the open screen in step with the address.
 
 import { lastAddress, navigate, onMove, parameter, remember } from "./address.js";
+import { hearingAll } from "./answers.js";
 
 const FIRST_SCREEN = "detect";
 const TAB = "#screens > .tab-wrapper :is([role=tab], .overflow-dropdown button)";
 /** In the order of the outputs of `mirrored`. */
-const MIRRORED = ["screen", "dataset", "image", "a", "b"];
+const MIRRORED = ["screen", "dataset", "a", "b"];
+const WITH_ONE_RUN = ["library", "detect", "annotate", "train"];
 
 /** @typedef {Record<string, [string, string]>} Renames A parameter's former value and its present one. */
 
@@ -17,15 +19,26 @@ function screen() {
   return parameter("screen") ?? FIRST_SCREEN;
 }
 
+/** Tell the styles which screen is open, and which run it uses if it uses only one. */
+function markBody() {
+  const { dataset } = document.body;
+  dataset.screen = screen();
+  if (WITH_ONE_RUN.includes(screen())) dataset.only = parameter("b") === "(none)" ? "a" : "b";
+  else delete dataset.only;
+}
+
 /**
  * @param {HTMLElement} root
  * @param {(name: string, data?: object) => void} trigger
  */
 export function mount(root, trigger) {
-  const linked = MIRRORED.some((name) => parameter(name));
+  window.fetch = hearingAll(window.fetch.bind(window), () => trigger("wake"));
+  const linked = [...MIRRORED, "image"].some((name) => parameter(name));
   if (!linked) remember(Object.fromEntries(new URLSearchParams(lastAddress())));
   let left = location.search;
+  markBody();
   onMove(() => {
+    markBody();
     if (!arrived) return;
     trigger("mirror");
     trigger(`show_${screen()}`, { left });

@@ -157,14 +157,19 @@ export class Stage {
       if (!this.picture || !this.size[0]) return;
       for (const pane of this.panes) {
         if (this.stale) this.drawPicture(pane);
-        const pen = new Pen(this.cleared(pane.over), this.view, this.zoom);
-        this.owner.paint(pen, pane.index);
-        pen.finish();
+        this.paintOn(this.cleared(pane.over), pane.index);
       }
       this.stale = false;
       this.percent.value = `${Math.round(this.zoom * 100)}%`;
       Object.assign(this.element.dataset, { view: this.view, ready: Boolean(this.backdrop.small) });
     });
+  }
+
+  /** Draw a pane's marks on any context, such as one that records them for print. */
+  paintOn(context, index) {
+    const pen = new Pen(context, this.view, this.zoom);
+    this.owner.paint(pen, index);
+    pen.finish();
   }
 
   drawPicture(pane) {

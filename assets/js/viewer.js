@@ -6,6 +6,7 @@ import { smallestAt } from "./geometry.js";
 import { GroundReadout } from "./ground_readout.js";
 import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn } from "./marks.js";
 import { player } from "./player.js";
+import { saveView } from "./save_view.js";
 import { Stage } from "./stage.js";
 
 const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
@@ -16,7 +17,7 @@ const JUDGED = {
   scored: "Every box that Evaluate scores, so one object may have several.",
 };
 
-const SUBJECT = ["dataset", "image", "a", "b", "option.side", "option.boxes"];
+const SUBJECT = ["dataset", "image", "a", "b", "option.boxes"];
 
 export function mount(root, trigger, Kind = Viewer) {
   const viewer = new Kind(sender(trigger)), shows = fading(root, SUBJECT);
@@ -38,7 +39,7 @@ export class Viewer {
     [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
     this.readout = new GroundReadout(this.stage);
     this.stage.element.append(this.readout.element, (this.keys = h(".key-hint")));
-    this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, this.sliders), this.stage.element, this.legend);
+    this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, h(".group", {}, this.sliders, saveView(this.stage, () => this.scene.address))), this.stage.element, this.legend);
   }
 
   show(scene, root) {

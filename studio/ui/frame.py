@@ -23,7 +23,8 @@ from studio.ui.widgets import Widget, note, warn
 from studio.ui.work import Updates, Work
 from studio.workspace.datasets import present_name
 
-PICKERS = ("dataset", "image", "a", "b")
+PICKERS = ("dataset", "a", "b")
+FIRST_SCREEN = "detect"
 WITH_ADDRESS = "(_, ...values) => [location.search, ...values]"
 ROUTER = 'import("/nadir/assets/js/router.js")'
 
@@ -45,27 +46,19 @@ class Frame:
     def __init__(self, screens: Sequence[str]):
         self.screens = screens
         self.address = gr.Textbox(visible=False)
-        events = ("arrive", "mirror", "offer", *(f"show_{name}" for name in screens))
+        events = ("arrive", "mirror", "offer", "wake", *(f"show_{name}" for name in screens))
         self.router = Widget("router", "router", events)
         self.saver = Widget("save", "saver")
         self.work = Work()
-        picker: dict[str, Any] = {"allow_custom_value": True, "interactive": True, "min_width": 150}
-        with gr.Row(elem_id="pickers", equal_height=True):
-            gr.HTML(
-                '<h1 class="brand">Nadir</h1>',
-                js_on_load=None,
-                scale=0,
-                min_width=96,
-                elem_id="brand",
-            )
-            self.dataset = gr.Dropdown([], label="Dataset", scale=4, **picker)
-            self.image = gr.Dropdown([], label="Image", scale=5, **picker)
-            self.previous = gr.Button("‹", scale=0, min_width=34, elem_id="previous")
-            self.next = gr.Button("›", scale=0, min_width=34, elem_id="next")
-            self.a = gr.Dropdown([], label="Model A", scale=4, elem_id="pick-a", **picker)
-            self.b = gr.Dropdown([], label="Model B", scale=4, elem_id="pick-b", **picker)
+        picker: dict[str, Any] = {"allow_custom_value": True, "interactive": True}
+        with gr.Row(elem_id="pickers"):
+            gr.HTML('<h1 class="brand">Nadir</h1>', js_on_load=None, elem_id="brand")
+            self.dataset = gr.Dropdown([], label="Dataset", **picker)
+            self.a = gr.Dropdown([], label="Model A", elem_id="pick-a", **picker)
+            self.b = gr.Dropdown([], label="Model B", elem_id="pick-b", **picker)
         self.pickers = {name: getattr(self, name) for name in PICKERS}
-        self.tabs = gr.Tabs(elem_id="screens")
+        self.tabs = gr.Tabs(selected=FIRST_SCREEN, elem_id="screens")
+        Widget("strip", "strip")
         self._questions = 0
 
     def screen(self, name: str) -> gr.Tab:
@@ -166,7 +159,7 @@ class Frame:
 
     def offers(self, choice: Choice) -> Updates:
         """List the library in the pickers anew, without refreshing the screen."""
-        listed = pickers.offers(choice)
+        listed = pickers.offers()
         return {picker: gr.update(**listed[name]) for name, picker in self.pickers.items()}
 
     def _with_choice(self, handler: Callable[..., Updates]) -> Callable[..., Updates]:
@@ -223,11 +216,11 @@ class Frame:
         for name, picker in self.pickers.items():
             # A pick ends in one `blur`, where `input` would come twice.
             self.act([picker.blur], self._picked(name), [picker], repeatable=True)
-        for button, step in ((self.previous, -1), (self.next, 1)):
-            self.act([button.click], self._stepped(step), repeatable=True)
+        # See `answers.js`.
+        router.wake(lambda: None, trigger_mode="multiple", api_visibility="private")
 
     def _arrive(self, progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
-        changes = {} if choice.screen in self.screens else {"screen": self.screens[0]}
+        changes = {} if choice.screen in self.screens else {"screen": FIRST_SCREEN}
         move = Move(changes, arrives=True, announces=bool(event.get("linked")))
         return {self.router.component: move}
 
@@ -240,16 +233,13 @@ class Frame:
             if text == current:
                 return {}
             try:
-                entry = pickers.entry_for(name, text, choice) if text else current
+                entry = pickers.entry_for(name, text) if text else current
             except NadirError as error:
                 warn(str(error))
                 entry = current
             return {self.pickers[name]: current} if entry == current else self.go(**{name: entry})
 
         return pick
-
-    def _stepped(self, step: int) -> Callable[..., Updates]:
-        return lambda progress, choice: self.go(image=pickers.stepped(choice, step))
 
 
 def _leave(left: Choice) -> None:

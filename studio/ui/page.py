@@ -10,13 +10,14 @@ from fastapi.staticfiles import StaticFiles
 
 from backends.common.errors import NadirError
 from studio.datasets.revisions import Conflict
-from studio.ui import editor_routes, pictures, studies, work
+from studio.ui import editor_routes, pictures, strip, studies, work
 from studio.ui.access import MAX_UPLOAD
 from studio.ui.frame import Frame
 from studio.ui.screens import annotate, compare, detect, errors, evaluate, explain, library, train
 from studio.workspace.home import ASSETS
 
 SCREENS = {
+    "library": library,
     "detect": detect,
     "compare": compare,
     "explain": explain,
@@ -24,11 +25,10 @@ SCREENS = {
     "errors": errors,
     "annotate": annotate,
     "train": train,
-    "library": library,
 }
 HEAD = "".join(
     f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
-    for name in ("page", "viewer", "study", "player")
+    for name in ("frame", "page", "viewer", "study", "player")
 )
 UPLOAD_LIFETIME = 3600
 """Seconds for which Gradio keeps its own copy of an upload."""
@@ -49,7 +49,7 @@ def build_page() -> gr.Blocks:
 
 
 def add_page(app: FastAPI) -> FastAPI:
-    for routes in (pictures, work, editor_routes, studies):
+    for routes in (pictures, strip, work, editor_routes, studies):
         app.include_router(routes.router)
     app.add_api_route("/nadir/plotly.js", _plotly)
     app.mount("/nadir/assets", StaticFiles(directory=ASSETS))

@@ -20,9 +20,6 @@ from studio.workspace.models import HUB_NAME, model_names
 from studio.workspace.runs import Run, all_runs, find_run, save_run
 from studio.workspace.uploads import video_names
 
-LISTED_IMAGES = 400
-"""A picker stays quick with this many. Typing part of a name finds any other."""
-
 
 def changed(before: Choice, changes: dict[str, Any]) -> tuple[Choice, list[str]]:
     """Apply changes to a choice. Returns the nearest choice that exists, and what was not found.
@@ -93,36 +90,20 @@ def images_of(dataset: str) -> list[str]:
         return []
 
 
-def stepped(choice: Choice, step: int) -> str:
-    """Name the image that lies `step` places after the chosen one."""
-    images = images_of(choice.dataset) or [choice.image]
-    return images[(_position(images, choice.image) + step) % len(images)]
-
-
-def offers(choice: Choice) -> dict[str, dict[str, Any]]:
+def offers() -> dict[str, dict[str, Any]]:
     """List each picker's entries, as arguments for `gr.update`."""
-    images = images_of(choice.dataset)
-    position = _position(images, choice.image)
-    start = max(0, position - LISTED_IMAGES // 2)
-    title = f"Image {position + 1:,} of {len(images):,}" if images else "Image"
     runs = [(run.name, run.id) for run in readable_runs()]
     return {
         "dataset": {"choices": dataset_names()},
-        "image": {
-            "choices": images[start : start + LISTED_IMAGES],
-            "label": "Video" if choice.dataset == VIDEOS else title,
-        },
         "a": {"choices": runs},
         "b": {"choices": [*runs, (NO_MODEL, NO_MODEL)]},
     }
 
 
-def entry_for(picker: str, text: str, choice: Choice) -> str:
+def entry_for(picker: str, text: str) -> str:
     """Find the entry that was picked or typed. Anything else is refused, and never guessed at."""
     if picker == "dataset":
         return _named(text, dataset_names(), f"The library has no dataset called {text}.")
-    if picker == "image":
-        return _named(text, images_of(choice.dataset), f"No image's name here holds {text}.")
     return text if (picker, text) == ("b", NO_MODEL) else _run_typed(text).id
 
 
@@ -167,7 +148,3 @@ def readable_runs() -> list[Run]:
         or HUB_NAME.fullmatch(run.source)
         or ACCESS.may_read(Path(run.source))
     ]
-
-
-def _position(images: list[str], image: str) -> int:
-    return images.index(image) if image in images else 0

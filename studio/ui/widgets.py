@@ -11,9 +11,13 @@ from studio.reports.templates import TEMPLATES
 # The template stays static, since a change to it would throw the widget's state away.
 LOADER = """
 const events = %(events)s;
-import("/nadir/assets/js/%(module)s.js").then((module) => {
+const files = ["/nadir/assets/js/%(module)s.js", "/nadir/assets/js/press.js"];
+Promise.all(files.map((file) => import(file))).then(([module, { afterPress }]) => {
     const widget = module.mount(element.querySelector(".nadir"), trigger);
-    const show = () => props.value && widget.show(JSON.parse(props.value));
+    const show = () => {
+        const value = props.value;
+        if (value) afterPress(() => widget.show(JSON.parse(value)));
+    };
     watch("value", show);
     show();
 });

@@ -10,13 +10,23 @@ from urllib.parse import urlencode
 import httpx
 import psutil
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from studio.workspace.datasets import add_dataset
 from tests.e2e.user import User
 from tests.helpers import NADIR, wait_for
 
 QUICK_PAIR = ("yolov5n-p2", "bpim-n")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_makereport(call):
+    """Put what each open page shows into a failure's message."""
+    for user in list(User.present) if call.excinfo else ():
+        try:
+            call.excinfo.value.add_note(user.situation())
+        except Error as error:
+            call.excinfo.value.add_note(f"The page does not answer: {error}")
 
 
 class Studio:

@@ -42,7 +42,7 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     user.click("Sample frames from a video")
     user.choose_file("Choose a video", film(tmp_path / "a.mp4", [painted((64, 64))] * 60))
     dataset.to_have_value("Frames")
-    user.sees("Image 1 of 3")
+    user.sees("3 images")
 
     user.click("Rename or remove the chosen dataset")
     user.page.get_by_label("New name of the dataset").fill("Flight 1")

@@ -50,18 +50,24 @@ def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(st
 def test_the_pickers_work_by_keyboard_and_refuse_a_typo(studio, visit):
     user = visit(studio, models=())
     user.picker("Dataset").focus()
-    user.press(*["Tab"] * 6)
-    expect(user.page.get_by_role("tab", name="Detect")).to_be_focused()
+    user.press(*["Tab"] * 2)
     expect(user.page.get_by_role("listbox")).to_have_count(0)
-    user.picker("Image").focus()
-    user.press("End", "Enter")
+    user.pick("Image", "synthetic-street-6.jpg")
     user.sees("Image 6 of 6")
+    user.press("d", "d", "d", "a")
+    user.settle()
+    user.sees("Image 2 of 6")
+    user.picker("Image").fill("T-4")
+    expect(user.page.locator(".thumbnail")).to_have_count(1)
+    user.page.locator(".thumbnail").click()
+    expect(user.picker("Image")).to_have_value("synthetic-street-4.jpg")
+    user.type_into("Image", "stret-3")
+    user.sees("No name holds “stret-3”")
 
     before = user.choice
     for label, typo, refusal in (
         ("Dataset", "Smaple", "no dataset called Smaple"),
-        ("Image", "stret-3", "No image's name here holds stret-3"),
-        ("Model A", "bpim-x", "No model, run or file is called bpim-x"),
+        ("Model B", "bpim-x", "No model, run or file is called bpim-x"),
     ):
         shown = user.picker(label).input_value()
         user.type_into(label, typo)

@@ -147,7 +147,7 @@ def test_a_run_is_read_only_if_its_files_are_allowed(restricted, tmp_path):
     for choice in refused:
         with pytest.raises(NadirError, match="outside the folders"):
             choice.runs.get("a")
-    assert "outside" not in dict(offers(allowed)["a"]["choices"])
+    assert "outside" not in dict(offers()["a"]["choices"])
 
 
 def test_a_data_yaml_cannot_point_outside_the_allowed_folders(monkeypatch, tmp_path):

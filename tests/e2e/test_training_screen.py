@@ -41,7 +41,7 @@ def test_a_run_is_started_stopped_and_resumed_and_its_model_reaches_the_pickers(
     expect(state).to_have_text("Finished")
     user.shot("train-finished")
 
-    user.picker("Model B").click()
+    user.picker("Model A").click()
     expect(user.page.get_by_role("option", name=f"{YOLO} (flock)", exact=True)).to_be_visible()
     user.page.keyboard.press("Escape")
     user.click(f"Compare {YOLO} with {YOLO} (flock)")

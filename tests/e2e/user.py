@@ -2,8 +2,10 @@
 
 import os
 import re
+import tempfile
 from pathlib import Path
 from time import monotonic
+from typing import ClassVar
 from urllib.parse import parse_qsl, urlsplit
 
 from playwright.sync_api import expect
@@ -13,9 +15,24 @@ PATIENCE = 1000 * int(os.environ.get("NADIR_TEST_PATIENCE", 120))
 expect.set_options(timeout=PATIENCE)
 
 
+ASKING = ("/gradio_api/queue/", "/nadir/editor/", "/nadir/images?", "/nadir/images/step", "/nadir/drop")
+# A toast is gone long before a wait runs out.
+NOTE_TOASTS = """
+window.toasts = new Set();
+setInterval(() => document.querySelectorAll(".toast-body").forEach((t) => toasts.add(t.innerText)), 500);
+"""
+
+
 class User:
+    present: ClassVar[list["User"]] = []
+    """Those whose page is open, for the report of a failure."""
+
     def __init__(self, context, url, address=""):
         self.page = context.new_page()
+        self.present.append(self)
+        self.page.on("close", lambda _: self.present.remove(self))
+        self.page.add_init_script(NOTE_TOASTS)
+        self.asked = []
         self.problems = []
         self.page.set_default_timeout(PATIENCE)
         self.page.on(
@@ -47,8 +64,31 @@ class User:
     def _started(self, request):
         if request.is_navigation_request() and request.frame == self.page.main_frame:
             self.pending.clear()
-        elif "/gradio_api/queue/" in request.url or "/nadir/editor/" in request.url:
+        elif any(part in request.url for part in ASKING):
             self.pending.add(request)
+            self.asked.append(request)
+
+    def situation(self):
+        """Describe the page as it is now, and save a screenshot of it."""
+        folder = os.environ.get("NADIR_TEST_SHOTS")
+        with tempfile.NamedTemporaryFile(
+            prefix="failure-", suffix=".png", dir=folder, delete=False
+        ) as shot:
+            shot.write(self.page.screenshot(timeout=20_000))
+        text = self.page.locator("body").inner_text(timeout=20_000)
+        asked = [
+            f"\n  {'pending' if request in self.pending else 'ended'} {urlsplit(request.url).path}"
+            f" {(request.post_data_buffer or b'')[-200:]}"
+            for request in self.asked[-8:]
+        ]
+        return (
+            f"Address: {self.page.evaluate('location.href')}\n"
+            f"Screenshot: {shot.name}\n"
+            f"Toasts so far: {self.page.evaluate('[...window.toasts]')}\n"
+            f"Script errors: {self.problems}\n"
+            f"Text: {' '.join(text.split())[:1500]}\n"
+            f"Last requests:{''.join(asked)}"
+        )
 
     def settle(self):
         """Wait until the server has answered all that the page asked, and the page asks no more."""
@@ -105,11 +145,17 @@ class User:
         expect(self.page.get_by_text(text).filter(visible=True).first).to_be_visible()
 
     def picker(self, label):
-        return self.page.locator(f'input[aria-label^="{label}"]').filter(visible=True).first
+        """A field by its label. Those of the frame can be read also where a screen hides them."""
+        fields = self.page.locator(f'input[aria-label^="{label}"]')
+        return (fields if label in ("Image", "Model A", "Model B") else fields.filter(visible=True)).first
 
     def pick(self, label, option):
-        self.picker(label).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
+        if label == "Image":
+            self.type_into(label, option)
+            expect(self.picker(label)).not_to_be_focused()
+        else:
+            self.picker(label).click()
+            self.page.get_by_role("option", name=option, exact=True).click()
         expect(self.picker(label)).to_have_value(option)
 
     def upload(self, *files):

@@ -50,7 +50,6 @@ def build(frame: Frame) -> None:
             drop = gr.File(
                 label="Images or a video", file_count="multiple", height=170, elem_id="drop"
             )
-            side = gr.Radio([("A", "a"), ("B", "b")], value="b", label="Model")
             scale = gr.Dropdown(
                 _entries(SCALES),
                 value="",
@@ -84,7 +83,7 @@ def build(frame: Frame) -> None:
             ticked = gr.update(value=run.thorough, interactive=run.is_model)
             # The player has its own downloads.
             offered = {each: gr.update(visible=not choice.video) for each in (format, every)}
-            return {side: _side(choice), scale: chosen, thorough: ticked, **offered}
+            return {scale: chosen, thorough: ticked, **offered}
         return {}
 
     def scaled(progress: Progress, choice: Choice, text: str | None) -> Updates:
@@ -132,13 +131,10 @@ def build(frame: Frame) -> None:
     frame.act(
         [frame.shown("detect")],
         show_settings,
-        outputs=[side, scale, thorough, format, every],
+        outputs=[scale, thorough, format, every],
         repeatable=True,
     )
     frame.act([drop.upload], upload, [drop], [drop])
-    frame.act(
-        [side.input], lambda _, choice, to: frame.go(options={"side": to}), [side], repeatable=True
-    )
     frame.act([scale.blur], scaled, [scale], [scale], repeatable=True)
     frame.act([thorough.input], made_thorough, [thorough], repeatable=True)
     frame.act([viewer.component.measure], measured)
@@ -198,8 +194,7 @@ def _entries(titles: dict[str, str]) -> list[tuple[str, str]]:
 
 
 def _side(choice: Choice) -> str:
-    wanted = choice.options.get("side", "b")
-    return wanted if wanted in choice.runs else "a"
+    return "b" if "b" in choice.runs else "a"
 
 
 def _scale_of(run: Run) -> str:

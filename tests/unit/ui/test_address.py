@@ -86,17 +86,16 @@ def test_a_link_cannot_name_a_path_but_a_typed_one_becomes_a_run(sample):
     path = str(sample / "annotations")
     with pytest.raises(NadirError, match="no longer in the library"):
         Choice(a=path).runs.get("a")
-    run_id = entry_for("a", f'"{path}"', CHOICE)
-    assert find_run(run_id).source == path and entry_for("b", path, CHOICE) == run_id
+    run_id = entry_for("a", f'"{path}"')
+    assert find_run(run_id).source == path and entry_for("b", path) == run_id
 
 
-def test_part_of_a_name_picks_an_image_only_if_it_fits_one(tmp_path):
-    for name in ("a1", "a10", "b2"):
-        blank(tmp_path / f"flight/{name}.jpg")
-    choice = Choice(add_dataset(tmp_path / "flight"))
-    assert [entry_for("image", text, choice) for text in ("B", "a1.")] == ["b2.jpg", "a1.jpg"]
-    with pytest.raises(NadirError, match="2 names hold a1"):
-        entry_for("image", "a1", choice)
+def test_part_of_a_name_picks_a_dataset_only_if_it_fits_one(tmp_path):
+    for name in ("x1", "x10", "z2"):
+        add_dataset(blank(tmp_path / name / "a.jpg").parent)
+    assert [entry_for("dataset", text) for text in ("Z", "x1")] == ["z2", "x1"]
+    with pytest.raises(NadirError, match="2 names hold x"):
+        entry_for("dataset", "x")
 
 
 def test_a_downloads_name_is_safe_and_short():
