@@ -5,7 +5,9 @@ from playwright.sync_api import expect
 from tests.helpers import wait_for
 
 
-def test_neither_a_late_end_of_the_stream_nor_an_answer_during_a_click_loses_anything(studio, visit):
+def test_neither_a_late_end_of_the_stream_nor_an_answer_during_a_click_loses_anything(
+    studio, visit
+):
     user = visit(studio, choice={"screen": "library"})
     page = user.page
     user.sees("bpim-n")

@@ -15,11 +15,18 @@ PATIENCE = 1000 * int(os.environ.get("NADIR_TEST_PATIENCE", 120))
 expect.set_options(timeout=PATIENCE)
 
 
-ASKING = ("/gradio_api/queue/", "/nadir/editor/", "/nadir/images?", "/nadir/images/step", "/nadir/drop")
+ASKING = (
+    "/gradio_api/queue/",
+    "/nadir/editor/",
+    "/nadir/images?",
+    "/nadir/images/step",
+    "/nadir/drop",
+)
 # A toast is gone long before a wait runs out.
 NOTE_TOASTS = """
 window.toasts = new Set();
-setInterval(() => document.querySelectorAll(".toast-body").forEach((t) => toasts.add(t.innerText)), 500);
+const note = (toast) => toasts.add(toast.innerText);
+setInterval(() => document.querySelectorAll(".toast-body").forEach(note), 500);
 """
 
 
@@ -96,7 +103,8 @@ class User:
         quiet = 0
         while quiet < 3:
             assert monotonic() < deadline, f"still waiting for {self.pending}"
-            self.page.wait_for_timeout(100)
+            # On the page's own clock, since a busy page may be about to ask more.
+            self.page.evaluate("new Promise((done) => setTimeout(done, 100))")
             quiet = 0 if self.pending else quiet + 1
 
     def type_into(self, label, text):
@@ -147,7 +155,9 @@ class User:
     def picker(self, label):
         """A field by its label. Those of the frame can be read also where a screen hides them."""
         fields = self.page.locator(f'input[aria-label^="{label}"]')
-        return (fields if label in ("Image", "Model A", "Model B") else fields.filter(visible=True)).first
+        return (
+            fields if label in ("Image", "Model A", "Model B") else fields.filter(visible=True)
+        ).first
 
     def pick(self, label, option):
         if label == "Image":
