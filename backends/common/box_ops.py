@@ -3,7 +3,7 @@
 For every pair of two sets, pass `a[:, None]` and `b`. The losses have their own, with gradients.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -23,8 +23,8 @@ def xyxy_centres(xyxy: Array) -> Array:
 
 def xyxy_area(xyxy: Array) -> Array:
     """Return areas. A box that is turned inside out has none."""
-    sides = xyxy_sides(xyxy).clip(0)
-    return sides[..., 0] * sides[..., 1]
+    width = np.maximum(xyxy[..., 2] - xyxy[..., 0], 0)
+    return cast(Array, width * np.maximum(xyxy[..., 3] - xyxy[..., 1], 0))
 
 
 def xyxy_intersection(a: Array, b: Array) -> Array:
@@ -34,15 +34,22 @@ def xyxy_intersection(a: Array, b: Array) -> Array:
     return np.concatenate([start, end], axis=-1)
 
 
+def xyxy_shared_area(a: Array, b: Array) -> Array:
+    """Return the area that each pair shares."""
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return cast(Array, np.maximum(width, 0) * np.maximum(height, 0))
+
+
 def xyxy_iou(a: Array, b: Array) -> Array:
     """Return each pair's intersection over union."""
-    shared = xyxy_area(xyxy_intersection(a, b))
+    shared = xyxy_shared_area(a, b)
     return shared / np.maximum(xyxy_area(a) + xyxy_area(b) - shared, 1e-12)
 
 
 def xyxy_coverage(a: Array, b: Array) -> Array:
     """Return the share of each box of `a` that its partner in `b` covers."""
-    return xyxy_area(xyxy_intersection(a, b)) / np.maximum(xyxy_area(a), 1e-12)
+    return xyxy_shared_area(a, b) / np.maximum(xyxy_area(a), 1e-12)
 
 
 def xyxy_to_cxcywh(xyxy: Array) -> Array:
@@ -117,6 +124,16 @@ def corners_uncrossed(corners: Array) -> Array:
     return np.where(
         crossed[:, None, None], np.take_along_axis(corners, order[..., None], axis=1), corners
     )
+
+
+def corners_are_clockwise(corners: Array) -> Array:
+    """Tell which polygons of (..., points, 2) corners run clockwise on screen."""
+    return _signed_area(corners) >= 0
+
+
+def corners_are_turned(corners: Array) -> Array:
+    """Tell which (N, 4, 2) corners outline something other than their hull. NaN ones do not."""
+    return corners_area(corners_uncrossed(corners)) < 0.99 * xyxy_area(corners_to_xyxy(corners))
 
 
 def corners_heading(corners: Array) -> Array:

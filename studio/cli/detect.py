@@ -30,7 +30,9 @@ def detect(
     source: Annotated[Path, Argument(help="An image, a video, or a folder or zip of them.")],
     model: ModelName,
     out: Annotated[Path, Option(help="The folder for the results.")],
-    format: Annotated[str, Option(help="csv, visdrone, coco, yolo, dota or geojson.")] = "csv",
+    format: Annotated[
+        str, Option(help="csv, visdrone, coco, yolo, yolo-obb, dota, labelme or geojson.")
+    ] = "csv",
     scale: Scale = None,
     thorough: Thorough = False,
     whole_image: WholeImage = False,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from backends.common.box_ops import corners_area, corners_uncrossed, xyxy_area
+from backends.common.box_ops import corners_are_turned
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset
 from studio.datasets.labels import Labels, Role
@@ -66,6 +66,5 @@ def has_oriented_labels(dataset: Dataset) -> bool:
     outlined = objects[~np.isnan(objects.corners[:, 0])]
     if len(objects) < MANY_OBJECTS:
         return len(outlined) > 0
-    area = corners_area(corners_uncrossed(outlined.corners.reshape(-1, 4, 2)))
-    turned = np.count_nonzero(area < 0.99 * xyxy_area(outlined.xyxy))
+    turned = np.count_nonzero(corners_are_turned(outlined.corners.reshape(-1, 4, 2)))
     return bool(turned >= FEW_TURNED * len(objects))

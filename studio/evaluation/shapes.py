@@ -7,7 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from backends.common.box_ops import corners_area, corners_uncrossed, xyxy_area, xyxy_to_corners
+from backends.common.box_ops import (
+    corners_area,
+    corners_uncrossed,
+    xyxy_area,
+    xyxy_shared_area,
+    xyxy_to_corners,
+)
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.neighbours import nearby_pairs
 
@@ -74,11 +80,7 @@ def overlaps(a: Shapes, b: Shapes, same_class: bool = False) -> Iterator[Overlap
         a_group = a.image * classes + a.class_id
         b_group = b.image * classes + b.class_id
     for row, other in nearby_pairs(a.xyxy, a_group, b.xyxy, b_group):
-        mine = a.xyxy.take(row, 0)
-        theirs = b.xyxy.take(other, 0)
-        low = np.maximum(mine, theirs)
-        high = np.minimum(mine, theirs)
-        shared = (high[:, 2] - low[:, 0]).clip(0) * (high[:, 3] - low[:, 1])
+        shared = xyxy_shared_area(a.xyxy.take(row, 0), b.xyxy.take(other, 0))
         found = _positive(row, other, shared)
         if a.oriented:
             # Importing numba takes longer than scoring most upright datasets does.

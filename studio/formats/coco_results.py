@@ -7,19 +7,21 @@ import json
 from pathlib import Path
 from typing import Any
 
-from backends.common.detections import CORNERS, rows_of
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, normalise_class_name
 from studio.datasets.labels import FieldError, xywh
 from studio.datasets.predictions import Predictions
 from studio.formats import coco
+from studio.formats.coco_results_regular import read_regular
 from studio.formats.documents import explained, head_of, read_json
-from studio.formats.fields import identifier, text_of
+from studio.formats.fields import has_corners, identifier, text_of
+from studio.formats.found_shapes import scored_shapes
 from studio.formats.names import parts_of, stem_of
 from studio.formats.results import MAX_RESULTS, Results, class_number
 from studio.formats.text import too_many_boxes
 
 FILE = "detections.json"
+SHORTEST_ENTRY = len('{"image_id":1,"category_id":1,"bbox":[0,0,0,0],"score":0}')
 Json = dict[str, Any]
 
 
@@ -32,8 +34,13 @@ def claims(file: Path, head: bytes) -> bool:
 
 def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
     [file] = files
+    may_be_over = file.stat().st_size > SHORTEST_ENTRY * MAX_RESULTS
+    if not may_be_over and _read_in_columns(file, into):
+        return
     if head_of(file, -1).count(b'"image_id"') > MAX_RESULTS:
         raise too_many_boxes(file, MAX_RESULTS)
+    if may_be_over and _read_in_columns(file, into):
+        return
     document = read_json(file)
     with explained(f"{file.name} is not a COCO results list"):
         is_whole = isinstance(document, dict)
@@ -48,6 +55,26 @@ def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None
             row = into.row(coco.shape_of(entry, unit), _score(entry), _class_of(entry, names))
             into.add(_image_of(entry, images, into), row)
         into.names_images_by_stem = bool(entries) and _is_named_by_stem(entries[0])
+
+
+def _read_in_columns(file: Path, into: Results) -> bool:
+    """Read a regular file quickly. Any other is left as if it had not been tried."""
+    if not (regular := read_regular(file)):
+        return False
+    trial = Results(into.root)
+    try:
+        kinds = [_class_of(keys, {}) for keys in regular.classes]
+        trial.tables = {_image_of(keys, {}, trial): rows for keys, rows in regular.images}
+    except FieldError:
+        return False
+    # Two spellings of one image or class, such as 1 and "1", are rare enough to be slow.
+    if len(trial.tables) < len(regular.images) or len(set(kinds)) < len(kinds):
+        return False
+    into.tables = trial.tables
+    into.ids = trial.ids
+    into.classes = {kind: i for i, kind in enumerate(kinds)}
+    into.names_images_by_stem = _is_named_by_stem(regular.first)
+    return True
 
 
 def _score(entry: Json) -> Any:
@@ -96,16 +123,16 @@ def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) 
     for name, found in predictions.by_image.items():
         source = dataset.by_name[name].source_id
         image_id = int(source) if source and source.isdecimal() else source or dataset.stems[name]
-        for i, (box, score, class_id) in enumerate(rows_of(found)):
+        for shape, score in scored_shapes(found):
             entry = {
                 "image_id": image_id,
                 "file_name": name,
-                "category_id": numbers[class_id],
-                "category_name": predictions.classes[class_id],
-                "bbox": [round(value, 2) for value in xywh(box)],
+                "category_id": numbers[shape.class_id],
+                "category_name": predictions.classes[shape.class_id],
+                "bbox": [round(value, 2) for value in xywh(shape.xyxy)],
                 "score": round(score, 6),
             }
-            if CORNERS in found.data:
-                entry["poly"] = [round(float(v), 2) for xy in found.data[CORNERS][i] for v in xy]
+            if has_corners(shape):
+                entry["poly"] = [round(value, 2) for value in shape.corners]
             entries.append(entry)
     write_text(folder / FILE, json.dumps(entries))

@@ -5,17 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backends.common.box_ops import xyxy_iou, xyxy_to_corners
+from backends.common.box_ops import xyxy_iou
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
 from studio.formats.names import ImageIndex, narrowed
-from studio.formats.results import Results, Row
+from studio.formats.results import Results, Table
 
-Table = NDArray[np.float64]
-"""Rows as in `Row`. Every image's have corners if any has."""
 Hits = Counter[tuple[int, int]]
 """How often a box of one class lies on a label of another, by both their indices."""
 
@@ -84,7 +81,7 @@ class _Finder:
         keys: dict[str, list[tuple[float, str]]] = defaultdict(list)
         guessed = 0
         usual = self.dataset.scored_split
-        for key in results.rows:
+        for key in results.images:
             found, closeness = self._candidates(key, known, is_id=key in results.ids)
             guessed += len(found) > 1
             found = narrowed(found, lambda s: s.name in self.scored, lambda s: s.split == usual)
@@ -99,13 +96,12 @@ class _Finder:
                 )
             else:
                 keys[found[0].name].append((closeness, key))
-        has_corners = any(len(row) > 6 for rows in results.rows.values() for row in rows)
         for name, own in keys.items():
             key = _closest(own, name)
             collected.unscored += len(own) - 1
             if key in results.errors:
                 raise results.errors[key]
-            table = _table(results.rows[key], has_corners)
+            table = results.table(key)
             is_relative = results.relative and len(table)
             collected.tables[name] = _in_pixels(table, self.dataset, name) if is_relative else table
         if guessed:
@@ -135,17 +131,6 @@ def _closest(keys: list[tuple[float, str]], name: str) -> str:
     return key
 
 
-def _table(rows: list[Row], has_corners: bool) -> Table:
-    table = np.array([row[:6] for row in rows], dtype=np.float64).reshape(-1, 6)
-    if not has_corners:
-        return table
-    corners = xyxy_to_corners(table[:, :4]).reshape(-1, 8)
-    for i, row in enumerate(rows):
-        if len(row) > 6:
-            corners[i] = row[6:]
-    return np.hstack([table, corners])
-
-
 def _in_pixels(table: Table, dataset: Dataset, name: str) -> Table:
     factors: Any = np.resize(dataset.by_name[name].size, table.shape[1])
     factors[4:6] = 1
@@ -160,10 +145,9 @@ def hits_in(tables: dict[str, Table], dataset: Dataset) -> Hits:
         table = tables[name]
         best = table[np.argsort(-table[:, 4], kind="stable")[:BOXES_ASKED]]
         labels = dataset.by_name[name].labels
-        labels = labels[labels.class_id >= 0]
         if len(best) and len(labels):
             overlaps = xyxy_iou(best[:, None, :4], labels.xyxy) >= HIT_IOU
-            found = overlaps.any(0)
+            found = overlaps.any(0) & (labels.class_id >= 0)
             theirs = best[overlaps.argmax(0)[found], 5].astype(int)
             hits.update(zip(theirs.tolist(), labels.class_id[found].tolist(), strict=True))
     return hits

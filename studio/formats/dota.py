@@ -9,12 +9,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from backends.common.detections import rows_of
+from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import FieldError, Label, Labels, Role, checked_box
 from studio.datasets.predictions import Predictions
 from studio.formats.classes import ClassIds, with_classes
 from studio.formats.fields import corners_of, flag, outlined
+from studio.formats.found_shapes import scored_shapes
 from studio.formats.listing import Listing
 from studio.formats.pairing import read_each
 from studio.formats.results import MAX_RESULTS, Results
@@ -47,7 +48,7 @@ CLASSES = [
 ]
 HEADERS = ("imagesource:", "gsd:", "acquisition")
 TERMS = "DOTA: collected and labelled by CAPTAIN, Wuhan University. For academic use only."
-PREFIX = "Task2_"
+PREFIX_LENGTH = len("Task1_")
 RESULT_FILE = re.compile(r"task([12])_(.+)\.txt", re.IGNORECASE)
 IMAGE_FOLDER = "images"
 HOLDS = {"difficult flags", "oriented corners", "class names"}
@@ -110,21 +111,44 @@ def _row(label: Label, classes: list[str]) -> str:
 
 
 def result_files(files: list[Path]) -> list[Path]:
-    """Return the Task 2 files among these, or else the Task 1 files."""
-    tasks = {file: found[1] for file in files if (found := RESULT_FILE.fullmatch(file.name))}
-    wanted = max(tasks.values(), default="")
-    return [file for file, task in tasks.items() if task == wanted]
+    return [file for file in files if RESULT_FILE.fullmatch(file.name)]
+
+
+def one_task(files: list[Path], prefer_oriented: bool, into: Results) -> list[Path]:
+    """Return the files of one task, and note the choice if there are both."""
+    oriented = [file for file in files if _is_oriented(file)]
+    upright = [file for file in files if not _is_oriented(file)]
+    if not (oriented and upright):
+        return files
+    if prefer_oriented:
+        return oriented
+    into.notes.append(
+        f"{into.root.name} holds results for both of DOTA's tasks. Task 2 was read; "
+        "--geometry oriented reads Task 1."
+    )
+    return upright
+
+
+def _is_oriented(file: Path) -> bool:
+    return file.name.lower().startswith("task1")
 
 
 def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
+    sources: dict[tuple[str, str], Path] = {}
     for file in files:
-        name = file.stem[len(PREFIX) :]
+        name = file.stem[PREFIX_LENGTH:]
         into.classes.setdefault(name, len(into.classes))
-        coordinates = 8 if file.name.lower().startswith("task1") else 4
-        read_rows(file, partial(_add, into, name, coordinates), str.split, MAX_RESULTS)
+        parse = partial(_add, into, name, 8 if _is_oriented(file) else 4)
+        for image in set(read_rows(file, parse, str.split, MAX_RESULTS)):
+            if (other := sources.setdefault((name, image), file)) != file:
+                raise NadirError(
+                    f"{other.parent.name} and {file.parent.name} both hold {file.name} for the "
+                    "same images; give one of those folders."
+                )
 
 
-def _add(into: Results, class_name: str, coordinates: int, fields: list[str]) -> None:
+def _add(into: Results, class_name: str, coordinates: int, fields: list[str]) -> str:
+    """Add a row, and return the name of its image."""
     # An image's name may hold spaces, so the row is read from its end.
     image = fields[: -coordinates - 1]
     if not image or (coordinates == 4 and len(image) > 4 and are_numbers(image[-4:])):
@@ -134,13 +158,17 @@ def _add(into: Results, class_name: str, coordinates: int, fields: list[str]) ->
     score, *values = numbers(fields[len(image) :])
     shape = outlined(values) if coordinates == 8 else Label(checked_box(values))
     into.add(" ".join(image), into.row(shape, score, class_name))
+    return " ".join(image)
 
 
 def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
+    """Write oriented boxes for Task 1, and upright ones for Task 2."""
+    is_oriented = predictions.oriented
     rows: dict[str, list[str]] = {token(name): [] for name in predictions.classes}
     by_class = [rows[token(name)] for name in predictions.classes]
     for name, found in predictions.by_image.items():
-        for box, score, class_id in rows_of(found):
-            by_class[class_id].append(f"{dataset.stems[name]} {score:.6f} {format_numbers(*box)}")
+        for shape, score in scored_shapes(found):
+            values = format_numbers(*(corners_of(shape) if is_oriented else shape.xyxy))
+            by_class[shape.class_id].append(f"{dataset.stems[name]} {score:.6f} {values}")
     for class_name, lines in rows.items():
-        write_lines(folder / f"{PREFIX}{class_name}.txt", lines)
+        write_lines(folder / f"Task{1 if is_oriented else 2}_{class_name}.txt", lines)

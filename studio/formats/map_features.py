@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import corners_are_clockwise
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Sample
@@ -185,6 +186,9 @@ def _reaches_into(outline: Points, size: tuple[int, int]) -> bool:
 
 
 def _shape(points: Points, size: tuple[int, int]) -> Label:
+    if len(points) == 4 and not corners_are_clockwise(points):
+        # GeoJSON's rings run anticlockwise, and boxes' corners the other way from the same first.
+        points = points[[0, 3, 2, 1]]
     shape = outlined(points.round(3).ravel().tolist())
     hull = np.reshape(shape.xyxy, (2, 2))
     gaps = np.abs(points[:, None] - hull).min(1)

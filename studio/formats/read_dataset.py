@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
 
+from backends.common.box_ops import corners_are_turned
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset
 from studio.formats import yolo
@@ -153,8 +154,11 @@ def _original(
     listing: Listing, readings: Readings, datasets: dict[ModuleType, Dataset]
 ) -> ModuleType:
     """Return the first format of which every other is a copy, in whole or in part."""
+    if len(datasets) == 1:
+        return next(iter(datasets))
     rivals = []
-    for reader, dataset in datasets.items():
+    # Hulls that were made from oriented labels agree with them both ways.
+    for reader, dataset in sorted(datasets.items(), key=lambda each: not _has_turned(each[1])):
         others = (other for other in datasets if other is not reader)
         rival = next((other for other in others if not is_copy(datasets[other], dataset)), None)
         if rival is None:
@@ -165,6 +169,11 @@ def _original(
         f"{listing.root.name} holds {ours} and different {theirs}; "
         "open one of those two files to choose."
     )
+
+
+def _has_turned(dataset: Dataset) -> bool:
+    corners = (sample.labels.corners.reshape(-1, 4, 2) for sample in dataset.samples)
+    return any(corners_are_turned(own).any() for own in corners)
 
 
 def _with_splits_of(copy: Dataset, dataset: Dataset) -> Dataset:

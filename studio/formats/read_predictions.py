@@ -3,44 +3,50 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from backends.common.detections import CORNERS, detections_of
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
-from studio.datasets.predictions import Predictions
-from studio.formats import coco_results, dota, geojson, record, table, yolo
+from studio.datasets.predictions import Columns, LazyDetections, Predictions
+from studio.formats import coco_results, dota, geojson, labelme, record, table, yolo
 from studio.formats.classes import check_class_count
-from studio.formats.collector import Collected, Table, collect_results, hits_in
+from studio.formats.collector import Collected, collect_results, hits_in
 from studio.formats.documents import head_of, read_json
 from studio.formats.listing import Listing, inner_folder
 from studio.formats.numbering import Evidence, Numbering, names_for
 from studio.formats.parse_numbering import parse_numbering
 from studio.formats.recognise import SIDECAR, format_of, text_format_of
-from studio.formats.results import Results
+from studio.formats.results import Results, Table
 from studio.formats.text import read_text
 from studio.formats.writers import PREDICTION_WRITERS
 from studio.media.files import visible_files
-
-if TYPE_CHECKING:
-    import supervision as sv
 
 ULTRALYTICS_FILE = "predictions.json"
 
 
 def read_predictions(
-    path: Path, dataset: Dataset, samples: list[Sample], classes: str | None = None
+    path: Path,
+    dataset: Dataset,
+    samples: list[Sample],
+    classes: str | None = None,
+    prefer_oriented: bool = False,
 ) -> Predictions:
-    """Read the predictions for some of a dataset's images. `classes` names numbered classes."""
+    """Read the predictions for some of a dataset's images. `classes` names numbered classes.
+
+    `prefer_oriented` chooses DOTA's Task 1 where a folder holds both tasks.
+    """
     path = path.expanduser().absolute()
     made = record_of(path)
     root, format, files = _recorded(path, made) if made else _recognised(path)
     results = Results(root)
+    if format == "dota":
+        files = dota.one_task(files, prefer_oriented, results)
     PREDICTION_WRITERS[format].read_predictions(files, dataset, results)
+    format = "yolo" if format == "yolo-obb" else format
     check_class_count(len(results.classes), path.name)
     collected = collect_results(results, dataset, samples)
     if (collected.strangers or collected.unscored) and not collected.tables and not made:
@@ -58,7 +64,7 @@ def read_predictions(
     return Predictions(
         made.name if made else path.stem,
         list(ids),
-        {name: _detections(rows, new_ids) for name, rows in collected.tables.items()},
+        LazyDetections({name: _columns(rows, new_ids) for name, rows in collected.tables.items()}),
         made.card if made else None,
         [*results.notes, *(f"{path.name} {each}" for each in remarks if each)],
         made.failed if made else {},
@@ -138,6 +144,7 @@ def _candidates(listing: Listing) -> Iterator[tuple[str, list[Path]]]:
     yield "coco", [file for file in others if coco_results.claims(file, head_of(file))]
     yield "csv", [f for f in listing.find(".csv", ".tsv") if table.claims(f, head_of(f))]
     yield "geojson", maps
+    yield "labelme", [file for file in others if labelme.claims(file, head_of(file))]
     # A model that found nothing leaves empty files.
     yield "visdrone", texts if not any(read_text(file).strip() for file in texts) else []
     if documents:
@@ -148,7 +155,7 @@ def _candidates(listing: Listing) -> Iterator[tuple[str, list[Path]]]:
 def _no_predictions_error(path: Path) -> NadirError:
     return NadirError(
         f"{path.name} holds no predictions that can be scored; give VisDrone, DOTA, COCO, YOLO, "
-        "CSV or GeoJSON results."
+        "CSV, LabelMe or GeoJSON results."
     )
 
 
@@ -159,7 +166,7 @@ def _no_image_error(
     samples: list[Sample],
     images: Iterable[str] = (),
 ) -> NadirError:
-    example = min([*results.rows, *images], default="none")
+    example = min([*results.images, *images], default="none")
     return NadirError(
         f"No prediction in {path.name} is for an image of {dataset.name} that is scored: they "
         f"name images like {example}, and it has {samples[0].name}."
@@ -192,12 +199,9 @@ def _class_names(
     return _Names(own, list(names.values())), remark
 
 
-def _detections(rows: Table, new_ids: NDArray[np.int64]) -> "sv.Detections":
-    found = detections_of(rows[:, :6])
-    found.class_id = new_ids[rows[:, 5].astype(int)]
-    if rows.shape[1] > 6:
-        found.data[CORNERS] = rows[:, 6:].reshape(-1, 4, 2)
-    return found
+def _columns(rows: Table, new_ids: NDArray[np.int64]) -> Columns:
+    corners = rows[:, 6:].reshape(-1, 4, 2) if rows.shape[1] > 6 else None
+    return Columns(rows[:, :4], rows[:, 4], new_ids[rows[:, 5].astype(int)], corners)
 
 
 def _coverage(collected: Collected, samples: list[Sample], made: record.Record | None) -> list[str]:

@@ -20,8 +20,8 @@ from studio.media.images import IMAGE_SUFFIXES
 FILE = "nadir-run.json"
 FORMAT_VERSION = 2
 PREVIEWS = "previews"
-PER_IMAGE_FORMATS = ("visdrone", "yolo")
-"""These have a text file for each image, named after it."""
+PER_IMAGE_FORMATS = {"visdrone": ".txt", "yolo": ".txt", "yolo-obb": ".txt", "labelme": ".json"}
+"""These have a file for each image, named after it with this suffix."""
 LABEL_FOLDERS = {"labels", "annotations"}
 
 

@@ -3,8 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
+from backends.common.box_ops import xyxy_to_corners
 from backends.common.errors import NadirError
 from studio.datasets.labels import MAX_BOXES, FieldError, Label
 from studio.formats.fields import confidence, has_corners
@@ -16,6 +21,8 @@ MAX_RESULTS = 20_000_000
 
 Row = Sequence[float]
 """x1, y1, x2, y2, score and class index, then perhaps the eight coordinates of the corners."""
+Table = NDArray[np.float64]
+"""Rows as in `Row`. Every image's have corners if any has."""
 
 
 def class_number(value: object) -> int:
@@ -28,6 +35,8 @@ class Results:
     """The folder from which files that are named after their images count their paths."""
     rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
     """By whatever the files call an image."""
+    tables: dict[str, Table] = field(default_factory=dict)
+    """In place of `rows`, where a file was read in columns."""
     classes: dict[str | int, int] = field(default_factory=dict)
     """The index of each class, by its name, or by its number where it has no name."""
     errors: dict[str, NadirError] = field(default_factory=dict)
@@ -39,6 +48,28 @@ class Results:
     names_images_by_stem: bool = False
     """Ultralytics does, and it then numbers classes in its own way too."""
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def images(self) -> list[str]:
+        return list(self.tables or self.rows)
+
+    @cached_property
+    def _has_corners(self) -> bool:
+        return any(len(row) > 6 for rows in self.rows.values() for row in rows)
+
+    def table(self, image: str) -> Table:
+        """Give an image's rows, once all have been read."""
+        if self.tables:
+            return self.tables[image]
+        rows = self.rows[image]
+        table = np.array([row[:6] for row in rows], dtype=np.float64).reshape(-1, 6)
+        if not self._has_corners:
+            return table
+        corners = xyxy_to_corners(table[:, :4]).reshape(-1, 8)
+        for i, row in enumerate(rows):
+            if len(row) > 6:
+                corners[i] = row[6:]
+        return np.hstack([table, corners])
 
     def row(self, shape: Label, score: object, kind: str | int) -> Row:
         index = self.classes.setdefault(kind, len(self.classes))

@@ -4,12 +4,11 @@ import csv
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from backends.common.detections import rows_of
 from backends.common.errors import NadirError
 from studio.common.spreadsheet import as_typed, writing_csv
 from studio.datasets.dataset import Dataset, Sample
@@ -18,7 +17,8 @@ from studio.datasets.predictions import Predictions
 from studio.formats.classes import HELD_BY_NAME, ClassIds, with_sorted_classes, written_class
 from studio.formats.documents import explained
 from studio.formats.entries import Entries, labelled
-from studio.formats.fields import described, flag, has_corners, outlined, text_of
+from studio.formats.fields import corners_of, described, flag, has_corners, outlined, text_of
+from studio.formats.found_shapes import scored_shapes
 from studio.formats.listing import Listing
 from studio.formats.names import split_of
 from studio.formats.results import MAX_RESULTS, Results, class_number
@@ -190,11 +190,14 @@ def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None
 
 
 def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
-    with writing_csv(folder / FILE, ["image", *BOX_COLUMNS]) as add:
+    corner_titles = CORNERS if predictions.oriented else ()
+    with writing_csv(folder / FILE, ["image", *BOX_COLUMNS, *corner_titles]) as add:
         for name, found in predictions.by_image.items():
-            for box, score, class_id in rows_of(found):
-                add([name, *box_cells(box, score, predictions.classes[class_id])])
+            for shape, score in scored_shapes(found):
+                cells = box_cells(shape.xyxy, score, predictions.classes[shape.class_id])
+                corners = corners_of(shape) if corner_titles else ()
+                add([name, *cells, *(round(value, 2) for value in corners)])
 
 
-def box_cells(box: list[float], score: float, class_name: str) -> list[object]:
+def box_cells(box: Sequence[float], score: float, class_name: str) -> list[object]:
     return [class_name, round(score, 4), *(round(value, 2) for value in box)]

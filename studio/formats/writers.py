@@ -30,7 +30,11 @@ PREDICTION_WRITERS = {
     "visdrone": visdrone,
     "coco": coco_results,
     "yolo": yolo,
+    "yolo-obb": yolo_obb,
     "dota": dota,
+    "labelme": labelme,
     "geojson": geojson,
 }
 """Each has `write_predictions(predictions, dataset, folder)`, and `read_predictions` to match."""
+WITHOUT_CORNERS = ("visdrone", "yolo")
+"""Those that hold an oriented detection's hull only."""

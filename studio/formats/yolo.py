@@ -11,7 +11,6 @@ from pathlib import Path
 
 import yaml
 
-from backends.common.detections import rows_of
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import FieldError, Label, Labels, Role
@@ -19,6 +18,7 @@ from studio.datasets.predictions import Predictions
 from studio.formats.class_files import class_names, is_yaml, keypoint_values
 from studio.formats.data_yaml import members_of
 from studio.formats.fields import centred, confidence, outlined, turned
+from studio.formats.found_shapes import scored_shapes
 from studio.formats.listing import Listing
 from studio.formats.pairing import read_each
 from studio.formats.results import Results, Row, class_number
@@ -134,8 +134,12 @@ def format_box(xyxy: Sequence[float], size: Size) -> str:
     return format_numbers(*centre, right - left, bottom - top, digits=7)
 
 
+def _hull(label: Label, size: Size) -> str:
+    return format_box(label.xyxy, size)
+
+
 def write(dataset: Dataset, folder: Path) -> None:
-    write_shapes(dataset, folder, lambda label, size: format_box(label.xyxy, size))
+    write_shapes(dataset, folder, _hull)
 
 
 def write_shapes(dataset: Dataset, folder: Path, shape: Callable[[Label, Size], str]) -> None:
@@ -173,7 +177,13 @@ def _prediction_row(into: Results, keypoint_values: int, fields: list[str]) -> R
 
 
 def write_predictions(predictions: Predictions, dataset: Dataset, folder: Path) -> None:
+    write_scored_shapes(predictions, dataset, folder, _hull)
+
+
+def write_scored_shapes(
+    predictions: Predictions, dataset: Dataset, folder: Path, shape: Callable[[Label, Size], str]
+) -> None:
     for name, found in predictions.by_image.items():
         size = dataset.by_name[name].size
-        rows = (f"{c} {format_box(box, size)} {score:.6f}" for box, score, c in rows_of(found))
+        rows = (f"{s.class_id} {shape(s, size)} {score:.6f}" for s, score in scored_shapes(found))
         write_lines(folder / f"{dataset.stems[name]}.txt", rows)

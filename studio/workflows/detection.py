@@ -273,6 +273,7 @@ def _write_images(
     objects = _without(objects_in(result.predictions, result.threshold), left_out)
     result.counts = totals(objects)
     result.notes += image_results.overlap_notes(objects, dataset)
+    result.notes += image_results.format_notes(objects, run.format)
     is_for_people = run.format in FOR_PEOPLE
     result.predictions = objects if is_for_people else _without(result.predictions, left_out)
     with draft_folder(folder.path) as draft:

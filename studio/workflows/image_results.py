@@ -14,7 +14,7 @@ from studio.common.spreadsheet import writing_csv
 from studio.datasets.dataset import Dataset
 from studio.datasets.predictions import Predictions
 from studio.formats.record import PER_IMAGE_FORMATS, PREVIEWS
-from studio.formats.writers import PREDICTION_WRITERS
+from studio.formats.writers import PREDICTION_WRITERS, WITHOUT_CORNERS
 from studio.inference.objects import count_by_class
 from studio.media.drawing import draw_boxes
 from studio.media.images import RASTER_SUFFIXES, sidecars
@@ -22,7 +22,7 @@ from studio.media.picture import open_picture
 from studio.media.window import Window
 from studio.workflows.output_folder import files_in
 
-FOR_PEOPLE = ("csv", "geojson")
+FOR_PEOPLE = ("csv", "geojson", "labelme")
 """These formats hold one box for each object, and come with counts."""
 COUNTS = "counts.csv"
 PREVIEW_SIDE = 6000
@@ -37,12 +37,21 @@ def planned_files(
         PREDICTION_WRITERS[format].write_predictions(Predictions("", classes, {}), dataset, trial)
         files = files_in(trial)
     if format in PER_IMAGE_FORMATS:
-        files += [f"{stem}.txt" for stem in dataset.stems.values()]
+        files += [stem + PER_IMAGE_FORMATS[format] for stem in dataset.stems.values()]
     if format in FOR_PEOPLE:
         files.append(COUNTS)
     if previews:
         files += map(_preview_name, dataset.stems.values())
     return files
+
+
+def format_notes(predictions: Predictions, format: str) -> list[str]:
+    if format not in WITHOUT_CORNERS or not predictions.oriented:
+        return []
+    return [
+        f"The {format} format holds only the upright hulls of oriented boxes; "
+        "yolo-obb, dota and the others keep their corners."
+    ]
 
 
 def overlap_notes(objects: Predictions, dataset: Dataset) -> list[str]:

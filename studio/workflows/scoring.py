@@ -16,7 +16,7 @@ from studio.datasets.predictions import Predictions
 from studio.datasets.splits import grouped
 from studio.evaluation.assess import assess
 from studio.evaluation.attributes import read_attributes
-from studio.evaluation.geometry import check_geometry, choose_geometry
+from studio.evaluation.geometry import ORIENTED, check_geometry, choose_geometry
 from studio.evaluation.pairing import Rule, pair_classes, parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.result import EvalResult
@@ -96,7 +96,10 @@ def score(
     notes += named("Left out as a resized or re-encoded training image", "image", leaks.copies)
 
     # Classes are checked before any inference, since a mismatch would waste it.
-    models = [_saved(run, dataset, candidates) for run in tracked(runs, "Reading runs", progress)]
+    models = [
+        _saved(run, dataset, candidates, options.geometry)
+        for run in tracked(runs, "Reading runs", progress)
+    ]
     ignored_rules: list[str] = []
     if options.lenient_mapping:
         rules, ignored_rules = _applicable(rules, dataset, models)
@@ -260,12 +263,14 @@ def _neighbour_notes(
     return notes
 
 
-def _saved(run: Run, dataset: Dataset, samples: list[Sample]) -> Predictions:
+def _saved(
+    run: Run, dataset: Dataset, samples: list[Sample], geometry: str | None = None
+) -> Predictions:
     """Read another tool's predictions. For a model, give only its name and classes so far."""
     if run.is_model:
         return Predictions(run.name, run.model().card.classes, {})
     path = unpacked(Path(run.source))
-    found = read_predictions(path, dataset, samples, run.classes or None)
+    found = read_predictions(path, dataset, samples, run.classes or None, geometry == ORIENTED)
     notes = list(found.notes)
     if run.name != path.stem:
         # The reader knows the predictions only by their file, which many runs call the same.
