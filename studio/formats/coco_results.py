@@ -64,7 +64,8 @@ def _read_in_columns(file: Path, into: Results) -> bool:
     trial = Results(into.root)
     try:
         kinds = [_class_of(keys, {}) for keys in regular.classes]
-        trial.tables = {_image_of(keys, {}, trial): rows for keys, rows in regular.images}
+        for keys, rows in regular.images:
+            trial.add_table(_image_of(keys, {}, trial), rows)
     except FieldError:
         return False
     # Two spellings of one image or class, such as 1 and "1", are rare enough to be slow.

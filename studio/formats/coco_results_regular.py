@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 
 from backends.common.box_ops import corners_to_xyxy
-from studio.datasets.labels import MAX_BOXES
 from studio.formats.documents import head_of
 from studio.formats.json_columns import (
     BYTE_ORDER_MARK,
@@ -90,8 +89,6 @@ def _read(file: Path, first: Json) -> Regular | None:
         own = [e.file_name for e in entries] if is_named else [e.image_id for e in entries]
         batches.append((images(own, len(entries)), rows))
     tables = _by_image(batches, len(images.codes))
-    if max(map(len, tables)) > MAX_BOXES:
-        return None
     kinds = classes.codes if len(class_keys) > 1 else zip(classes.codes)
     return Regular(
         first,

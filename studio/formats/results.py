@@ -29,6 +29,11 @@ def class_number(value: object) -> int:
     return whole(number(value), "class", range(10**9))
 
 
+def _check_count(image: str, boxes: int) -> None:
+    if boxes > MAX_BOXES:
+        raise FieldError(f"{image} is over the limit of {MAX_BOXES:,} boxes in one image")
+
+
 @dataclass
 class Results:
     root: Path
@@ -78,9 +83,12 @@ class Results:
 
     def add(self, image: str, row: Row) -> None:
         rows = self.rows[image]
-        if len(rows) >= MAX_BOXES:
-            raise FieldError(f"{image} is over the limit of {MAX_BOXES:,} boxes in one image")
+        _check_count(image, len(rows) + 1)
         rows.append(row)
+
+    def add_table(self, image: str, table: Table) -> None:
+        _check_count(image, len(table))
+        self.tables[image] = table
 
     def add_files(self, files: list[Path], read: Callable[[Path], list[Row]]) -> None:
         """Read files that are each named after an image."""
