@@ -9,6 +9,7 @@ import numpy as np
 
 from backends.common.box_ops import (
     corners_area,
+    corners_to_xyxy,
     corners_uncrossed,
     xyxy_area,
     xyxy_shared_area,
@@ -39,7 +40,9 @@ class Shapes:
         if corners is not None:
             given = corners.reshape(-1, 4, 2)
             quads = corners_uncrossed(np.where(np.isnan(given), quads, given))
-        return replace(self, corners=np.ascontiguousarray(quads), oriented=True)
+        # A stated hull may have been cut at the image's edge.
+        hulls = corners_to_xyxy(quads)
+        return replace(self, xyxy=hulls, corners=np.ascontiguousarray(quads), oriented=True)
 
     def __len__(self) -> int:
         return len(self.xyxy)

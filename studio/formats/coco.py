@@ -3,15 +3,27 @@
 import json
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from backends.common.errors import NadirError
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.labels import MAX_BOXES, UNKNOWN, FieldError, Label, Role, box_from_xywh, xywh
+from studio.datasets.labels import (
+    MAX_BOXES,
+    UNKNOWN,
+    FieldError,
+    Label,
+    Labels,
+    Role,
+    box_from_xywh,
+    xywh,
+)
 from studio.formats.classes import check_class_count
+from studio.formats.coco_regular import Regular, read_regular
 from studio.formats.documents import explained, head_of, read_json
 from studio.formats.entries import Entries, labelled
 from studio.formats.fields import (
@@ -27,7 +39,7 @@ from studio.formats.fields import (
 )
 from studio.formats.listing import Listing
 from studio.formats.notes import named
-from studio.formats.text import number, numbers, too_many_boxes
+from studio.formats.text import are_numbers, number, numbers, too_many_boxes
 from studio.formats.upright import line_up
 
 TITLE = "COCO"
@@ -65,19 +77,50 @@ def read(listing: Listing, files: list[Path]) -> Dataset:
     class_numbers: dict[str, int] = {}
     notes = []
     for file in files:
-        document = read_json(file)
+        document, ready = _in_columns(file, class_numbers) or (read_json(file), {})
         with explained(f"{file.name} is not a COCO dataset"):
-            notes += _read_document(document, file, entries, class_numbers)
+            notes += _read_document(document, ready, file, entries, class_numbers)
     unlisted = [sample.name for sample in entries.unlisted()]
     notes += named(f"Not listed in {files[0].name}", "image", unlisted)
     dataset = listing.dataset("coco", class_numbers, [*entries.samples.values()], entries.skipped)
     return replace(dataset, class_numbers=list(class_numbers.values()), notes=notes)
 
 
+def _in_columns(file: Path, class_numbers: dict[str, int]) -> tuple[Json, dict[str, Labels]] | None:
+    """Read a regular file's labels by image id. Give None if any row needs reading on its own."""
+    try:
+        with explained(file.name):
+            regular = read_regular(file)
+            return regular and _by_image(regular, dict(class_numbers))
+    except NadirError:
+        return None
+
+
+def _by_image(
+    regular: Regular, class_numbers: dict[str, int]
+) -> tuple[Json, dict[str, Labels]] | None:
+    rows = regular.document["annotations"]
+    class_ids = _class_ids(regular.document, rows, class_numbers)
+    kinds = [_label(row, class_ids, "") for row in rows]
+    spans = {identifier(image_id): span for image_id, span in regular.spans}
+    is_listed = spans.keys() <= file_names(regular.document).keys()
+    if any(map(has_corners, kinds)) or len(spans) < len(regular.spans) or not is_listed:
+        return None
+    labels = replace(Labels.of(kinds)[regular.kind], xyxy=regular.xyxy, area=regular.area)
+    for row, polygons in regular.outlines.items():
+        if corners := _turned_outline(polygons):
+            labels.corners[row] = corners
+    return regular.document, {image_id: labels[span] for image_id, span in spans.items()}
+
+
 def _read_document(
-    document: Json, file: Path, entries: Entries, class_numbers: dict[str, int]
+    document: Json,
+    ready: dict[str, Labels],
+    file: Path,
+    entries: Entries,
+    class_numbers: dict[str, int],
 ) -> list[str]:
-    """Add one file's images and classes. Return its notes."""
+    """Add one file's images and classes, with any labels that are `ready`. Return its notes."""
     stated = document.get("annotations", document.get("annotation"))
     rows = [*(stated or []), *document.get("unscored", [])]
     class_ids = _class_ids(document, rows, class_numbers)
@@ -92,7 +135,7 @@ def _read_document(
     unit = angle_unit(rows)
 
     def fill(image_id: str, blank: Sample) -> Sample:
-        labels = _labels(by_image[image_id], class_ids, unit, file)
+        labels = ready.get(image_id) or _labels(by_image[image_id], class_ids, unit, file)
         sample = replace(labelled(blank, labels), source_id=image_id, done=stated is not None)
         return line_up(sample, *sizes[image_id])
 
@@ -180,11 +223,16 @@ def shape_of(row: Json, unit: str) -> Label:
     values = numbers(row.get("bbox") or [])
     if row.get("poly"):
         return outlined(row["poly"])
+    if row.get("rbox"):
+        x, y, width, height, radians = numbers(row["rbox"])
+        return turned(centred(x, y, width, height), radians)
     if len(values) == 4:
         label = rotated(box_from_xywh(*values), extra.get("rotation", row.get("rotation")))
-        if "corners" not in extra:
-            return label
-        return label._replace(corners=outlined(extra["corners"]).corners)
+        if "corners" in extra:
+            return label._replace(corners=outlined(extra["corners"]).corners)
+        if not has_corners(label) and (corners := _turned_outline(row.get("segmentation"))):
+            return label._replace(corners=corners)
+        return label
     if len(values) == 8:
         return outlined(values)
     if row.get("segmentation") and isinstance(row["segmentation"], list):
@@ -192,10 +240,20 @@ def shape_of(row: Json, unit: str) -> Label:
     if len(values) == 5:
         radians = values[4] if unit == "radians" else -math.radians(values[4])
         return turned(centred(*values[:4]), radians)
-    if row.get("rbox"):
-        x, y, width, height, radians = numbers(row["rbox"])
-        return turned(centred(x, y, width, height), radians)
     raise FieldError("it needs a `bbox` of four numbers, or a polygon")
+
+
+def _turned_outline(polygons: Any) -> Sequence[float] | None:
+    """Return the corners of a segmentation that is one turned box, as DOTA's converter writes."""
+    if not (isinstance(polygons, list) and len(polygons) == 1 and isinstance(polygons[0], list)):
+        return None
+    [ring] = polygons
+    if len(ring) == 10 and ring[:2] == ring[8:]:
+        ring = ring[:8]
+    if len(ring) != 8 or not are_numbers(ring):
+        return None
+    is_upright = len(set(ring[::2])) <= 2 and len(set(ring[1::2])) <= 2
+    return None if is_upright else outlined(ring).corners
 
 
 def angle_unit(rows: list[Json]) -> str:
@@ -246,9 +304,11 @@ def _row(label: Label, ids: list[int]) -> Json:
         extra["proposed_by"] = label.proposed_by
     if label.class_id == UNKNOWN:
         return {"role": Role(label.role).name.lower(), "bbox": box, "attributes": extra}
+    outline = {"segmentation": [label.corners]} if has_corners(label) else {}
     return {
         "category_id": ids[label.class_id],
         "bbox": box,
+        **outline,
         "area": box[2] * box[3] if math.isnan(label.area) else label.area,
         "iscrowd": int(label.role == Role.CROWD),
         "attributes": extra,

@@ -55,7 +55,10 @@ def explained(opening: str) -> Iterator[None]:
 
 
 def read_json(path: Path) -> Any:
-    content = read_bytes(path)
+    return parse_json(read_bytes(path), path)
+
+
+def parse_json(content: bytes, path: Path) -> Any:
     if _json_depth(content) > MAX_DEPTH:
         raise _too_deep(path)
     try:

@@ -79,11 +79,12 @@ class Entries:
         return found if len(found) == 1 and found[0].path.is_relative_to(file.parent) else []
 
 
-def labelled(sample: Sample, labels: list[Label], has_boxless: bool = False) -> Sample:
+def labelled(sample: Sample, labels: list[Label] | Labels, has_boxless: bool = False) -> Sample:
     """Give an image its labels. One that has only points or lines is no background."""
     if len(labels) > MAX_BOXES:
         raise too_many_boxes(sample.label_file or sample.path)
-    return replace(sample, labels=Labels.of(labels), done=bool(labels) or not has_boxless)
+    columns = labels if isinstance(labels, Labels) else Labels.of(labels)
+    return replace(sample, labels=columns, done=bool(labels) or not has_boxless)
 
 
 def boxless_notes(kinds: Counter[str]) -> list[str]:

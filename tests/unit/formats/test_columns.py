@@ -1,0 +1,103 @@
+"""COCO files that are read in columns give what reading each entry gives."""
+
+import json
+
+import numpy as np
+import pytest
+
+from studio import NadirError
+from studio.datasets.labels import Label
+from studio.formats import coco, coco_results, coco_results_regular
+from studio.formats.read_dataset import read_dataset
+from studio.formats.read_predictions import read_predictions
+from tests.helpers import write
+from tests.unit.formats.test_results import DIAMOND, dataset_in, entries
+
+MIXED = [*entries(1, 7), *entries(1, 8), *entries(1, 7)[:2]]
+NAMED = {"file_name": "b.jpg", "category_name": "bus"}
+ODD_VALUES = [
+    {"score": 87},
+    {"score": "0.5"},
+    {"bbox": [5, 5, -1, 5]},
+    {"bbox": [5, 5, 1e10, 5]},
+    {"bbox": [50, 50, 20, 5, 0.5]},
+    {"image_id": "7"},
+    {"image_id": 99},
+    {"category_id": -1},
+    {"category_id": None},
+    {"rotation": 30},
+    {"attributes": {"rotation": 30}},
+    {"attributes": {"occlusion": 2, "track_id": 4}},
+    {"iscrowd": 1, "area": 3},
+    {"segmentation": [DIAMOND]},
+    {"segmentation": {"counts": "a},b", "size": [1, 1]}},
+]
+
+
+def outcome(read):
+    try:
+        return read()
+    except NadirError as error:
+        return str(error)
+
+
+def results_of(file):
+    dataset = dataset_in("coco", (1, 2, 3), ("a.jpg", "b.jpg"), ids=["7", "8"])
+    found = read_predictions(file, dataset, dataset.samples)
+    return found.classes, found.notes, dict(found.by_image)
+
+
+def labels_of(file):
+    dataset = read_dataset(file)
+    labels = {
+        s.name: [str(getattr(s.labels, column).tolist()) for column in Label._fields]
+        for s in dataset.samples
+    }
+    return dataset.classes, dataset.notes, dataset.skipped, labels
+
+
+def document(rows):
+    return {
+        "images": [{"id": i, "file_name": f"{i}.jpg"} for i in (7, 8, 9)],
+        "categories": [{"id": i, "name": f"class {i}"} for i in (1, 2, 3)],
+        "annotations": [
+            {"id": 50 - i} | {key: value for key, value in row.items() if key != "score"}
+            for i, row in enumerate(rows)
+        ],
+        "unscored": [{"id": 45, "image_id": 7, "role": "region", "bbox": [1, 2, 3, 4]}],
+    }
+
+
+@pytest.mark.parametrize("odd", [{}, *ODD_VALUES], ids=str)
+def test_one_odd_entry_is_read_or_refused_as_it_is_on_its_own(tmp_path, monkeypatch, odd):
+    rows = [*MIXED[:3], MIXED[3] | odd, *MIXED[4:]]
+    results = write(tmp_path / "found/r.json", rows)
+    labels = write(tmp_path / "data/instances.json", document(rows))
+    assert odd or (coco_results.read_regular(results) and coco._in_columns(labels, {}))
+    quick = outcome(lambda: results_of(results)), outcome(lambda: labels_of(labels))
+    for reader in (coco, coco_results):
+        monkeypatch.setattr(reader, "read_regular", lambda file: None)
+    assert quick == (outcome(lambda: results_of(results)), outcome(lambda: labels_of(labels)))
+
+
+@pytest.mark.parametrize("extra", [{}, NAMED, {"poly": DIAMOND, "rbox": [20, 20, 9, 9, 1]}])
+@pytest.mark.parametrize("indent", [None, 2])
+def test_results_are_the_same_in_small_batches(tmp_path, monkeypatch, extra, indent):
+    file = write(tmp_path / "r.json", json.dumps([row | extra for row in MIXED], indent=indent))
+    monkeypatch.setattr(coco_results_regular, "BATCH_BYTES", 400)
+    assert coco_results.read_regular(file)
+    quick = results_of(file)
+    monkeypatch.setattr(coco_results, "read_regular", lambda file: None)
+    assert quick == results_of(file)
+
+
+def test_a_list_that_is_cut_off_is_named(tmp_path):
+    with pytest.raises(NadirError, match="cut off"):
+        results_of(write(tmp_path / "r.json", json.dumps(MIXED)[:-1]))
+
+
+def test_a_segmentation_that_is_a_turned_box_gives_its_corners(tmp_path):
+    outlines = [[DIAMOND], [[*DIAMOND, 20, 10]], [[0, 0, 9, 0, 9, 9, 0, 9]], [DIAMOND, DIAMOND]]
+    rows = [MIXED[0] | {"segmentation": outline} for outline in reversed(outlines)]
+    labels = read_dataset(write(tmp_path / "x.json", document(rows))).samples[0].labels.objects
+    assert labels.corners[:2].tolist() == [DIAMOND] * 2 and np.isnan(labels.corners[2:]).all()
