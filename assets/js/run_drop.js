@@ -25,7 +25,7 @@ export async function droppedFiles(transfer) {
 }
 
 /** @param {FileList} files */
-function chosenFiles(files) {
+export function chosenFiles(files) {
   return [...files].map((file) => ({ path: file.webkitRelativePath || file.name, file }));
 }
 
@@ -56,11 +56,7 @@ export async function bringRuns(files) {
   const wanted = files.filter(({ path }) => PREDICTIONS.test(path));
   if (!wanted.length) throw new Error("None of these files holds predictions; add models in the Library.");
   try {
-    const { drop } = await request("drops", {}, {});
-    for (let start = 0; start < wanted.length; start += BATCH) {
-      say(`Copying file ${(start + 1).toLocaleString("en")} of ${wanted.length.toLocaleString("en")}…`);
-      await upload(drop, wanted.slice(start, start + BATCH));
-    }
+    const drop = await uploadFiles(wanted, say);
     say("Finding the runs…");
     const { runs, notes } = await request(`drops/${drop}/runs`, {}, {});
     say(notes.join(" "));
@@ -73,16 +69,32 @@ export async function bringRuns(files) {
 }
 
 /**
- * @param {string} drop
+ * Copy files to the studio, with their paths, and return the id of the drop.
  * @param {Dropped[]} files
+ * @param {(message: string) => void} report
+ * @returns {Promise<string>}
  */
-async function upload(drop, files) {
-  const body = new FormData();
-  for (const { path, file } of files) body.append("files", file, path);
-  const reply = await fetch(`/nadir/drops/${drop}/upload`, { method: "POST", body }).catch(() => null);
-  if (reply?.ok) return;
+export async function uploadFiles(files, report) {
+  const { drop } = await request("drops", {}, {});
+  for (let start = 0; start < files.length; start += BATCH) {
+    report(`Copying file ${(start + 1).toLocaleString("en")} of ${files.length.toLocaleString("en")}…`);
+    const body = new FormData();
+    for (const { path, file } of files.slice(start, start + BATCH)) body.append("files", file, path);
+    await postFiles(`drops/${drop}/upload`, body);
+  }
+  return drop;
+}
+
+/**
+ * Send files to one of the studio's routes, and return its answer.
+ * @param {string} path
+ * @param {FormData} body
+ */
+export async function postFiles(path, body) {
+  const reply = await fetch(`/nadir/${path}`, { method: "POST", body }).catch(() => null);
   const answer = await reply?.json().catch(() => null);
-  throw new Error(answer?.message ?? "The files could not be copied; drop them again.");
+  if (reply?.ok) return answer;
+  throw new Error(answer?.message ?? "The files could not be copied; choose them again.");
 }
 
 /** @param {string} message */

@@ -1,5 +1,6 @@
 """The routes that receive a dropped folder of runs, in batches that keep each file's path."""
 
+import re
 import shutil
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any
@@ -25,7 +26,7 @@ def begin() -> dict[str, str]:
 
 @router.post("/{drop}/upload")
 def upload(drop: str, files: list[UploadFile]) -> None:
-    folder = _folder(drop)
+    folder = drop_folder(drop)
     for file in files:
         target = folder / _inner_path(file.filename or "")
         if target.exists():
@@ -37,7 +38,7 @@ def upload(drop: str, files: list[UploadFile]) -> None:
 
 @router.post("/{drop}/runs")
 def finish(drop: str) -> dict[str, Any]:
-    folder = _folder(drop)
+    folder = drop_folder(drop)
     try:
         runs, others = import_run_folder(folder)
     finally:
@@ -46,9 +47,10 @@ def finish(drop: str) -> dict[str, Any]:
     return {"runs": [run.id for run in runs], "notes": notes}
 
 
-def _folder(drop: str) -> Path:
+def drop_folder(drop: str) -> Path:
+    """Find the folder that holds a drop's files."""
     folder = home() / "cache" / "downloads" / drop / SHARED_FOLDER
-    if not (drop.isidentifier() and folder.is_dir()):
+    if not (re.fullmatch(r"\w+", drop) and folder.is_dir()):
         raise NadirError("The files were lost on their way; drop them again.")
     return folder
 
