@@ -91,8 +91,14 @@ class Dataset:
     """The dataset's id in the workspace, which stays when its folder is moved."""
     outdated: dict[str, str] = field(default_factory=dict)
     """By name, a sentence for each edited image whose files were changed outside Nadir since."""
-    merged_keys: dict[str, str] = field(default_factory=dict)
-    """For the key of a class added in Nadir, that of the files' class which now has its name."""
+    merged_keys: dict[str, str | None] = field(default_factory=dict)
+    """For the key of each class that is gone, that of the class it joined, or None if removed."""
+    former_names: dict[str, str | None] = field(default_factory=dict)
+    """By normalised name, what a renamed or merged class is called now, or None if removed."""
+    added_keys: list[str] = field(default_factory=list)
+    """Of the classes that were added in Nadir."""
+    numbered_classes: list[tuple[int | None, str]] = field(default_factory=list)
+    """Once some are merged or removed, the number and name of every class, in the files' order."""
 
     @property
     def class_keys(self) -> list[str]:
