@@ -39,6 +39,7 @@ from studio.formats.fields import (
 )
 from studio.formats.listing import Listing
 from studio.formats.notes import named
+from studio.formats.partly_labelled import unfinished_crowds
 from studio.formats.text import are_numbers, number, numbers, too_many_boxes
 from studio.formats.upright import line_up
 
@@ -123,10 +124,12 @@ def _read_document(
     """Add one file's images and classes, with any labels that are `ready`. Return its notes."""
     stated = document.get("annotations", document.get("annotation"))
     rows = [*(stated or []), *document.get("unscored", [])]
+    rows = [row for row in rows if "unfinished" not in row]
     class_ids = _class_ids(document, rows, class_numbers)
     check_class_count(len(class_numbers), file.name)
     images = file_names(document)
     sizes = {identifier(e["id"]): (e.get("width"), e.get("height")) for e in document["images"]}
+    finished = {identifier(e["id"]): e["finished"] for e in document["images"] if "finished" in e}
     by_image = defaultdict(list)
     for row in rows:
         if (image_id := identifier(row["image_id"])) not in images:
@@ -137,6 +140,10 @@ def _read_document(
     def fill(image_id: str, blank: Sample) -> Sample:
         labels = ready.get(image_id) or _labels(by_image[image_id], class_ids, unit, file)
         sample = replace(labelled(blank, labels), source_id=image_id, done=stated is not None)
+        if image_id in finished:
+            with explained(f"{file.name}, the finished regions of image {image_id}"):
+                regions = [box_from_xywh(*numbers(box)) for box in finished[image_id]]
+            sample = replace(sample, done=False, finished=regions)
         return line_up(sample, *sizes[image_id])
 
     # In id order, which is how pycocotools breaks ties between images.
@@ -280,10 +287,14 @@ def write(dataset: Dataset, folder: Path) -> None:
     document["unscored"] = []
     for image_id, sample in enumerate(dataset.samples, start=1):
         entry = {"id": image_id, "file_name": sample.name}
+        if not sample.done:
+            entry["finished"] = [xywh(region) for region in sample.finished]
         document["images"].append(entry | {"width": sample.size[0], "height": sample.size[1]})
-        for label in sample.labels:
+        rows = [_row(label, ids) for label in sample.labels]
+        crowds = unfinished_crowds(sample, len(ids))
+        for row in [*rows, *(_row(crowd, ids) | {"unfinished": True} for crowd in crowds)]:
             row_id = len(document["annotations"]) + len(document["unscored"]) + 1
-            row = {"id": row_id, "image_id": image_id, **_row(label, ids)}
+            row = {"id": row_id, "image_id": image_id, **row}
             document["unscored" if "role" in row else "annotations"].append(row)
     write_text(folder / "annotations.json", json.dumps(document))
 

@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from studio.datasets.splits import choose_clips
 from studio.formats import visdrone, yolo
 from studio.formats.listing import collect
 from studio.formats.map_features import georeferenced
+from studio.formats.partly_labelled import cut_outs
 from studio.formats.read_dataset import TERMS_FILE
 from studio.formats.writers import LABEL_WRITERS
 from studio.media.images import image_size, orientation, read_image, sidecars
@@ -32,7 +34,7 @@ class Exported(NamedTuple):
 def export_dataset(
     dataset: Dataset, format: str, out: str | Path, validation_share: float = 0.0
 ) -> Exported:
-    """Copy the done images with their labels into a new folder, which appears only when whole."""
+    """Copy the done images and finished regions into a new folder, which appears only whole."""
     if format not in LABEL_WRITERS:
         raise NadirError(f"Nadir cannot write {format}; choose {', '.join(LABEL_WRITERS)}.")
     folder = Path(out).expanduser()
@@ -44,14 +46,21 @@ def export_dataset(
             "choose a folder outside."
         )
     checked = _on_the_map if format == "geojson" else _readable
-    done, unreadable = collect((sample for sample in dataset.samples if sample.done), checked)
+    # A map's features cannot say that they are only some of an image's.
+    finished = (s for s in dataset.samples if s.done or (s.finished and format != "geojson"))
+    done, unreadable = collect(finished, checked)
     if not done:
         reasons = [*unreadable, *dataset.skipped, f"No image of {dataset.name} is marked done yet."]
         raise NadirError(reasons[0])
-    with atomic_folder(folder) as draft:
-        _write(dataset, _parts(done, validation_share), format, draft)
-    losses = [*_losses(dataset, done, format), *dataset.notes]
-    return Exported(len(done), losses, [*dataset.skipped, *unreadable])
+    with atomic_folder(folder) as draft, TemporaryDirectory() as scratch:
+        written = done if format == "coco" else _regions_cut_out(done, Path(scratch))
+        _write(dataset, _parts(written, validation_share), format, draft)
+    losses = [*_losses(dataset, written, format), *_unfinished(dataset, format), *dataset.notes]
+    return Exported(len(written), losses, [*dataset.skipped, *unreadable])
+
+
+def _regions_cut_out(samples: list[Sample], scratch: Path) -> list[Sample]:
+    return [part for s in samples for part in ([s] if s.done else cut_outs(s, scratch))]
 
 
 def _lies_within(folder: Path, source: Path) -> bool:
@@ -141,11 +150,25 @@ def _losses(dataset: Dataset, done: list[Sample], format: str) -> list[str]:
         "model origins": labels.proposed_by != "",
         "track ids": labels.track_id != UNKNOWN,
     }
-    losses = [
+    return [
         f"The {format} format cannot hold {feature}: {counted(rows.sum(), 'box')}."
         for feature, rows in features.items()
         if rows.any() and feature not in LABEL_WRITERS[format].HOLDS
     ]
-    if unfinished := sum(not sample.done for sample in dataset.samples):
-        losses.append(f"Left out as not done: {counted(unfinished, 'image')}.")
-    return losses
+
+
+def _unfinished(dataset: Dataset, format: str) -> list[str]:
+    """Say what became of the images that are not done."""
+    undone = [sample for sample in dataset.samples if not sample.done]
+    partly = 0 if format == "geojson" else sum(bool(sample.finished) for sample in undone)
+    notes = []
+    if partly and format == "coco":
+        notes.append(
+            f"Crowd boxes cover all but the finished regions of {counted(partly, 'image')}; for a "
+            "tool that drops crowds, export another format, which cuts the regions out."
+        )
+    elif partly:
+        notes.append(f"Only the finished regions of {counted(partly, 'image')} are cut out.")
+    if left_out := len(undone) - partly:
+        notes.append(f"Left out as not done: {counted(left_out, 'image')}.")
+    return notes

@@ -1,11 +1,12 @@
 """Which images a model has seen in training."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from backends.card import Card
 from studio.common.progress import Progress, quietly, tracked
 from studio.datasets.dataset import Sample
+from studio.datasets.finished import trained_regions, unseen_part
 from studio.media.picture_hash import HashIndex
 from studio.workspace.picture_hashes import hash_of
 
@@ -20,6 +21,8 @@ class Leaks:
     """The names of resized or re-encoded training images, which are not among the unseen."""
     neighbours: list[str] = field(default_factory=list)
     """The names of those unseen images that closely resemble a training image."""
+    partly: list[str] = field(default_factory=list)
+    """The names of those unseen images from which regions that were trained on are taken out."""
 
 
 def find_leaks(
@@ -31,6 +34,26 @@ def find_leaks(
     """Sort out the images that any of the models trained on, whatever they are called now."""
     seen = {image for card in cards for image in card.trained_on}
     others = [s for s in samples if not (seen and s.path.is_file() and s.content_hash in seen)]
+    regions = trained_regions(seen)
+    partly = {
+        s.name: unseen_part(s, regions[s.content_hash])
+        for s in others
+        if regions and s.path.is_file() and s.content_hash in regions
+    }
+    leaks = _by_likeness([s for s in others if s.name not in partly], cards, progress, hasher)
+    partly = {name: sample for name, sample in partly.items() if sample.finished}
+    unseen = {sample.name: sample for sample in leaks.unseen} | partly
+    in_order = [unseen[sample.name] for sample in others if sample.name in unseen]
+    return replace(leaks, unseen=in_order, partly=list(partly))
+
+
+def _by_likeness(
+    others: list[Sample],
+    cards: Sequence[Card],
+    progress: Progress,
+    hasher: Callable[[Sample], str | None],
+) -> Leaks:
+    """Sort out the copies of training images, and note those that only resemble one."""
     hashes = {each for card in cards for each in card.picture_hashes}
     if not hashes:
         return Leaks(others)

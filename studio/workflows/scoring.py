@@ -94,6 +94,7 @@ def score(
     samples = _unseen(leaks)
     attributes = read_attributes(samples, options.slice_by)
     notes += named("Left out as a resized or re-encoded training image", "image", leaks.copies)
+    notes += named("Scored without the regions that a model trained on", "image", leaks.partly)
 
     # Classes are checked before any inference, since a mismatch would waste it.
     models = [
@@ -210,9 +211,12 @@ def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) 
 
 def _scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample], list[str]]:
     """Return the images to score, and a sentence for each reason that others are not."""
-    done = [sample for sample in dataset.samples if sample.done]
+    done = [sample for sample in dataset.samples if sample.has_finished_part]
     if not done:
-        raise NadirError(f"{dataset.name} has no labelled images; label some and mark them done.")
+        raise NadirError(
+            f"{dataset.name} has no labelled images; label some and mark them done, "
+            "or finish a region."
+        )
     split = chosen_split or dataset.scored_split or ALL_SPLITS
     samples = [sample for sample in done if split in (ALL_SPLITS, sample.split)]
     if not samples:
@@ -224,6 +228,7 @@ def _scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample],
     counts = {
         "Not marked done, so not scored": len(dataset.samples) - len(done),
         f"Outside the {split} split, so not scored": len(done) - len(samples),
+        "Scored only in their finished regions": sum(not sample.done for sample in samples),
         "Without a label file, so background": sum(not sample.has_label_file for sample in samples),
     }
     return samples, [f"{fact}: {counted(n, 'image')}." for fact, n in counts.items() if n]
