@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +25,28 @@ Flags = NDArray[np.bool_]
 def starts_of(group: Ints, groups: int) -> Ints:
     """Where each group begins in a column that is sorted by group, and where the last one ends."""
     return np.searchsorted(group, np.arange(groups + 1))
+
+
+def as_rows(index: Ints | Flags) -> Ints:
+    """Turn a mask into positions, for `take`, which is several times as fast as indexing."""
+    return np.flatnonzero(index) if index.dtype == bool else index.astype(np.int64, copy=False)
+
+
+def falling(scores: NDArray[np.floating]) -> Ints:
+    """Return the stable order of scores from the highest down.
+
+    NumPy sorts integers many times faster than it finds a stable order. So each score's last bits
+    give way to its place, and the stable sort only mends what that leaves out of order.
+    """
+    place_bits = np.uint64(2 ** len(scores).bit_length() - 1)
+    keys = ~(scores.astype(np.float64).view(np.uint64) | place_bits)
+    keys |= np.arange(len(scores), dtype=np.uint64)
+    keys.sort()
+    order = (keys & place_bits).view(np.int64)
+    ranked = scores[order]
+    if (ranked[1:] <= ranked[:-1]).all():
+        return order
+    return order[np.argsort(-ranked, kind="stable")]
 
 
 @dataclass(frozen=True)
@@ -85,7 +107,7 @@ class Boxes:
         boxes = cls(np.empty((total, 4)), np.empty(total), np.empty_like(image), image, corners)
         start = 0
         for found in filter(None, per_image):
-            order = np.argsort(-found.score, kind="stable")
+            order = falling(found.score)
             own = slice(start, start + len(order))
             boxes.xyxy[own] = found.xyxy.take(order, 0)
             boxes.score[own] = found.score[order]
@@ -104,7 +126,8 @@ class Boxes:
     def __len__(self) -> int:
         return len(self.score)
 
-    def __getitem__(self, index: Any) -> "Boxes":
+    def __getitem__(self, index: Ints | Flags) -> "Boxes":
+        index = as_rows(index)
         columns = (self.xyxy, self.score, self.class_id, self.image)
-        corners = None if self.corners is None else self.corners[index]
-        return Boxes(*(column[index] for column in columns), corners=corners)
+        corners = None if self.corners is None else self.corners.take(index, 0)
+        return Boxes(*(column.take(index, 0) for column in columns), corners=corners)

@@ -11,7 +11,7 @@ import numpy as np
 
 from backends.common.box_ops import corners_heading, corners_iou, corners_turned
 from studio.evaluation import kernels
-from studio.evaluation.columns import Flags, Ints
+from studio.evaluation.columns import Flags, Ints, falling
 from studio.evaluation.kernels import FALSE, HIT, IGNORED, WANTED
 from studio.evaluation.matching import Matches
 from studio.evaluation.metrics import average_precision, class_mean, weights_of
@@ -63,7 +63,7 @@ class Diagnosis:
     def _ranked(self) -> Ints:
         """The judged detections by falling score, whatever their classes."""
         rows = np.flatnonzero(self.matches.outcome[0] != IGNORED)
-        return rows[np.argsort(-self.matches.boxes.score[rows], kind="stable")]
+        return rows[falling(self.matches.boxes.score[rows])]
 
     def _repaired(self, kind: str | None) -> float:
         matches = self.matches

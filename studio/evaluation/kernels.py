@@ -1,5 +1,6 @@
 """The matcher's steps, each on whole columns. Detections are sorted by image and falling score."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from studio.evaluation import shapes
 from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.neighbours import BATCH
 from studio.evaluation.shapes import Shapes, overlaps
 
 Codes = NDArray[np.int8]
@@ -90,12 +92,14 @@ def assign(box: Ints, label: Ints, is_exclusive: Flags) -> Ints:
 
 def ranks(image: Ints, group: Ints, active: Flags) -> Ints:
     """Count the active detections of the same image and group that come before each one."""
-    order = by_group(group)
-    is_active = active[order]
-    before = is_active.cumsum() - is_active
-    is_first = firsts(image[order]) | firsts(group[order])
     rank = np.empty(len(image), np.int64)
-    rank[order] = before - np.maximum.accumulate(before * is_first)
+    # A few whole images at a time stay in the processor's cache.
+    for start, end in pairwise([*np.unique(image.searchsorted(image[::BATCH])), len(image)]):
+        order = start + by_group(group[start:end])
+        is_active = active[order]
+        before = is_active.cumsum() - is_active
+        is_first = firsts(image[order]) | firsts(group[order])
+        rank[order] = before - np.maximum.accumulate(before * is_first)
     return rank
 
 
@@ -108,12 +112,6 @@ def split_by_class(rows: Ints, class_id: Ints, classes: int) -> list[Ints]:
     """Deal rows out to their classes, keeping their order."""
     own = class_id[rows]
     return np.split(rows[by_group(own)], np.bincount(own, minlength=classes).cumsum())[:classes]
-
-
-def by_class(rows: Ints, class_id: Ints, score: Floats, classes: int) -> list[Ints]:
-    """Return each class's rows by falling score, ties in their given order."""
-    members = split_by_class(rows, class_id, classes)
-    return [own[np.argsort(-score[own], kind="stable")] for own in members]
 
 
 def nearest(

@@ -1,5 +1,6 @@
 """The one matcher: which detection took which label, under any protocol."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +23,7 @@ from studio.evaluation.kernels import (
     Pairs,
 )
 from studio.evaluation.protocols import Protocol
+from studio.evaluation.ranking import Ranking
 from studio.evaluation.regions import in_ignored_regions
 from studio.evaluation.shapes import Shapes
 
@@ -50,6 +52,7 @@ class Matches:
     """Each detection's place under the protocol's cap."""
     pairs: Pairs
     """By detection, and then by falling overlap."""
+    ranking: Ranking
     excused: Flags
     """Detections that are ignored, not false, when they match nothing."""
     out_of_range: Flags | np.bool_ = np.False_
@@ -68,12 +71,10 @@ class Matches:
         is_plain = self.boxes.corners is None and np.isnan(self.truth.labels.corners[:, 0]).all()
         return title if is_plain else f"{title}, upright hulls"
 
-    @cached_property
+    @property
     def by_class(self) -> list[Ints]:
         """Each class's active detections by falling score, ties in image order."""
-        rows = np.flatnonzero(self.active)
-        classes = len(self.truth.classes)
-        return kernels.by_class(rows, self.boxes.class_id, self.boxes.score, classes)
+        return self.ranking.by_class
 
     @cached_property
     def taken(self) -> list[Pairs]:
@@ -96,11 +97,19 @@ class Matches:
     @cached_property
     def outcome(self) -> Codes:
         """FALSE, HIT or IGNORED, as (thresholds, detections)."""
-        unmatched = np.where(self.excused, np.int8(IGNORED), np.int8(FALSE))
+        return self._outcome(self.excused, lambda rows: rows)
+
+    @cached_property
+    def contender_outcome(self) -> Codes:
+        """The columns of `outcome` that belong to the ranking's contenders, in their order."""
+        return self._outcome(self.excused[self.ranking.contenders], self.ranking.column.take)
+
+    def _outcome(self, excused: Flags, columns_of: Callable[[Ints], Ints]) -> Codes:
+        unmatched = np.where(excused, np.int8(IGNORED), np.int8(FALSE))
         outcome = np.tile(unmatched, (len(self.taken), 1))
         of_label = np.where(self.gt_status == WANTED, np.int8(HIT), np.int8(IGNORED))
         for row, pairs in zip(outcome, self.taken, strict=True):
-            row[pairs.box] = of_label[pairs.label]
+            row[columns_of(pairs.box)] = of_label[pairs.label]
         return outcome
 
     @cached_property
@@ -130,6 +139,16 @@ class Matches:
         cell = (self.truth.image * shape[1] + self.truth.labels.class_id)[self.counted]
         return np.bincount(cell, minlength=shape[0] * shape[1]).reshape(shape)
 
+    def on(self, images: Flags) -> "Matches":
+        """Ignore the labels and detections of all but some images."""
+        elsewhere = ~images[self.truth.image]
+        return replace(
+            self,
+            gt_status=np.where(elsewhere, np.int8(ABSENT), self.gt_status),
+            pairs=self.pairs.take(np.flatnonzero(~elsewhere[self.pairs.label])),
+            excused=self.excused | ~images[self.boxes.image],
+        )
+
     def within(self, least_area: float, most_area: float) -> "Matches":
         """Matched again with everything of another size ignored, as COCO's size ranges are."""
         labels = self.truth.labels
@@ -140,14 +159,12 @@ class Matches:
             (size < least_area) | (size > most_area) for size in (label_area, self.box_shapes.area)
         )
         gt_status = np.where(label_out & (self.gt_status == WANTED), OPTIONAL, self.gt_status)
-        sized = replace(
+        return replace(
             self,
             gt_status=gt_status.astype(np.int8),
             excused=self.excused | box_out,
             out_of_range=label_out,
         )
-        vars(sized)["by_class"] = self.by_class
-        return sized
 
 
 def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol, geometry: str = HULL) -> Matches:
@@ -172,8 +189,19 @@ def match(truth: GroundTruth, boxes: Boxes, protocol: Protocol, geometry: str = 
     if protocol.cap:
         active &= rank < protocol.cap
     pairs = _pairs(box_shapes, active, label_shapes, gt_status, protocol)
+    ranking = Ranking(boxes, active, len(truth.classes), pairs.box)
     return Matches(
-        protocol, truth, boxes, label_shapes, box_shapes, gt_status, active, rank, pairs, ~active
+        protocol,
+        truth,
+        boxes,
+        label_shapes,
+        box_shapes,
+        gt_status,
+        active,
+        rank,
+        pairs,
+        ranking,
+        excused=~active,
     )
 
 

@@ -13,21 +13,33 @@ SIZE_RANGES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, n
 RECALL_CAPS = (1, 10, 100, 500)
 
 
-def envelope(outcomes: Codes) -> Floats:
-    """From outcomes by falling score: the best precision at or after each hit."""
-    hits = np.flatnonzero(outcomes == HIT)
-    judged = hits + 1 - np.flatnonzero(outcomes == IGNORED).searchsorted(hits)
+def envelope(outcomes: Codes, false_before: Ints | None = None) -> Floats:
+    """Return the best precision at or after each hit, from outcomes by falling score.
+
+    `false_before` counts, for each outcome, the earlier false detections that are not among them.
+    """
+    hits = (outcomes == HIT).nonzero()[0]
+    judged = (outcomes != IGNORED).cumsum(dtype=np.int32)[hits]
+    if false_before is not None:
+        judged = judged + false_before[hits]
     return np.maximum.accumulate((np.arange(1, len(hits) + 1) / judged)[::-1])[::-1]
 
 
 def average_precision(outcomes: Codes, positives: int, protocol: Protocol) -> float:
     if not positives:
         return np.nan
-    precision = envelope(outcomes)
+    return _area(envelope(outcomes), _sampled_hits(positives, protocol))
+
+
+def _sampled_hits(positives: int, protocol: Protocol) -> Ints:
+    """Return the hits, counted from 0, whose precisions are averaged if there are that many."""
     if protocol.recall_levels is None:
-        return float(precision.sum() / positives)
-    recall = np.arange(1, len(precision) + 1) / positives
-    return float(np.append(precision, 0)[recall.searchsorted(protocol.recall_levels)].mean())
+        return np.arange(positives)
+    return (np.arange(1, positives + 1) / positives).searchsorted(protocol.recall_levels)
+
+
+def _area(precision: Floats, sampled: Ints) -> float:
+    return float(precision[sampled[: sampled.searchsorted(len(precision))]].sum() / len(sampled))
 
 
 def class_weights(gt_counts: Ints, protocol: Protocol) -> Floats:
@@ -55,13 +67,19 @@ def class_mean(values: Floats, weights: Floats) -> Floats:
 
 def ap_per_class_iou(matches: Matches, images: Flags | None = None) -> Floats:
     """AP as (classes, thresholds), on all images or on some."""
-    positives = matches.positives if images is None else matches.gt_counts[images].sum(0)
-    table = []
-    for rows, count in zip(matches.by_class, positives, strict=True):
-        rows = rows if images is None else rows[images[matches.boxes.image[rows]]]
-        outcomes = matches.outcome.take(rows, axis=1)
-        table.append([average_precision(each, count, matches.protocol) for each in outcomes])
-    return np.array(table)
+    if images is not None:
+        matches = matches.on(images)
+    ranking = matches.ranking
+    table = np.full((len(matches.positives), len(matches.protocol.thresholds)), np.nan)
+    starts = np.cumsum([0, *map(len, ranking.contender_places)])
+    is_always_false = ~(matches.excused | ranking.is_contender)
+    for i in np.flatnonzero(matches.positives):
+        is_false = is_always_false[ranking.by_class[i]]
+        false_before = is_false.cumsum(dtype=np.int32)[ranking.contender_places[i]]
+        sampled = _sampled_hits(matches.positives[i], matches.protocol)
+        for t, outcomes in enumerate(matches.contender_outcome[:, starts[i] : starts[i + 1]]):
+            table[i, t] = _area(envelope(outcomes, false_before), sampled)
+    return table
 
 
 def named(by_threshold: Floats) -> dict[str, Floats]:
@@ -88,10 +106,17 @@ def headline(matches: Matches, table: Floats) -> dict[str, float]:
     if protocol.size_ranges:
         metrics |= ap_by_size(matches)
     if protocol.cap:
-        share_hit = (matches.outcome == HIT).sum(0, dtype=np.int8) / len(protocol.thresholds)
-        worth = share_hit * (weights / matches.positives.clip(1))[matches.boxes.class_id]
-        metrics |= {f"AR{cap}": float(worth @ (matches.rank < cap)) for cap in RECALL_CAPS}
+        metrics |= _recalls(matches, weights)
     return metrics
+
+
+def _recalls(matches: Matches, weights: Floats) -> dict[str, float]:
+    rows = matches.ranking.contenders
+    hits = (matches.contender_outcome == HIT).sum(0, dtype=np.int8)
+    of_class = weights / matches.positives.clip(1) / len(matches.protocol.thresholds)
+    worth = hits * of_class[matches.boxes.class_id[rows]]
+    rank = matches.rank[rows]
+    return {f"AR{cap}": float(worth[rank < cap].sum()) for cap in RECALL_CAPS}
 
 
 class Sweep(NamedTuple):
@@ -115,16 +140,20 @@ class Sweep(NamedTuple):
 
 def sweep(matches: Matches, thresholds: Floats | None = None) -> Sweep:
     """By default over the scores of the hits, since only there can F1 rise."""
-    outcome, score = matches.outcome[0], matches.boxes.score
+    outcome = matches.outcome[0]
+    score = matches.boxes.score
     if thresholds is None:
         scores = np.unique(score[outcome == HIT]) if (outcome == HIT).any() else np.array([0.25])
         thresholds = scores[:: len(scores) // 2000 + 1]
-    positives = matches.positives
-    classes, hits, judged = np.flatnonzero(positives), [], []
-    for rows in (matches.by_class[i] for i in classes):
-        hits.append((-score[rows[outcome[rows] == HIT]]).searchsorted(-thresholds, "right"))
-        judged.append((-score[rows[outcome[rows] != IGNORED]]).searchsorted(-thresholds, "right"))
-    found = np.array(hits)
+    classes = np.flatnonzero(matches.positives)
+    hits = np.empty((len(classes), len(thresholds)))
+    judged = np.empty_like(hits)
+    for row, i in enumerate(classes):
+        rows = matches.by_class[i]
+        reached = len(rows) - score[rows][::-1].searchsorted(thresholds)
+        outcomes = outcome[rows[: reached.max()]]
+        hits[row] = np.flatnonzero(outcomes == HIT).searchsorted(reached)
+        judged[row] = reached - np.flatnonzero(outcomes == IGNORED).searchsorted(reached)
     return Sweep(
-        thresholds, classes, found / np.clip(judged, 1, None), found / positives[classes, None]
+        thresholds, classes, hits / judged.clip(1), hits / matches.positives[classes, None]
     )

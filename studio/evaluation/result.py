@@ -18,10 +18,10 @@ from studio.evaluation.metrics import (
     ap_by_size,
     ap_per_class_iou,
     class_mean,
-    class_weights,
     headline,
     named,
     sweep,
+    weights_of,
 )
 
 GT_OUTCOMES = {"found": ["hit"], "confused": ["class"], "mislocated": ["localisation", WRONG_ANGLE]}
@@ -159,8 +159,8 @@ class EvalResult:
         return count_error(self.predictions, self.class_ids, self.matches, self.threshold)
 
     def scene_precision(self, images: Flags) -> dict[str, float | None]:
-        weights = class_weights(self.matches.gt_counts[images], self.matches.protocol)
-        mean = class_mean(ap_per_class_iou(self.matches, images), weights)
+        matches = self.matches.on(images)
+        mean = class_mean(ap_per_class_iou(matches), weights_of(matches))
         return {name: percent(value) for name, value in named(mean).items()}
 
     @cached_property

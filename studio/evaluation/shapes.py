@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from backends.common.box_ops import (
     xyxy_shared_area,
     xyxy_to_corners,
 )
-from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.columns import Flags, Floats, Ints, as_rows
 from studio.evaluation.neighbours import nearby_pairs
 
 NO_CORNERS = np.empty((0, 4, 2))
@@ -47,9 +47,10 @@ class Shapes:
     def __len__(self) -> int:
         return len(self.xyxy)
 
-    def take(self, index: Any) -> "Shapes":
-        corners = self.corners[index] if self.oriented else NO_CORNERS
-        columns = (self.xyxy[index], self.class_id[index], self.image[index])
+    def take(self, index: Ints | Flags) -> "Shapes":
+        rows = as_rows(index)
+        corners = self.corners.take(rows, 0) if self.oriented else NO_CORNERS
+        columns = (self.xyxy.take(rows, 0), self.class_id[rows], self.image[rows])
         return Shapes(*columns, corners, self.oriented)
 
     @cached_property

@@ -143,7 +143,7 @@ def hits_in(tables: dict[str, Table], dataset: Dataset) -> Hits:
     names = list(tables)
     for name in names[:: len(names) // IMAGES_ASKED + 1]:
         table = tables[name]
-        best = table[np.argsort(-table[:, 4], kind="stable")[:BOXES_ASKED]]
+        best = table.take(np.argsort(-table[:, 4], kind="stable")[:BOXES_ASKED], 0)
         labels = dataset.by_name[name].labels
         if len(best) and len(labels):
             overlaps = xyxy_iou(best[:, None, :4], labels.xyxy) >= HIT_IOU

@@ -5,7 +5,7 @@ import pytest
 
 from backends.common.box_ops import xyxy_iou
 from backends.common.nms import nms
-from studio.evaluation.columns import Boxes
+from studio.evaluation.columns import Boxes, falling
 from studio.evaluation.neighbours import nearby_pairs
 from studio.evaluation.shapes import Shapes, overlaps
 from studio.evaluation.suppression import survivors
@@ -44,3 +44,10 @@ def test_suppression_keeps_what_nms_keeps():
     boxes = Boxes(shapes.xyxy, np.linspace(1, 0, 3000), shapes.class_id, shapes.image)
     expected = nms(boxes.xyxy, boxes.score, 2 * boxes.image + boxes.class_id, 0.5)
     assert np.flatnonzero(survivors(boxes, boxes.class_id, 0.5)).tolist() == sorted(expected)
+
+
+def test_scores_fall_in_a_stable_order():
+    random = np.random.default_rng(0)
+    scores = random.choice([0, 0.5, 0.5 + 1e-15, 0.25, 1, -0.5, -1], 3000)
+    for some in (scores, scores.clip(0).astype(np.float32), random.random(500), scores[:0]):
+        assert falling(some).tolist() == np.argsort(-some, kind="stable").tolist()
