@@ -65,10 +65,8 @@ def class_mean(values: Floats, weights: Floats) -> Floats:
     return weights @ np.nan_to_num(values) if weights.any() else np.full(values.shape[1:], np.nan)
 
 
-def ap_per_class_iou(matches: Matches, images: Flags | None = None) -> Floats:
-    """AP as (classes, thresholds), on all images or on some."""
-    if images is not None:
-        matches = matches.on(images)
+def ap_per_class_iou(matches: Matches) -> Floats:
+    """AP as (classes, thresholds)."""
     ranking = matches.ranking
     table = np.full((len(matches.positives), len(matches.protocol.thresholds)), np.nan)
     starts = np.cumsum([0, *map(len, ranking.contender_places)])

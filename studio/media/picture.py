@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Protocol
 
-import cv2
 import numpy as np
 
 from backends.detector import Pixels
@@ -34,6 +33,9 @@ class Photo:
         crop = self.pixels[window.top : window.bottom, window.left : window.right]
         if window.zoom == (1, 1):
             return crop
+        # Scoring saved results needs no pixels, and should not wait for OpenCV.
+        import cv2
+
         how = cv2.INTER_AREA if window.zoom[0] < 1 else cv2.INTER_LINEAR
         return np.asarray(cv2.resize(crop, (window.width, window.height), interpolation=how))
 

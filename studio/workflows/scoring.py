@@ -24,7 +24,6 @@ from studio.evaluation.study import Study
 from studio.evaluation.tables import SIDES
 from studio.formats.notes import named
 from studio.formats.read_predictions import read_predictions, record_of
-from studio.inference.predict import is_saved, predict
 from studio.workflows.leaks import Leaks, find_leaks
 from studio.workspace.archive import unpacked
 from studio.workspace.datasets import open_dataset
@@ -106,7 +105,7 @@ def score(
         rules, ignored_rules = _applicable(rules, dataset, models)
     pair_classes(dataset, models, rules)
     models = [
-        predict(source, samples, options.runtime, progress) if isinstance(source, Model) else saved
+        _detected(source, samples, options, progress) if isinstance(source, Model) else saved
         for source, saved in zip(sources, models, strict=True)
     ]
     failed = {name: reason for model in models for name, reason in model.failed.items()}
@@ -135,6 +134,15 @@ def score(
         geometry=geometry.name,
         given_attributes=attributes,
     )
+
+
+def _detected(
+    model: Model, samples: list[Sample], options: Options, progress: Progress
+) -> Predictions:
+    # What inference imports takes longer than scoring saved predictions does.
+    from studio.inference.predict import predict
+
+    return predict(model, samples, options.runtime, progress)
 
 
 def runs_of(specs: Sequence[Spec], options: Options) -> list[Run]:
@@ -202,6 +210,8 @@ def _check_scorable(dataset: Dataset, results: list[EvalResult]) -> None:
 
 def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) -> int:
     """Count the images on which `score` would have to run a model."""
+    from studio.inference.predict import is_saved
+
     models = [run.model() for run in runs if run.is_model]
     # A count must be quick, so it knows only the copies that an earlier score found.
     cards = [model.card for model in models]
