@@ -32,10 +32,10 @@ class Twin(NamedTuple):
 
 def picture_hash(path: Path) -> str:
     """Return 64 hex digits, or none for an image too flat to be told from others."""
-    picture = open_picture(path)
-    pixels = picture.read(Window.whole(picture.size, 2048))
     import cv2
 
+    picture = open_picture(path)
+    pixels = picture.read(Window.whole(picture.size, 2048))
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
     small = np.asarray(cv2.resize(grey, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
     terms = np.asarray(cv2.dct(small))[:TERMS, :TERMS]
