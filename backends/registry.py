@@ -60,7 +60,7 @@ def family_of(architecture: Architecture) -> Family:
 def architecture_of(name: str) -> Architecture:
     if name not in ARCHITECTURES:
         raise NadirError(f"No architecture is called {name}; choose {', '.join(ARCHITECTURES)}.")
-    return asdict(ARCHITECTURES[name])
+    return _stored(ARCHITECTURES[name])
 
 
 def changed(architecture: Architecture, changes: dict[str, Any]) -> Architecture:
@@ -68,7 +68,24 @@ def changed(architecture: Architecture, changes: dict[str, Any]) -> Architecture
     loss = changes.get("box_loss", {})
     loss = loss if isinstance(loss, dict) else {"name": loss}
     current = asdict(config_of(architecture))
-    return asdict(config_of(current | changes | {"box_loss": current["box_loss"] | loss}))
+    return _stored(config_of(current | changes | {"box_loss": current["box_loss"] | loss}))
+
+
+def is_oriented(architecture: Architecture) -> bool:
+    return bool(architecture.get("oriented"))
+
+
+def can_orient(architecture: Architecture) -> bool:
+    """Tell whether an architecture's family and box loss allow an oriented head."""
+    try:
+        return is_oriented(changed(architecture, {"oriented": True}))
+    except NadirError:
+        return False
+
+
+def _stored(config: Any) -> Architecture:
+    """Describe a config. An upright one has no `oriented`, so it equals those in stored plans."""
+    return {key: value for key, value in asdict(config).items() if key != "oriented" or value}
 
 
 def config_of(architecture: Architecture) -> Any:

@@ -20,3 +20,5 @@ class Family(NamedTuple):
     """Whether its boxes stay put when the convolutions run in bfloat16."""
     load_published: Callable[[Path], tuple["Network", "Card"]] | None = None
     """Loads a folder of weights that another library saved, if the family has such a form."""
+    has_oriented_head: bool = False
+    """Whether its config has the switch `oriented`."""

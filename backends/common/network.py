@@ -26,13 +26,17 @@ class Target(NamedTuple):
 
     xyxy: Tensor
     class_id: Tensor
+    xywhr: Tensor | None = None
+    """The same objects as oriented boxes, which only an oriented head needs."""
 
 
 class Candidates(NamedTuple):
-    """Every box a network proposes: xyxy (B, N, 4) in input pixels, and scores (B, N, classes)."""
+    """Every box that a network proposes, in input pixels."""
 
-    xyxy: Tensor
+    boxes: Tensor
+    """(B, N, 4) xyxy, or (B, N, 5) xywhr from an oriented head."""
     scores: Tensor
+    """(B, N, classes)."""
 
 
 class Readable(nn.Module, ABC):

@@ -4,7 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from backends.common.box_ops import corners_iou, corners_to_xyxy, xyxy_iou, xyxy_sides
+from backends.common.box_ops import corners_area, corners_to_xyxy, xyxy_area
+from backends.common.polygons import Floats, new_scratch, shared_area
 
 
 def nms(
@@ -14,11 +15,7 @@ def nms(
     iou: float,
 ) -> NDArray[np.intp]:
     """Return the indices of the boxes that survive, best first."""
-    by_place = np.lexsort((xyxy[:, 0], class_id))
-    by_score = np.argsort(-scores[by_place], kind="stable")
-    boxes = xyxy[by_place].astype(np.float64)
-    classes = class_id[by_place].astype(np.int64)
-    return by_place[by_score[_survivors(boxes, classes, by_score, iou)[by_score]]]
+    return _suppress(xyxy, None, scores, class_id, iou)
 
 
 def oriented_nms(
@@ -31,47 +28,58 @@ def oriented_nms(
 
     Ships that lie side by side on a diagonal have hulls that overlap almost entirely.
     """
-    hulls = corners_to_xyxy(corners)
-    by_left = np.argsort(hulls[:, 0])
-    lefts = hulls[by_left, 0]
-    widest = xyxy_sides(hulls)[:, 0].max(initial=0)
-    settled = np.zeros(len(hulls), dtype=bool)
-    kept = []
-    for best in np.argsort(-scores, kind="stable"):
-        if settled[best]:
-            continue
-        kept.append(best)
-        settled[best] = True
-        near = by_left[slice(*lefts.searchsorted([hulls[best, 0] - widest, hulls[best, 2]]))]
-        near = near[~settled[near] & (class_id[near] == class_id[best])]
-        near = near[xyxy_iou(hulls[best], hulls[near]) > 0]
-        if len(near):
-            settled[near] = corners_iou(corners[best], corners[near]) > iou
-    return np.array(kept, dtype=np.intp)
+    return _suppress(corners_to_xyxy(corners), corners, scores, class_id, iou)
+
+
+def _suppress(
+    xyxy: NDArray[np.number],
+    corners: NDArray[np.floating] | None,
+    scores: NDArray[np.floating],
+    class_id: NDArray[np.integer],
+    iou: float,
+) -> NDArray[np.intp]:
+    by_place = np.lexsort((xyxy[:, 0], class_id))
+    by_score = np.argsort(-scores[by_place], kind="stable")
+    hulls = xyxy[by_place].astype(np.float64)
+    outlines = None if corners is None else corners[by_place].astype(np.float64, order="C")
+    areas = xyxy_area(hulls) if outlines is None else corners_area(outlines)
+    classes = class_id[by_place].astype(np.int64)
+    kept = _survivors(hulls, outlines, areas, classes, by_score, iou)
+    return by_place[by_score[kept[by_score]]]
 
 
 @njit(cache=True, nogil=True)
 def _survivors(
-    boxes: NDArray[np.float64], classes: NDArray[np.int64], by_score: NDArray[np.intp], iou: float
+    hulls: Floats,
+    corners: Floats | None,
+    areas: Floats,
+    classes: NDArray[np.int64],
+    by_score: NDArray[np.intp],
+    iou: float,
 ) -> NDArray[np.bool_]:
     """Mark the survivors of boxes sorted by class and left edge, so that rivals are neighbours."""
-    kept = np.zeros(len(boxes), np.bool_)
-    settled = np.zeros(len(boxes), np.bool_)
+    kept = np.zeros(len(hulls), np.bool_)
+    settled = np.zeros(len(hulls), np.bool_)
+    scratch = new_scratch()
+    # A rival that began further left would have too little of its area beside this box.
+    reach = 1 / iou if corners is None else 2 / iou
     for i in by_score:
         if settled[i]:
             continue
         kept[i] = settled[i] = True
-        left, top, right, bottom = boxes[i]
-        area = (right - left) * (bottom - top)
-        farthest = right - (right - left) / iou
+        left, top, right, bottom = hulls[i]
+        farthest = right - (right - left) * reach
         j = i
-        while j > 0 and classes[j - 1] == classes[i] and boxes[j - 1, 0] >= farthest:
+        while j > 0 and classes[j - 1] == classes[i] and hulls[j - 1, 0] >= farthest:
             j -= 1
-        while j < len(boxes) and classes[j] == classes[i] and boxes[j, 0] < right:
-            height = min(bottom, boxes[j, 3]) - max(top, boxes[j, 1])
+        while j < len(hulls) and classes[j] == classes[i] and hulls[j, 0] < right:
+            height = min(bottom, hulls[j, 3]) - max(top, hulls[j, 1])
             if height > 0 and not settled[j]:
-                shared = height * (min(right, boxes[j, 2]) - max(left, boxes[j, 0]))
-                other = (boxes[j, 2] - boxes[j, 0]) * (boxes[j, 3] - boxes[j, 1])
-                settled[j] = shared > iou * (area + other - shared)
+                both = areas[i] + areas[j]
+                shared = height * (min(right, hulls[j, 2]) - max(left, hulls[j, 0]))
+                # Hulls share at least as much as their boxes do, and cost far less.
+                if corners is not None and shared > iou * (both - shared):
+                    shared = shared_area(corners[i], corners[j], scratch)
+                settled[j] = shared > iou * (both - shared)
             j += 1
     return kept

@@ -7,7 +7,10 @@ import supervision as sv
 from numpy.typing import NDArray
 
 from backends.card import Card
-from backends.common.nms import nms
+from backends.common.box_ops import corners_to_xyxy
+from backends.common.detections import CORNERS
+from backends.common.nms import nms, oriented_nms
+from backends.common.xywhr import is_xywhr, xywhr_to_corners
 from backends.detector import GREY, STRIDE, Pixels
 
 MAX_DETECTIONS = 1000
@@ -30,13 +33,13 @@ def padded(tiles: Sequence[Pixels], card: Card) -> Pixels:
 
 
 def select(
-    xyxy: NDArray[np.floating],
+    boxes: NDArray[np.floating],
     scores: NDArray[np.floating],
     confidence: float,
     card: Card,
     limit: int = MAX_DETECTIONS,
 ) -> sv.Detections:
-    """Keep the best of (N, 4) boxes with (N, classes) scores. Each class of a box competes."""
+    """Keep the best of N xyxy or xywhr boxes, with (N, classes) scores. Each class competes."""
     flat = scores.ravel()
     most = card.candidates
     iou = card.nms_iou
@@ -44,8 +47,16 @@ def select(
     if len(chosen) > most:
         chosen = chosen[np.argpartition(-flat[chosen], most)[:most]]
     row, class_id = np.divmod(chosen, scores.shape[1])
-    boxes = xyxy[row].astype(np.float32)
+    oriented = is_xywhr(boxes)
+    shapes = (xywhr_to_corners(boxes[row]) if oriented else boxes[row]).astype(np.float32)
     chances = flat[chosen].astype(np.float32)
-    order = nms(boxes, chances, class_id, iou) if iou else np.argsort(-chances, kind="stable")
-    best = order[:limit]
-    return sv.Detections(boxes[best], confidence=chances[best], class_id=class_id[best])
+    if iou:
+        best = (oriented_nms if oriented else nms)(shapes, chances, class_id, iou)[:limit]
+    else:
+        best = np.argsort(-chances, kind="stable")[:limit]
+    return sv.Detections(
+        corners_to_xyxy(shapes[best]) if oriented else shapes[best],
+        confidence=chances[best],
+        class_id=class_id[best],
+        data={CORNERS: shapes[best]} if oriented else {},
+    )

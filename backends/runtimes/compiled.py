@@ -14,7 +14,7 @@ from backends.detector import Pixels
 from backends.runtimes.engines import Engine, Outputs
 
 Decode = Callable[[Outputs], tuple[NDArray[np.float32], NDArray[np.float32]]]
-"""From a graph's outputs to (N, 4) xyxy in pixels and (N, classes) scores."""
+"""From a graph's outputs to (N, 4) xyxy or (N, 5) xywhr in pixels, and (N, classes) scores."""
 MAX_STREAMS = 6
 
 
@@ -41,7 +41,7 @@ class CompiledDetector:
 
     def detect(self, tiles: Sequence[Pixels], confidence: float) -> list[sv.Detections]:
         def one(tile: Pixels) -> sv.Detections:
-            xyxy, scores = self.decode(self.engine(padded([tile], self.card)))
-            return select(xyxy, scores, confidence, self.card)
+            boxes, scores = self.decode(self.engine(padded([tile], self.card)))
+            return select(boxes, scores, confidence, self.card)
 
         return list(self.workers.map(one, tiles))

@@ -33,8 +33,8 @@ class EagerDetector:
         step = max(len(tiles), 1) if self.device.type == "cuda" else 1
         found = []
         for start in range(0, len(tiles), step):
-            xyxy, scores = self._candidates(padded(tiles[start : start + step], self.card))
-            pairs = zip(xyxy.numpy(), scores.numpy(), strict=True)
+            boxes, scores = self._candidates(padded(tiles[start : start + step], self.card))
+            pairs = zip(boxes.numpy(), scores.numpy(), strict=True)
             found += [select(*pair, confidence, self.card) for pair in pairs]
         return found
 
@@ -42,5 +42,5 @@ class EagerDetector:
         """Run the network, and bring its boxes and scores to the CPU."""
         on_cuda = self.device.type == "cuda"
         with self.lock, torch.no_grad(), torch.autocast("cuda", torch.half, enabled=on_cuda):
-            xyxy, scores = self.network.decode(self.network(as_input(batch, self.network)))
-            return xyxy.float().cpu(), scores.float().cpu()
+            boxes, scores = self.network.decode(self.network(as_input(batch, self.network)))
+            return boxes.float().cpu(), scores.float().cpu()

@@ -4,7 +4,6 @@ import json
 import warnings
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
 from torch import Tensor, nn
@@ -14,8 +13,9 @@ from backends.common.errors import NadirError
 from backends.common.files import atomic_write
 from backends.common.folding import folded
 from backends.common.network import Network
+from backends.registry import is_oriented
 from backends.runtimes.engines import CARD_KEY, onnx_session
-from backends.runtimes.parity import row_differences
+from backends.runtimes.parity import comparable_rows, row_differences
 
 OPSET = 17
 TOLERANCE = 2e-3
@@ -27,18 +27,20 @@ class Decoded(nn.Module):
         self.network = folded(network).cpu()
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
-        xyxy, scores = self.network.decode(self.network(images))
-        return xyxy, scores
+        boxes, scores = self.network.decode(self.network(images))
+        return boxes, scores
 
 
 def export_onnx(network: Network, card: Card, path: Path) -> float:
     """Write the file, and return its largest difference from PyTorch.
 
     The graph takes `images` (1, 3, H, W) in [0, 1], and gives `xyxy` (1, N, 4) in pixels and
-    `scores` (1, N, classes). The card is in its metadata.
+    `scores` (1, N, classes). An oriented model gives `xywhr` (1, N, 5) in place of `xyxy`.
+    The card is in its metadata.
     """
+    boxes = "xywhr" if is_oriented(card.architecture) else "xyxy"
     side = 128 if card.shrinks_tiles else card.tile
-    free = {"images": {2: "height", 3: "width"}, "xyxy": {1: "boxes"}, "scores": {1: "boxes"}}
+    free = {"images": {2: "height", 3: "width"}, boxes: {1: "boxes"}, "scores": {1: "boxes"}}
     with atomic_write(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
@@ -48,7 +50,7 @@ def export_onnx(network: Network, card: Card, path: Path) -> float:
             # The tracing exporter takes seconds where the newer one takes a minute.
             dynamo=False,
             input_names=["images"],
-            output_names=["xyxy", "scores"],
+            output_names=[boxes, "scores"],
             opset_version=OPSET,
             dynamic_axes=free if card.shrinks_tiles else None,
         )
@@ -68,7 +70,9 @@ def check_export(network: Network, card: Card, file: Path) -> float:
     with torch.no_grad():
         expected = [part.numpy() for part in network.cpu().eval().decode(network(images))]
     actual = onnx_session(file).run(None, {"images": images.numpy()})
-    tables = [np.hstack([xyxy[0] / max(size), scores[0]]) for xyxy, scores in (expected, actual)]
+    tables = [
+        comparable_rows(boxes[0], scores[0], max(size)) for boxes, scores in (expected, actual)
+    ]
     difference = float(row_differences(tables[0], tables[1], TOLERANCE).max())
     if difference > TOLERANCE:
         raise NadirError(

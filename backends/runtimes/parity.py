@@ -4,10 +4,21 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from backends.common.box_ops import Array
+from backends.common.box_ops import Array, corners_to_xyxy
+from backends.common.xywhr import is_xywhr, xywhr_to_corners
 
 MAX_REORDERED = 3000
 """No detector reorders more rows than this, and pairing more would take long."""
+
+
+def comparable_rows(boxes: Array, scores: Array, side: int) -> Array:
+    """Join boxes, as shares of the input's side, to their scores.
+
+    An oriented box becomes its hull and its sorted sides, which stay put when its turn wraps.
+    """
+    if is_xywhr(boxes):
+        boxes = np.hstack([corners_to_xyxy(xywhr_to_corners(boxes)), np.sort(boxes[:, 2:4])])
+    return np.hstack([boxes / side, scores])
 
 
 def row_differences(expected: Array, actual: Array, tolerance: float) -> Array:

@@ -1,14 +1,16 @@
 """Which predictions answer for which objects."""
 
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor
 
 from backends.common.network import Target
 from backends.losses.geometry import iou
+from backends.losses.oriented import encode, probiou
 from backends.yolo.config import STRIDES
 from backends.yolo.head import OBJECTNESS, decode_xyxy
+from backends.yolo.oriented_head import code_columns
 
 MAX_SIDE_RATIO = 4.0
 BEST_PER_OBJECT = 10
@@ -23,11 +25,20 @@ class Pairs(NamedTuple):
     """The prediction's position among all of the batch's, level after level."""
     level: Tensor
     logits: Tensor
-    xyxy: Tensor
+    boxes: Tensor
+    """As xyxy, or as the codes of oriented boxes."""
     owner: Tensor
     """The object's position among all of the batch's."""
-    target_xyxy: Tensor
+    target_boxes: Tensor
     class_id: Tensor
+
+    @property
+    def is_oriented(self) -> bool:
+        return self.boxes.shape[1] > 4
+
+    def overlap(self) -> Tensor:
+        """Return each pair's IoU, or its ProbIoU if oriented, without gradients."""
+        return (probiou if self.is_oriented else iou)(self.boxes.detach(), self.target_boxes)
 
     def where(self, chosen: Tensor) -> "Pairs":
         return Pairs(*(column[chosen] for column in self))
@@ -52,23 +63,52 @@ def assign(
 
 
 def pair_by_shape(
-    raw: list[Tensor], targets: list[Target], anchors: Tensor, strides: tuple[int, ...] = STRIDES
+    raw: list[Tensor],
+    targets: list[Target],
+    anchors: Tensor,
+    strides: tuple[int, ...] = STRIDES,
+    turns: list[Tensor] | None = None,
 ) -> Pairs:
-    objects = Target(*(torch.cat(column) for column in zip(*targets, strict=True)))
+    """Pair each object with the predictions around its centre whose anchors suit it.
+
+    With an oriented head's `turns`, that is any anchor of like area: a turn changes a box's
+    width and height on screen, and no anchor is as thin as a pier.
+    """
+    class_id = torch.cat([target.class_id for target in targets])
+    if turns:
+        truth = encode(torch.cat([cast(Tensor, target.xywhr) for target in targets]))
+        shapes, anchor_shapes = _as_squares(truth, anchors)
+    else:
+        truth = shapes = torch.cat([target.xyxy for target in targets])
+        anchor_shapes = anchors
     image = torch.cat([torch.full_like(t.class_id, i) for i, t in enumerate(targets)])
     parts = []
     first = 0
     for number, (level, sizes, stride) in enumerate(zip(raw, anchors, strides, strict=True)):
         _, height, width, per_cell, _ = level.shape
-        owner, anchor, cell = assign(objects.xyxy, sizes, stride, image.new_tensor([width, height]))
+        grid_wh = image.new_tensor([width, height])
+        owner, anchor, cell = assign(shapes, anchor_shapes[number], stride, grid_wh)
         column, row = cell.T
         place = first + ((image[owner] * height + row) * width + column) * per_cell + anchor
-        logits = level[image[owner], row, column, anchor].float()
-        xyxy = decode_xyxy(logits, cell, sizes[anchor], stride)
-        theirs = (objects.xyxy[owner], objects.class_id[owner])
-        parts.append(Pairs(place, torch.full_like(place, number), logits, xyxy, owner, *theirs))
+        index = (image[owner], row, column, anchor)
+        logits = level[index].float()
+        if turns:
+            columns = code_columns(logits, turns[number][index], cell, sizes[anchor], stride)
+            boxes = torch.stack(columns, dim=1)
+        else:
+            boxes = decode_xyxy(logits, cell, sizes[anchor], stride)
+        theirs = (truth[owner], class_id[owner])
+        parts.append(Pairs(place, torch.full_like(place, number), logits, boxes, owner, *theirs))
         first += level.shape[:4].numel()
     return Pairs(*map(torch.cat, zip(*parts, strict=True)))
+
+
+def _as_squares(codes: Tensor, anchors: Tensor) -> tuple[Tensor, Tensor]:
+    """Return oriented objects and anchors as squares of their areas. Every object suits some."""
+    sides = anchors.prod(-1, keepdim=True).sqrt()
+    half = codes[:, 2:3].exp().clamp(sides.min() / 2, sides.max() * 3) / 2
+    centres = codes[:, :2]
+    return torch.cat([centres - half, centres + half], dim=1), sides.expand_as(anchors)
 
 
 def best_aligned(pairs: Pairs) -> tuple[Pairs, Tensor]:
@@ -76,7 +116,7 @@ def best_aligned(pairs: Pairs) -> tuple[Pairs, Tensor]:
     with torch.no_grad():
         probabilities = pairs.logits[:, OBJECTNESS:].sigmoid()
         score = probabilities[:, 0] * probabilities.gather(1, pairs.class_id[:, None] + 1)[:, 0]
-        weight = aligned_weights(pairs, score, iou(pairs.xyxy, pairs.target_xyxy))
+        weight = aligned_weights(pairs, score, pairs.overlap())
     return pairs.where(weight > 0), weight[weight > 0]
 
 

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from pydantic.dataclasses import dataclass
 
+from backends.common.errors import NadirError
 from backends.common.validation import NO_EXTRAS
 from backends.losses.config import BoxLossConfig
 
@@ -40,6 +41,15 @@ class YoloConfig:
     backbone: str | None = None
     """A timm model's name, whose ImageNet weights a new run starts from."""
     box_loss: BoxLossConfig = BoxLossConfig("ciou")
+    oriented: bool = False
+    """Whether the head also turns its boxes. ProbIoU and an angle term then stand in for CIoU."""
+
+    def __post_init__(self) -> None:
+        if self.oriented and self.box_loss.name != "ciou":
+            raise NadirError(
+                f"The box loss {self.box_loss.name} is for upright boxes; "
+                "leave it out, or set oriented=false."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,4 +19,4 @@ def card_settings(size: int) -> dict[str, Any]:
     return {"tile": max(size, 640), "nms_iou": 0.4}
 
 
-FAMILY = Family(YoloConfig, build, card_settings, tolerates_bfloat16=True)
+FAMILY = Family(YoloConfig, build, card_settings, tolerates_bfloat16=True, has_oriented_head=True)

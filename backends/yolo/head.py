@@ -12,10 +12,21 @@ OBJECTNESS = 4
 
 def decode_xyxy(logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int) -> Tensor:
     """Return boxes in input pixels from the first four columns of predictions."""
-    doubled = 2 * logits[..., :OBJECTNESS].float().sigmoid()
-    centre = (doubled[..., :2] - 0.5 + cell_xy) * stride
-    half = doubled[..., 2:].square() * anchor_wh / 2
+    centre, sides = decode_centre_and_sides(logits, cell_xy, anchor_wh, stride)
+    half = sides / 2
     return torch.cat([centre - half, centre + half], dim=-1)
+
+
+def decode_centre_and_sides(
+    logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int
+) -> tuple[Tensor, Tensor]:
+    doubled = 2 * logits[..., :OBJECTNESS].float().sigmoid()
+    return (doubled[..., :2] - 0.5 + cell_xy) * stride, doubled[..., 2:].square() * anchor_wh
+
+
+def by_anchor(maps: Tensor) -> Tensor:
+    """Turn (B, anchors × columns, H, W) into (B, H, W, anchors, columns)."""
+    return maps.permute(0, 2, 3, 1).reshape(maps.shape[0], *maps.shape[2:], ANCHORS_PER_LEVEL, -1)
 
 
 def cell_grid(level: Tensor) -> Tensor:
@@ -36,10 +47,7 @@ class Head(nn.Module):
         self.levels = nn.ModuleList(_predictor(width, classes) for width in widths)
 
     def forward(self, pyramid: list[Tensor]) -> list[Tensor]:
-        return [
-            predict(x).permute(0, 2, 3, 1).reshape(x.shape[0], *x.shape[2:], ANCHORS_PER_LEVEL, -1)
-            for predict, x in zip(self.levels, pyramid, strict=True)
-        ]
+        return [by_anchor(predict(x)) for predict, x in zip(self.levels, pyramid, strict=True)]
 
 
 def _predictor(width: int, classes: int) -> nn.Conv2d:

@@ -6,7 +6,6 @@ from torch.nn.functional import binary_cross_entropy_with_logits as bce
 from torch.nn.functional import one_hot
 
 from backends.losses.box import complete
-from backends.losses.geometry import iou
 from backends.yolo.assignment import Pairs
 from backends.yolo.head import OBJECTNESS
 
@@ -17,7 +16,7 @@ LEVEL_WEIGHTS = (4.0, 1.0, 0.25, 0.06)
 
 def aligned_losses(raw: list[Tensor], pairs: Pairs, weight: Tensor, box_loss: nn.Module) -> Tensor:
     """Sum each term over all levels, and divide by the weight of all assigned predictions."""
-    box = box_loss(pairs.xyxy, pairs.target_xyxy) * weight
+    box = box_loss(pairs.boxes, pairs.target_boxes) * weight
     classes = _class_losses(pairs).sum(1) * weight
     terms = (box, _objectness_losses(raw, pairs, weight), classes)
     return torch.stack([term.sum() for term in terms]) / weight.sum().clamp(min=1)
@@ -25,14 +24,14 @@ def aligned_losses(raw: list[Tensor], pairs: Pairs, weight: Tensor, box_loss: nn
 
 def anchor_losses(raw: list[Tensor], pairs: Pairs, box_loss: nn.Module) -> Tensor:
     """Compute YOLOv5's terms: all pairs count, levels are averaged apart, objectness is CIoU."""
-    boxes = pairs.xyxy.detach(), pairs.target_xyxy
-    objectness = _objectness_losses(raw, pairs, iou(*boxes) - complete(*boxes))
+    penalty = 0 if pairs.is_oriented else complete(pairs.boxes.detach(), pairs.target_boxes)
+    objectness = _objectness_losses(raw, pairs, pairs.overlap() - penalty)
     by_level = objectness.split([level.shape[:4].numel() for level in raw])
     terms = []
     for level, (background, weight) in enumerate(zip(by_level, LEVEL_WEIGHTS, strict=True)):
         own = pairs.where(pairs.level == level)
         count = max(len(own.place), 1)
-        box = box_loss(own.xyxy, own.target_xyxy).sum() / count
+        box = box_loss(own.boxes, own.target_boxes).sum() / count
         classes = _class_losses(own).mean(1).sum() / count
         terms.append(torch.stack([box, background.mean() * weight, classes]))
     # The gains were made for three levels.

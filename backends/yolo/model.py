@@ -1,11 +1,12 @@
 """YOLOv5-P2 and BPIM as one network."""
 
-from typing import cast
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 
 from backends.common.network import Candidates, Depth, Network, Target, TrainingSettings
+from backends.losses import oriented
 from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
 from backends.yolo.anchors import fit_anchors
@@ -16,6 +17,13 @@ from backends.yolo.config import SIZES, STRIDES, YoloConfig, YoloLoss
 from backends.yolo.head import ANCHORS_PER_LEVEL, OBJECTNESS, Head, cell_grid, decode_xyxy
 from backends.yolo.loss import ALIGNED_GAINS, TERMS, aligned_losses, anchor_losses
 from backends.yolo.neck import Neck
+from backends.yolo.oriented_head import OrientedHead, code_columns
+
+
+class Raw(NamedTuple):
+    levels: list[Tensor]
+    turns: list[Tensor]
+    """The oriented head's outputs for each level, if there is one."""
 
 
 class Yolo(Network):
@@ -30,32 +38,40 @@ class Yolo(Network):
         self.backbone = _backbone(config)
         self.neck = Neck(size, config)
         self.head = Head(size.widths, classes)
-        self.box_loss = build_box_loss(config.box_loss)
+        self.oriented_head = OrientedHead(size.widths) if config.oriented else None
+        self.box_loss = (
+            oriented.OrientedLoss() if config.oriented else build_box_loss(config.box_loss)
+        )
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        return self.head(self.neck(self.backbone(images)))
+    def forward(self, images: Tensor) -> Raw:
+        pyramid = self.neck(self.backbone(images))
+        return Raw(self.head(pyramid), self.oriented_head(pyramid) if self.oriented_head else [])
 
-    def decode(self, raw: list[Tensor]) -> Candidates:
-        boxes = [
-            decode_xyxy(level, cell_grid(level), anchors, stride).flatten(1, 3)
-            for level, anchors, stride in zip(raw, self.head.anchors, STRIDES, strict=True)
-        ]
-        chances = _score_logits(raw).sigmoid()
+    def decode(self, raw: Raw) -> Candidates:
+        boxes = [self._boxes(raw, level).flatten(1, 3) for level in range(len(STRIDES))]
+        chances = _score_logits(raw.levels).sigmoid()
         return Candidates(torch.cat(boxes, dim=1), chances[..., :1] * chances[..., 1:])
+
+    def _boxes(self, raw: Raw, level: int) -> Tensor:
+        logits = raw.levels[level]
+        grid = (cell_grid(logits), self.head.anchors[level], STRIDES[level])
+        if not raw.turns:
+            return decode_xyxy(logits, *grid)
+        return oriented.decode(*code_columns(logits, raw.turns[level], *grid))
 
     def configure_training(self, settings: TrainingSettings) -> None:
         self.loss = settings.yolo_loss
 
     def losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
-        raw = self(images)
-        pairs = pair_by_shape(raw, targets, self.head.anchors)
+        raw, turns = self(images)
+        pairs = pair_by_shape(raw, targets, self.head.anchors, turns=turns)
         if self.loss == "aligned":
             pairs, weight = best_aligned(pairs)
             terms = aligned_losses(raw, pairs, weight, self.box_loss)
         else:
             terms = anchor_losses(raw, pairs, self.box_loss)
         if isinstance(self.box_loss, ASIoU):
-            self.box_loss.observe(pairs.xyxy, pairs.target_xyxy)
+            self.box_loss.observe(pairs.boxes, pairs.target_boxes)
         gains = {
             "aligned": ALIGNED_GAINS,
             "anchors": (0.05, 0.5, 0.25),
@@ -63,12 +79,12 @@ class Yolo(Network):
         }[self.loss]
         return dict(zip(TERMS, terms * terms.new_tensor(gains), strict=True))
 
-    def logits(self, raw: list[Tensor]) -> Tensor:
-        logits = _score_logits(raw)
+    def logits(self, raw: Raw) -> Tensor:
+        logits = _score_logits(raw.levels)
         return logits[..., :1] + logits[..., 1:]
 
     def output_layers(self) -> list[nn.Module]:
-        return [self.head]
+        return [self.head, self.oriented_head] if self.oriented_head else [self.head]
 
     def pretrained_layers(self) -> list[nn.Module]:
         return [self.backbone.get_submodule("body")] if self.config.backbone else []

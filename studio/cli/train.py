@@ -126,6 +126,7 @@ def _claim(request: "Request", out: Path | None) -> Path:
 
 
 def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
+    from backends.registry import is_oriented
     from studio.training.hardware import Hardware
     from studio.training.jobs import is_active
     from studio.training.plan import read_plan
@@ -137,6 +138,8 @@ def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
         say(f"The run is in {folder}")
         if plan.scale != 1:
             say(f"It trains on the images at scale {plan.scale:g}; --scale sets another.")
+        if any(is_oriented(member.architecture) for member in plan.members):
+            say("It trains oriented boxes; --set oriented=false trains on their hulls.")
         if not is_active(folder):
             mark_starting(folder, os.getpid())
     # Only now, since this import is the slow part of starting.

@@ -9,14 +9,12 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-import supervision as sv
-
 from backends.common.cores import limit_cores
 from backends.common.device import chosen_device, use_device
 from backends.common.errors import NadirError
 from studio.common.scales import ChosenScale
 from studio.datasets.dataset import Sample
-from studio.inference.predict import Outcome, predict_file, save, saved_boxes, scale_of
+from studio.inference.predict import Outcome, known_scale, predict_sample, save, saved_boxes
 from studio.workspace import cache
 from studio.workspace.models import Model
 
@@ -34,10 +32,13 @@ class Worker:
     def __call__(self, row: dict[str, Any]) -> dict[str, Any]:
         path = Path(row["path"])
         try:
-            found = predict_file(self.model, path, self.runtime)
-            scale = json.dumps(asdict(scale_of(self.model, path, self.runtime)))
+            _, found, chosen = predict_sample(self.model, Sample(path.name, path), self.runtime)
         except NadirError as error:
-            return {"name": row["name"], "boxes": b"", "scale": "", "error": str(error)}
+            found = error
+        if isinstance(found, NadirError):
+            return {"name": row["name"], "boxes": b"", "scale": "", "error": str(found)}
+        assert chosen
+        scale = json.dumps(asdict(chosen))
         return {"name": row["name"], "boxes": cache.to_bytes(found), "scale": scale, "error": ""}
 
 
@@ -45,26 +46,28 @@ def predict_on_ray(
     model: Model, samples: list[Sample], runtime: str, address: str
 ) -> Iterator[Outcome]:
     """Detect on a cluster, in the samples' order. Ray repeats the images of a worker that dies."""
-    done: dict[str, sv.Detections | NadirError] = {}
+    done: dict[str, Outcome] = {}
     for sample in samples:
-        if sample.path.is_file() and (saved := saved_boxes(model, sample, runtime)) is not None:
-            done[sample.name] = saved
+        known = known_scale(model, sample) if sample.path.is_file() else None
+        if (saved := saved_boxes(model, sample, runtime, known)) is not None:
+            done[sample.name] = Outcome(sample, saved, known)
     waiting = {sample.name: sample for sample in samples if sample.name not in done}
     rows = _run(list(waiting.values()), model, runtime, address)
     for sample in samples:
         while sample.name not in done:
             row = next(rows)
-            found = done[row["name"]] = _outcome(row)
-            if isinstance(found, sv.Detections):
-                chosen = ChosenScale(**json.loads(row["scale"]))
-                save(model, waiting[row["name"]], runtime, chosen, found)
-        yield sample, done.pop(sample.name)
+            done[row["name"]] = _received(row, model, waiting[row["name"]], runtime)
+        yield done.pop(sample.name)
 
 
-def _outcome(row: dict[str, Any]) -> sv.Detections | NadirError:
+def _received(row: dict[str, Any], model: Model, sample: Sample, runtime: str) -> Outcome:
+    """Read a worker's row, and save its boxes in this workspace."""
     if row["error"]:
-        return NadirError(row["error"])
-    return cache.from_bytes(row["boxes"])
+        return Outcome(sample, NadirError(row["error"]))
+    found = cache.from_bytes(row["boxes"])
+    chosen = ChosenScale(**json.loads(row["scale"]))
+    save(model, sample, runtime, chosen, found)
+    return Outcome(sample, found, chosen)
 
 
 def _run(

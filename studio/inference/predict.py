@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from threading import Lock
+from typing import NamedTuple
 
 import supervision as sv
 from cachetools import LRUCache
@@ -80,7 +81,7 @@ def _with_second_view(
 def scale_of(model: Model, path: Path, runtime: str = "auto") -> ChosenScale:
     """Return an image's scale and its reason. Probing for it also saves the image's boxes."""
     sample = Sample(path.name, path)
-    return known_scale(model, sample) or _detect(model, sample, runtime)[0]
+    return known_scale(model, sample) or _detect(model, sample, runtime, None)[0]
 
 
 def at_chosen_scale(model: Model, path: Path, runtime: str = "auto") -> Model:
@@ -100,7 +101,7 @@ def known_scale(model: Model, sample: Sample) -> ChosenScale | None:
 
 def predict_file(model: Model, path: Path, runtime: str = "auto") -> sv.Detections:
     """Return an image's boxes, down to the scoring threshold."""
-    [(_, found)] = predict_each(model, [Sample(path.name, path)], runtime)
+    [(_, found, _)] = predict_each(model, [Sample(path.name, path)], runtime)
     if isinstance(found, NadirError):
         raise found
     return found
@@ -112,7 +113,10 @@ def predict(
     return gathered(model, predict_each(model, samples, runtime), len(samples), progress)
 
 
-Outcome = tuple[Sample, sv.Detections | NadirError]
+class Outcome(NamedTuple):
+    sample: Sample
+    found: sv.Detections | NadirError
+    scale: ChosenScale | None = None
 
 
 def gathered(
@@ -122,12 +126,12 @@ def gathered(
         model.name, model.card.classes, {}, model.card, thorough=model.thorough
     )
     progress(f"Detecting with {model.name}", 0, total)
-    for done, (sample, found) in enumerate(outcomes, start=1):
+    for done, (sample, found, chosen) in enumerate(outcomes, start=1):
         if isinstance(found, NadirError):
             predictions.failed[sample.name] = str(found)
         else:
             predictions.by_image[sample.name] = found
-            if chosen := known_scale(model, sample):
+            if chosen:
                 predictions.scales[sample.name] = chosen
         progress(f"Detecting with {model.name}", done, total)
     return predictions
@@ -137,27 +141,38 @@ def predict_each(model: Model, samples: list[Sample], runtime: str = "auto") -> 
     """Yield each image's boxes, or its error. One is decoded while another is detected."""
     check_scale(model.card.scale)
     choose_runtime(runtime, has_network=False)
-    return prefetch_map(lambda sample: (sample, _predict(model, sample, runtime)), samples)
+    return prefetch_map(lambda sample: predict_sample(model, sample, runtime), samples)
 
 
-def _predict(model: Model, sample: Sample, runtime: str) -> sv.Detections | NadirError:
+def predict_sample(model: Model, sample: Sample, runtime: str = "auto") -> Outcome:
+    """Take one image's boxes from the workspace, or else detect them in the caller's thread."""
     try:
-        if (found := saved_boxes(model, sample, runtime)) is not None:
-            return found
+        known = known_scale(model, sample)
+        if (found := saved_boxes(model, sample, runtime, known)) is not None:
+            return Outcome(sample, found, known)
     except NadirError as error:
-        return error
+        return Outcome(sample, error)
     # Outside the `try`, since a model that does not load would fail on every image.
     detector_of(model, runtime)
     try:
-        return _detect(model, sample, runtime)[1]
+        chosen, found = _detect(model, sample, runtime, known)
     except NadirError as error:
-        return error
+        return Outcome(sample, error)
+    return Outcome(sample, found, chosen)
 
 
-def _detect(model: Model, sample: Sample, runtime: str) -> tuple[ChosenScale, sv.Detections]:
-    """Choose an image's scale and detect at it, and save both."""
+def detect_sample(
+    model: Model, sample: Sample, runtime: str = "auto"
+) -> tuple[ChosenScale, sv.Detections]:
+    """Choose an image's scale and detect at it in the caller's thread, and save both."""
+    return _detect(model, sample, runtime, known_scale(model, sample))
+
+
+def _detect(
+    model: Model, sample: Sample, runtime: str, chosen: ChosenScale | None
+) -> tuple[ChosenScale, sv.Detections]:
+    """Detect at the chosen scale, or else probe for one, and save both."""
     detector = detector_of(model, runtime)
-    chosen = known_scale(model, sample)
     size = image_size(sample.path)
     if chosen:
         check_tile_count(size, model.scaled(chosen.value).card, sample.path.name)
@@ -192,8 +207,10 @@ def save(
         cache.put_scale(scale_key(model), _hash_of(sample), chosen)
 
 
-def saved_boxes(model: Model, sample: Sample, runtime: str) -> sv.Detections | None:
-    if not (chosen := known_scale(model, sample)):
+def saved_boxes(
+    model: Model, sample: Sample, runtime: str, chosen: ChosenScale | None
+) -> sv.Detections | None:
+    if not chosen:
         return None
     return cache.get(cache_key(model.scaled(chosen.value), runtime), _hash_of(sample))
 

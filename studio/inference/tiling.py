@@ -1,5 +1,7 @@
 """Tiled detection: ten-pixel objects are seen at full resolution, large ones in one more pass."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,6 +19,8 @@ from studio.media.window import Window
 
 SCORING_THRESHOLD = 0.001
 BATCH = 16
+before_batch: ContextVar[Callable[[], None]] = ContextVar("before_batch", default=lambda: None)
+"""Called before each batch of tiles. It may raise, to stop a detection that nobody awaits."""
 
 
 def detect_picture(
@@ -62,6 +66,7 @@ class Passes:
         """Return the boxes of windows of one size, in the picture's pixels."""
         found: list[sv.Detections] = []
         for start in range(0, len(windows), BATCH):
+            before_batch.get()()
             batch = windows[start : start + BATCH]
             results = self.detector.detect(list(map(self.picture.read, batch)), self.confidence)
             found += [_placed(boxes, window) for boxes, window in zip(results, batch, strict=True)]

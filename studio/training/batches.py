@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from backends.common.network import Target
+from backends.common.xywhr import corners_to_xywhr, trimmed
+from studio.training.augment import Example
 from studio.training.crops import Crops
 from studio.training.letterbox import Letterbox
 from studio.training.recipe import Recipe
@@ -49,8 +51,15 @@ class Batches(IterableDataset[Batch]):
         random = np.random.default_rng([self.seed, self.rank, step])
         progress = step / self.recipe.steps
         examples = [self.source.draw(random, progress) for _ in range(self.recipe.batch)]
-        targets = [
-            Target(torch.from_numpy(each.xyxy).float(), torch.from_numpy(each.class_id))
-            for each in examples
-        ]
-        return torch.from_numpy(np.stack([each.pixels for each in examples])), targets
+        pixels = np.stack([each.pixels for each in examples])
+        return torch.from_numpy(pixels), list(map(_target, examples))
+
+
+def _target(example: Example) -> Target:
+    height, width = example.pixels.shape[:2]
+    xywhr = trimmed(corners_to_xywhr(example.outlines), np.array([0, 0, width, height]))
+    return Target(
+        torch.from_numpy(example.xyxy).float(),
+        torch.from_numpy(example.class_id),
+        torch.from_numpy(xywhr).float(),
+    )

@@ -3,12 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from studio.training.augment import Example, flip_and_jitter, warp
+from backends.common.box_ops import Array, xyxy_centres, xyxy_sides
+from studio.training.augment import Example, flip_and_jitter, random_turn, warp
 from studio.training.image_cache import ImageCache
 from studio.training.recipe import Recipe
 
 AROUND_OBJECT = 0.9
 MAX_SHIFT = 0.4
+FITTED_SHARE = (0.5, 1.0)
+"""How much of a crop's side an object that is longer than it is shrunk to."""
 
 
 class Crops:
@@ -32,21 +35,35 @@ class Crops:
     def draw(self, random: np.random.Generator, progress: float) -> Example:
         size = self.recipe.size
         zoom = np.exp(random.uniform(*np.log([self.recipe.min_zoom, self.recipe.max_zoom])))
-        zoom *= self.scale
+        image, centre, zoom = self._place(zoom * self.scale, random)
         side = size / zoom
-        source, centre = self._place(side, random)
+        source = self.images[image]
+        source = source._replace(corners=self.images.objects[image].corners.reshape(-1, 4, 2))
         slack = np.array(source.pixels.shape[1::-1]) - side
         corner = (centre - side / 2).clip(np.minimum(slack, 0), np.maximum(slack, 0))
         matrix = zoom * np.column_stack([np.eye(2), -corner])
-        return flip_and_jitter(warp(source, matrix, size), self.recipe, random)
+        if turn := random_turn(self.recipe, random):
+            matrix = _turned(matrix, turn, size / 2)
+        return flip_and_jitter(warp(source, matrix, size, tight=True), self.recipe, random)
 
-    def _place(
-        self, side: float, random: np.random.Generator
-    ) -> tuple[Example, NDArray[np.float64]]:
+    def _place(self, zoom: float, random: np.random.Generator) -> tuple[int, Array, float]:
+        """Choose an image and the crop's centre in it, and zoom out if its object would not fit.
+
+        Detection sees such an object whole in its pass over the shrunk image.
+        """
         if random.random() >= AROUND_OBJECT:
-            source = self.images[int(random.integers(len(self.images)))]
-            return source, random.random(2) * source.pixels.shape[1::-1]
+            image = int(random.integers(len(self.images)))
+            return image, random.random(2) * self.images.samples[image].size, zoom
         chosen = self.cumulative_weight.searchsorted(random.random() * self.cumulative_weight[-1])
-        centre = self.xyxy[chosen].reshape(2, 2).mean(0)
-        shift = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * side
-        return self.images[int(self.image_of[chosen])], centre + shift
+        fitting = self.recipe.size / xyxy_sides(self.xyxy[chosen]).max()
+        if zoom > fitting:
+            zoom = fitting * random.uniform(*FITTED_SHARE)
+        shift = random.uniform(-MAX_SHIFT, MAX_SHIFT, 2) * (self.recipe.size / zoom)
+        return int(self.image_of[chosen]), xyxy_centres(self.xyxy[chosen]) + shift, zoom
+
+
+def _turned(matrix: NDArray[np.float64], turn: float, middle: float) -> NDArray[np.float64]:
+    """Follow an affine map by a turn about the crop's middle."""
+    rotation = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]])
+    shift = np.array([[0, 0, middle], [0, 0, middle]])
+    return rotation @ (matrix - shift) + shift

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import Array, move_points
 from backends.detector import GREY
 from studio.media.picture import Photo
 from studio.media.window import Window
@@ -47,11 +48,13 @@ class Letterbox:
         boxes = np.concatenate([self._boxes(*view)[0] for view in self.views])
         return boxes[:, 2:] - boxes[:, :2]
 
-    def _boxes(self, image: int, window: Window) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+    def _boxes(self, image: int, window: Window) -> tuple[Array, Array, Array]:
+        """Return the boxes, classes and corners of a window's objects, in its own pixels."""
         objects = self.images.objects[image]
         xyxy, keep = clip_to_frame(objects.xyxy, window[:4])
         placed = (xyxy[keep] - np.tile(window[:2], 2)) * np.tile(window.zoom, 2)
-        return placed, objects.class_id[keep]
+        corners = (objects.corners[keep].reshape(-1, 4, 2) - window[:2]) * window.zoom
+        return placed, objects.class_id[keep], corners
 
     def draw(self, random: np.random.Generator, progress: float) -> Example:
         example = self._scene(random, progress)
@@ -92,11 +95,12 @@ class Letterbox:
             x = size - before_x * width
             y = size - before_y * height
             canvas[y : y + height, x : x + width] = view.pixels
-            parts.append(view._replace(xyxy=view.xyxy + np.array([x, y, x, y])))
+            xyxy, corners = (move_points(p, offset=(x, y)) for p in (view.xyxy, view.outlines))
+            parts.append(view._replace(xyxy=xyxy, corners=corners))
         return _joined(canvas, parts)
 
 
 def _joined(pixels: NDArray[np.uint8], parts: list[Example]) -> Example:
     xyxy = np.concatenate([part.xyxy for part in parts])
     class_id = np.concatenate([part.class_id for part in parts])
-    return Example(pixels, xyxy, class_id)
+    return Example(pixels, xyxy, class_id, np.concatenate([part.outlines for part in parts]))

@@ -65,6 +65,7 @@ class Plan:
     """The steps that were chosen for the time."""
     scale: float = field(default=1.0, compare=False)
     """The recipe's, or else the one that was chosen from the labels."""
+    has_oriented_labels: bool = field(default=False, compare=False)
 
     def is_same(self, other: "Plan") -> bool:
         """Tell whether two plans ask for the same training, wherever their data now lies."""

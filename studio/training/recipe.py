@@ -2,14 +2,16 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
 from backends.common.validation import NO_EXTRAS
 from backends.registry import FamilyTraining
+
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
@@ -53,6 +55,11 @@ class Recipe(FamilyTraining):
     """Mosaics stop after this share of the run."""
     mixup: float = 0.0
     flip: float = 0.5
+    """The share of the inputs that are mirrored."""
+    quarter_turns: Share = 0.0
+    """The share of the crops that face any of the four ways. With `flip` that makes all eight."""
+    free_turns: Share = 0.0
+    """The share of the crops that are turned by any angle. A run of oriented models raises it."""
     hue: float = 0.0
     saturation: float = 0.4
     brightness: float = 0.35

@@ -11,12 +11,13 @@ from typing import Any
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.validation import parse
-from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed
+from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed, is_oriented
 from studio.common.scales import AUTO
 from studio.datasets.dataset import Dataset
 from studio.datasets.splits import choose_clips
 from studio.inference.grid import check_scale
 from studio.training.object_sizes import object_sizes, training_scale
+from studio.training.orientation import FREE_TURNS, has_turned_labels, with_orientation
 from studio.training.plan import DatasetVersion, Member, Plan
 from studio.training.recipe import Recipe
 from studio.training.split import TrainValSplit, load_split
@@ -56,6 +57,7 @@ def as_on_card(request: Request, model: str) -> Request:
     last = card.stages[-1]
     recipe = last.recipe | ({} if request.minutes else {"steps": card.steps})
     recipe.setdefault("scale", 1.0)
+    recipe["oriented"] = is_oriented(card.architecture)
     keeps_scale = request.settings.keys().isdisjoint({"scale", "size", "inputs", "source_tile"})
     return replace(
         request,
@@ -113,6 +115,7 @@ def make_plan(request: Request) -> Plan:
     file = read_settings("recipes", request.recipe)
     recipe_values = {k: v for k, v in request.settings.items() if k in RECIPE_FIELDS}
     switches = {k: v for k, v in request.settings.items() if k not in RECIPE_FIELDS}
+    oriented = switches.pop("oriented", file.get("architecture", {}).pop("oriented", None))
     no_epochs = {"epochs": 0} if "steps" in recipe_values or request.minutes else {}
     values = file.get("recipe", {}) | no_epochs | recipe_values
     recipe = parse(Recipe, values | ({"scale": None} if values.get("scale") == AUTO else {}))
@@ -123,12 +126,17 @@ def make_plan(request: Request) -> Plan:
     for member in members:
         parse(Card, {"name": member.name, "classes": []} | member.card)
     datasets = list({d.source: d for d in map(open_dataset, request.datasets)}.values())
+    turned = any(map(has_turned_labels, datasets))
+    members = with_orientation(members, oriented, turned and recipe.inputs == "crops")
+    if "free_turns" not in values and any(is_oriented(member.architecture) for member in members):
+        recipe = replace(recipe, free_turns=FREE_TURNS)
     versions = [DatasetVersion(str(d.source), d.revision, d.id) for d in datasets]
     plan = Plan(members, versions, recipe, _validation_clips(request, datasets), request.minutes)
     split = load_split(plan)
     if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
-    return replace(plan, classes=split.classes, scale=recipe.scale or _chosen_scale(plan, split))
+    scale = recipe.scale or _chosen_scale(plan, split)
+    return replace(plan, classes=split.classes, scale=scale, has_oriented_labels=turned)
 
 
 def _chosen_scale(plan: Plan, split: TrainValSplit) -> float:
@@ -182,7 +190,9 @@ def _starting_point(
     model = find_model(spec)
     if not model.card.architecture or model.kind == "onnx":
         raise NadirError(f"Nadir can run {model.name}, but trains only its own models.")
-    return model.name, model.card.architecture, None if request.scratch else model.source
+    # The labels decide on the oriented head, and not the parent.
+    upright = {key: value for key, value in model.card.architecture.items() if key != "oriented"}
+    return model.name, upright, None if request.scratch else model.source
 
 
 def _grid(request: Request, file: Settings, switches: Settings) -> list[Member]:

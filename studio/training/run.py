@@ -26,6 +26,7 @@ from studio.training.image_cache import MEMORY_BUDGET, ImageCache
 from studio.training.letterbox import Letterbox
 from studio.training.memory import keep_memory
 from studio.training.module import DetectionModule
+from studio.training.orientation import hull_notes
 from studio.training.parents import discard_parents, find_parent, keep_parents
 from studio.training.plan import Member, is_trained, read_plan, save_plan, weights_of
 from studio.training.recipe import Recipe
@@ -100,9 +101,10 @@ class TrainingRun:
             keep_parents(self.plan, self.folder)
         keep_memory()
         self.split = load_split(self.plan)
-        for note in self.split.notes if self.is_main else ():
+        notes = [*self.split.notes, *hull_notes(self.plan)]
+        for note in notes if self.is_main else ():
             print(note, file=sys.stderr)
-        self.status.notes = [note for note in (*self.split.notes, fallback_note()) if note]
+        self.status.notes = [note for note in (*notes, fallback_note()) if note]
         images = ImageCache(self.split.training, MEMORY_BUDGET // self.hardware.devices)
         source_type = Crops if self.plan.recipe.inputs == "crops" else Letterbox
         self.source: Source = source_type(images, self._scaled_recipe)

@@ -246,8 +246,9 @@ def _outcomes(
 
 
 def _confident(outcomes: Iterator[Outcome], confidence: float) -> Iterator[Outcome]:
-    for sample, found in outcomes:
-        yield sample, found if isinstance(found, NadirError) else above(found, confidence)
+    for sample, found, scale in outcomes:
+        kept = found if isinstance(found, NadirError) else above(found, confidence)
+        yield Outcome(sample, kept, scale)
 
 
 def _without(predictions: Predictions, left_out: Collection[str]) -> Predictions:

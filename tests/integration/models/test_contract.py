@@ -9,7 +9,7 @@ import torch
 
 from backends.common.checkpoint import load_checkpoint, save_checkpoint
 from backends.common.network import Target
-from backends.registry import ARCHITECTURES, architecture_of, blank_card, build_network
+from backends.registry import ARCHITECTURES, architecture_of, blank_card, build_network, changed
 from backends.runtimes.eager import EagerDetector
 from backends.runtimes.export import export_onnx
 from studio.explain.gradcam import tile_pass
@@ -17,8 +17,12 @@ from studio.explain.settings import DEPTHS
 
 CLASSES = ["a", "b", "c"]
 TARGETS = [
-    Target(torch.tensor([[10.0, 12, 30, 40], [60, 60, 120, 110]]), torch.tensor([0, 2])),
-    Target(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long)),
+    Target(
+        torch.tensor([[10.0, 12, 30, 40], [60, 60, 120, 110]]),
+        torch.tensor([0, 2]),
+        torch.tensor([[20.0, 26, 16, 24, 0.2], [90, 85, 60, 50, 0]]),
+    ),
+    Target(torch.zeros(0, 4), torch.zeros(0, dtype=torch.long), torch.zeros(0, 5)),
 ]
 # The paper-size networks run the same code as the small ones, and take minutes.
 PAPER_SIZE = {"yolov5l-p2", "bpim-l", "rtdetr-r18", "cbw-detr-r18"}
@@ -28,10 +32,11 @@ NAMES = [
 ]
 
 
-@pytest.fixture(scope="module", params=NAMES)
+@pytest.fixture(scope="module", params=[*NAMES, "yolov5n-p2 oriented"])
 def model(request):
     torch.manual_seed(0)
-    architecture = architecture_of(request.param)
+    name, *switches = request.param.split()
+    architecture = changed(architecture_of(name), dict.fromkeys(switches, True))
     network = build_network(architecture, len(CLASSES))
     # Fresh statistics would flatten every map, and hide any difference.
     for norm in (

@@ -9,9 +9,12 @@ import pytest
 import torch
 from PIL import Image
 
+from backends.common.box_ops import corners_to_xyxy
+from backends.common.xywhr import xywhr_to_corners
 from backends.registry import architecture_of, build_network
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Label, Labels, Role
+from studio.training.augment import Example, warp
 from studio.training.batches import Batches
 from studio.training.crops import Crops
 from studio.training.ema import build_ema
@@ -43,6 +46,7 @@ def images(tmp_path):
     ("source", "settings"),
     [
         (Crops, {}),
+        (Crops, {"quarter_turns": 1}),
         (Letterbox, {}),
         (Letterbox, {"mosaic": 1, "translate": 0.1}),
         (Letterbox, {"source_tile": 300, "source_overlap": 60}),
@@ -60,6 +64,43 @@ def test_boxes_follow_their_objects_and_ignored_regions_are_painted_out(images, 
             assert np.abs(seen.xyxy - box).max(1).min() <= 1.5
             checked += 1
     assert checked > 25
+
+
+@pytest.mark.parametrize(
+    ("source", "settings"), [(Crops, {"free_turns": 1}), (Letterbox, {"mosaic": 1, "degrees": 30})]
+)
+def test_oriented_targets_lie_on_their_turned_objects(tmp_path, source, settings):
+    corners = xywhr_to_corners(np.array([150, 130, 90, 30, 0.5])).round()
+    pixels = cv2.fillPoly(
+        np.zeros((300, 300, 3), np.uint8), [corners.astype(np.int32)], (255, 0, 0)
+    )
+    Image.fromarray(pixels).save(tmp_path / "a.png")
+    labels = Labels.of([Label(corners_to_xyxy(corners), 0, corners=corners.ravel())])
+    recipe = replace(UNTINTED, batch=24, **settings)
+    inputs = source(ImageCache([Sample("a.png", tmp_path / "a.png", labels)]), recipe)
+    turns = []
+    for crop, target in zip(*Batches(inputs, recipe, 0).batch(0), strict=True):
+        for outline in xywhr_to_corners(target.xywhr.numpy()):
+            inside = cv2.fillPoly(np.zeros((256, 256)), [outline.round().astype(np.int32)], 1) > 0
+            assert (crop.numpy()[inside, 0] > 200).mean() > 0.8
+        turns += target.xywhr[:, 4].tolist()
+    assert len({round(4 * (turn % (np.pi / 2))) for turn in turns}) >= 4
+
+
+def test_an_object_longer_than_a_crop_is_shrunk_into_it(tmp_path):
+    pier = [50, 300, 750, 340]
+    Image.fromarray(painted((800, 600), [pier], [])).save(tmp_path / "a.png")
+    sample = Sample("a.png", tmp_path / "a.png", Labels.of([Label(pier, 0)]))
+    crops = Crops(ImageCache([sample]), UNTINTED)
+    random = np.random.default_rng(0)
+    drawn = np.concatenate([crops.draw(random, 0).xyxy for _ in range(20)])
+    assert np.count_nonzero((drawn[:, 0] > 0) & (drawn[:, 2] < 256)) >= 10
+
+
+def test_an_upright_label_of_a_round_object_does_not_grow_when_turned():
+    example = Example(np.zeros((64, 64, 3), np.uint8), np.array([[20.0, 20, 44, 44]]), np.zeros(1))
+    turned = warp(example, cv2.getRotationMatrix2D((32, 32), 45, 1), 64, tight=True)
+    assert np.allclose(turned.xyxy, example.xyxy)
 
 
 def test_empty_tiles_are_dropped_and_mosaics_end_when_the_recipe_says(images):
