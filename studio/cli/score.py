@@ -36,6 +36,9 @@ Classes = Annotated[
 ClassesA = Annotated[str | None, Option(help="As --classes, for A alone.")]
 ClassesB = Annotated[str | None, Option(help="As --classes, for B alone.")]
 Split = Annotated[str | None, Option(help="train, val, test or all. By default val, or else test.")]
+Geometry = Annotated[
+    str | None, Option(help="oriented or hull. By default oriented, if all sides have corners.")
+]
 GroupBy = Annotated[str | None, Option(help="What a clip is: folder, image, or a pattern.")]
 SliceBy = Annotated[
     list[str] | None,
@@ -51,6 +54,8 @@ def evaluate(
     model: Side,
     protocol: Protocol = None,
     split: Split = None,
+    geometry: Geometry = None,
+    slice_by: SliceBy = None,
     as_json: AsJson = False,
     mapping: Mapping = None,
     classes: Classes = None,
@@ -70,6 +75,8 @@ def evaluate(
         mapping,
         protocol=protocol,
         split=split,
+        geometry=geometry,
+        slice_by=slice_by or (),
         classes=classes,
         threshold=threshold,
         scale=scale,
@@ -86,6 +93,8 @@ def compare(
     b: Side,
     protocol: Protocol = None,
     split: Split = None,
+    geometry: Geometry = None,
+    slice_by: SliceBy = None,
     as_json: AsJson = False,
     mapping: Mapping = None,
     classes: Classes = None,
@@ -108,6 +117,8 @@ def compare(
         mapping,
         protocol=protocol,
         split=split,
+        geometry=geometry,
+        slice_by=slice_by or (),
         classes=classes,
         classes_of=_by_side(classes_a, classes_b),
         threshold=threshold,
@@ -126,6 +137,8 @@ def browse(
     b: Annotated[str | None, Argument()] = None,
     protocol: Protocol = None,
     split: Split = None,
+    geometry: Geometry = None,
+    slice_by: SliceBy = None,
     mapping: Mapping = None,
     classes: Classes = None,
     classes_a: ClassesA = None,
@@ -148,6 +161,8 @@ def browse(
         mapping,
         protocol=protocol,
         split=split,
+        geometry=geometry,
+        slice_by=slice_by or (),
         classes=classes,
         classes_of=_by_side(classes_a, classes_b),
         scale=scale,
@@ -198,24 +213,28 @@ def _show(study: "Study", as_json: bool, report: Path | None, tables: Path | Non
     if as_json:
         print_json(summarise(study))
     else:
-        _print(study, summarise(study))
+        _print(study)
     end_if_skipped(study.skipped)
 
 
-def _print(study: "Study", summary: dict[str, Any]) -> None:
-    from studio.evaluation.summary import score_tables
+def _print(study: "Study") -> None:
+    from studio.evaluation.summary import score_rows, slice_rows
 
+    tables = score_rows(study)
     if study.verdict:
+        tables["slices"] = slice_rows(study)
+        fixed, broken = (sum(row[k] for row in tables["slices"]) for k in ("fixed", "broken"))
         print(study.verdict.sentence)
-        print(f"It fixed {summary['fixed']:,} objects and broke {summary['broken']:,}.\n")
+        print(f"It fixed {fixed:,} objects and broke {broken:,}.\n")
     print(f"{study.scope}\n")
-    for name, table in score_tables(study).items():
-        if name != "costs" and (name != "slices" or study.verdict):
-            print_table(table.drop(columns="protocol").to_dict("records"))
-            print()
-    for sentence in study.count_sentences:
-        print(sentence)
-    for note in (*(model.pairing for model in study.models), *summary["notes"]):
+    for rows in filter(None, tables.values()):
+        print_table(rows)
+        print()
+    print(*study.finding_sentences, "", sep="\n")
+    pairings = [model.pairing for model in study.models]
+    for note in (*study.count_sentences, *pairings, *study.notes, *study.attribute_notes):
         print(note)
     for reason in study.unfair:
         print(f"Unfair: {reason}")
+    for gap in study.unknown:
+        print(gap)

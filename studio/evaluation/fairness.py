@@ -15,16 +15,17 @@ HIGH_FLOOR = 0.02
 def differences(a: EvalResult, b: EvalResult) -> list[str]:
     """List what is known to differ."""
     found = list(_from_boxes(a, b))
-    card_a, card_b = a.predictions.card, b.predictions.card
+    card_a = a.predictions.card
+    card_b = b.predictions.card
     if card_a and card_b:
         found += _from_views(a, b)
         found += _from_cards(a.name, card_a, b.name, card_b)
     return found
 
 
-def unfairness(a: EvalResult, b: EvalResult) -> list[str]:
-    """List what differs, and what might differ unseen."""
-    found = differences(a, b)
+def unknowns(a: EvalResult, b: EvalResult) -> list[str]:
+    """List what might differ unseen."""
+    found = []
     for model in (a, b):
         if not model.predictions.card:
             found.append(f"The input size, tiling and training data of {model.name} are unknown.")
@@ -66,7 +67,8 @@ def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:
 
 def _from_boxes(a: EvalResult, b: EvalResult) -> Iterator[str]:
     for one, other in ((a, b), (b, a)):
-        mine, theirs = one.matches.boxes, other.matches.boxes
+        mine = one.matches.boxes
+        theirs = other.matches.boxes
         if not (len(mine) and len(theirs)):
             continue
         if (floor := mine.score.min()) > max(HIGH_FLOOR, 2 * theirs.score.min()):
@@ -76,6 +78,7 @@ def _from_boxes(a: EvalResult, b: EvalResult) -> Iterator[str]:
         if most in USUAL_CAPS and counts.count(most) > 1 and np.bincount(theirs.image).max() > most:
             yield f"{one.name} stops at {most} boxes in an image, and {other.name} does not."
         classes = one.matches.truth.classes
-        present = np.flatnonzero(one.matches.gt_counts.sum(0))
-        if lacking := [classes[i] for i in present if i in other.knows and i not in one.knows]:
+        present = np.flatnonzero(one.matches.positives)
+        only_theirs = other.knows - one.knows
+        if lacking := [classes[i] for i in present if i in only_theirs]:
             yield f"Only {other.name} has a class for {', '.join(lacking)}."

@@ -8,7 +8,8 @@ import pandas as pd
 from studio.evaluation.attributes import Attribute
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.result import EvalResult
-from studio.evaluation.tables import SIDES, by_run, found_by, wanted_of
+from studio.evaluation.slices import SIDES, found_by, wanted_of
+from studio.evaluation.tables import by_run
 
 ERRORS = ("missed", "false", "errors")
 FIGURES = (

@@ -5,58 +5,81 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
-from backends.common.box_ops import xyxy_area, xyxy_coverage
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
 from studio.datasets.file_facts import Stamp
-from studio.datasets.labels import UNKNOWN, Labels, Role
-from studio.evaluation.columns import Flags, Floats, GroundTruth, Ints
+from studio.datasets.labels import UNKNOWN, Role
+from studio.evaluation.columns import Flags, Floats, Ints
+from studio.evaluation.kernels import HIT, WANTED
+from studio.evaluation.matching import Matches
+from studio.evaluation.result import EvalResult
+from studio.evaluation.shapes import Shapes, most_covered
 from studio.media.images import brightness
 
+SIDES = ("a", "b")
 SCALES = ["under 8 px", "8-16 px", "16-32 px", "32-96 px", "96 px and over"]
 SCALE_LIMITS = [8, 16, 32, 96]
 OCCLUSIONS = ["none", "partial", "heavy"]
+OVERLAP_LIMITS = (0.1, 0.5)
+"""Shares of a box that one other covers, above which its overlap is partial and heavy."""
 DARK_BELOW = 75
 """Of `brightness`. In VisDrone's training images night is under 60, and daylight over 80."""
 CROWDED_FROM = 75
 """Objects in the image."""
 
 
-def scale_of(xyxy: Floats) -> NDArray[np.str_]:
-    """By the square root of the area, in the image's own pixels."""
-    return np.array(SCALES)[np.digitize(np.sqrt(xyxy_area(xyxy)).round(6), SCALE_LIMITS)]
+def wanted_of(model: EvalResult) -> Flags:
+    """Mark the labels that are objects to be found."""
+    return np.asarray(model.matches.gt_status == WANTED)
 
 
-def occlusion_of(truth: GroundTruth) -> tuple[NDArray[np.str_], Flags]:
-    """Each label's occlusion, and whether it had to be estimated."""
-    level, unknown = truth.labels.occlusion.copy(), truth.labels.occlusion == UNKNOWN
-    for image in np.unique(truth.image[unknown]):
-        own = slice(truth.starts[image], truth.starts[image + 1])
-        level[own] = np.where(unknown[own], _estimate(truth.labels[own]), level[own])
-    return np.array(OCCLUSIONS)[level], unknown
+def found_by(model: EvalResult, thresholds: Floats | None = None) -> Flags:
+    """Mark the labels that a run finds at its threshold, or at one for each of its boxes."""
+    matches = model.matches
+    is_shown = matches.boxes.score >= (model.threshold if thresholds is None else thresholds)
+    found = np.zeros(len(matches.gt_status), dtype=bool)
+    found[matches.partner[is_shown & (matches.outcome[0] == HIT)]] = True
+    return found
 
 
-def _estimate(labels: Labels) -> Ints:
-    """From the largest share of each box that one other object's box covers."""
-    covered, xyxy = np.zeros(len(labels)), labels.xyxy
-    others = np.flatnonzero(np.isin(labels.role, (Role.OBJECT, Role.DIFFICULT)))
-    for start in range(0, len(others), 256):
-        rows = others[start : start + 256]
-        shared = xyxy_coverage(xyxy, xyxy[rows, None])
-        shared[np.arange(len(rows)), rows] = 0
-        covered = np.maximum(covered, shared.max(0))
-    return np.digitize(covered, [0.1, 0.5], right=True)
+def scale_levels(shapes: Shapes) -> Ints:
+    """Give each shape's index in `SCALES`, by the square root of its area in pixels."""
+    return np.digitize(np.sqrt(shapes.area).round(6), SCALE_LIMITS)
 
 
-def scenes_of(grey: Floats, gt_counts: Ints) -> dict[str, Flags]:
+def occlusion_levels(matches: Matches) -> Ints:
+    """Give each label's index in `OCCLUSIONS`: its occlusion, or without one its overlap."""
+    labels = matches.truth.labels
+    is_unknown = labels.occlusion == UNKNOWN
+    is_object = np.isin(labels.role, (Role.OBJECT, Role.DIFFICULT))
+    if not (is_unknown & is_object).any():
+        return labels.occlusion.clip(0)
+    covered = most_covered(matches.label_shapes, is_object)
+    return np.where(is_unknown, np.digitize(covered, OVERLAP_LIMITS, right=True), labels.occlusion)
+
+
+def occlusion_title(matches: Matches) -> str:
+    """Name what `occlusion_levels` measures. Overlap agrees too poorly to pass for occlusion."""
+    is_unknown = matches.truth.labels.occlusion[matches.gt_status == WANTED] == UNKNOWN
+    if not is_unknown.any():
+        return "occlusion"
+    return "overlap" if is_unknown.all() else "occlusion or overlap"
+
+
+def objects_by_image(matches: Matches) -> Ints:
+    truth = matches.truth
+    return np.bincount(truth.image[matches.counted], minlength=len(truth.samples))
+
+
+def scenes_of(matches: Matches) -> dict[str, Flags]:
     """Find the images of each kind of scene. One that cannot be read is neither bright nor dark."""
-    return {"bright": grey >= DARK_BELOW, "dark": grey < DARK_BELOW, **densities_of(gt_counts)}
+    grey = grey_levels(matches.truth.samples)
+    return {"bright": grey >= DARK_BELOW, "dark": grey < DARK_BELOW, **densities_of(matches)}
 
 
-def densities_of(gt_counts: Ints) -> dict[str, Flags]:
-    crowded = gt_counts.sum(1) >= CROWDED_FROM
+def densities_of(matches: Matches) -> dict[str, Flags]:
+    crowded = objects_by_image(matches) >= CROWDED_FROM
     return {"sparse": ~crowded, "crowded": crowded}
 
 

@@ -1,33 +1,39 @@
 """Runs scored on the same images: what every screen, command and report shows."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, cast
-
-import numpy as np
-import pandas as pd
-import supervision as sv
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from backends.common.errors import NadirError
-from backends.common.nms import nms
 from studio.common.words import counted
-from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.predictions import Predictions
+from studio.datasets.dataset import Dataset
+from studio.evaluation.assess import assess as assess
 from studio.evaluation.attributes import Attribute, attributes_in_names, gaps_in, read_attributes
-from studio.evaluation.columns import Boxes, Flags, GroundTruth
+from studio.evaluation.columns import Flags, GroundTruth
 from studio.evaluation.count_error import in_words
-from studio.evaluation.fairness import unfairness
-from studio.evaluation.matching import match
-from studio.evaluation.pairing import Rule, describe, pair_classes
-from studio.evaluation.per_image import images_by_run, images_side_by_side
+from studio.evaluation.fairness import differences, unknowns
+from studio.evaluation.findings import Finding, Search
 from studio.evaluation.protocols import Protocol
 from studio.evaluation.result import EvalResult
-from studio.evaluation.slices import OCCLUSIONS, SCALES, grey_levels, scenes_of
-from studio.evaluation.tables import SIDES, detections_by_run, objects_by_run, side_by_side
-from studio.evaluation.verdict import Verdict, judge
+from studio.evaluation.slices import (
+    OCCLUSIONS,
+    SCALES,
+    SIDES,
+    grey_levels,
+    occlusion_title,
+    scenes_of,
+)
+
+# Importing pandas or SciPy takes longer than scoring one run, so only what needs them does.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from studio.evaluation.verdict import Verdict
+
+
+NOT_FOUND = ["missed", "confused", "mislocated"]
 
 
 class Selection(NamedTuple):
@@ -54,8 +60,6 @@ class Study:
     notes: list[str]
     ignored_rules: list[str] = field(default_factory=list)
     """A sentence for each rule of the class mapping that could not be applied."""
-    geometry: str = "hull"
-    """What was matched: upright boxes, which for an oriented box is the one around it."""
     given_attributes: Sequence[Attribute] = ()
     """What `read_attributes` gave for the sources that the user named."""
 
@@ -91,6 +95,11 @@ class Study:
         return self.models[0].matches.protocol
 
     @property
+    def geometry(self) -> str:
+        """What was matched: `oriented` boxes, or the upright `hull` of each."""
+        return self.models[0].matches.geometry
+
+    @property
     def sides(self) -> dict[str, EvalResult]:
         return dict(zip(SIDES, self.models, strict=False))
 
@@ -101,7 +110,8 @@ class Study:
         images = counted(len(self.truth.samples), "image")
         source = f"the {self.split} split of {dataset.name}" if self.split else dataset.name
         labels = f"label revision {dataset.revision}" if dataset.revision else "its original labels"
-        scope = f"{self.protocol.title} protocol on {images} of {source} with {labels}"
+        title = self.models[0].matches.title
+        scope = f"{title}{',' if ',' in title else ''} on {images} of {source} with {labels}"
         if self.left_out:
             scope += f", leaving out {self.left_out:,} that a model trained on"
         return f"{scope}."
@@ -112,30 +122,59 @@ class Study:
         return [in_words(m.name, m.count_error, m.threshold) for m in self.models]
 
     @cached_property
-    def verdict(self) -> Verdict | None:
-        return judge(*self.models) if len(self.models) == 2 else None
+    def verdict(self) -> "Verdict | None":
+        if len(self.models) != 2:
+            return None
+        from studio.evaluation.verdict import judge
+
+        return judge(*self.models)
 
     @cached_property
     def unfair(self) -> list[str]:
-        return unfairness(*self.models) if len(self.models) == 2 else []
+        """What is known to differ between A and B, apart from the models."""
+        return differences(*self.models) if len(self.models) == 2 else []
+
+    @property
+    def unknown(self) -> list[str]:
+        """What might differ between A and B unseen."""
+        return unknowns(*self.models) if len(self.models) == 2 else []
 
     @cached_property
-    def tables(self) -> dict[str, pd.DataFrame]:
+    def search(self) -> Search:
+        return Search(self.sides, self.attribute_groups)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Where B differs most from A, and then where each is weakest."""
+        return self.search.findings
+
+    @property
+    def finding_sentences(self) -> list[str]:
+        return self.search.sentences
+
+    @cached_property
+    def tables(self) -> "dict[str, pd.DataFrame]":
+        from studio.evaluation.tables import side_by_side
+
         return side_by_side(list(self.sides.values()))
 
     @cached_property
-    def objects(self) -> pd.DataFrame:
+    def objects(self) -> "pd.DataFrame":
         """A row for each `run` and labelled object, with the `outcome`."""
+        from studio.evaluation.tables import objects_by_run
+
         return objects_by_run(self.models)
 
     @cached_property
-    def detections(self) -> pd.DataFrame:
+    def detections(self) -> "pd.DataFrame":
         """A row for each box of each `run`, at that run's threshold."""
+        from studio.evaluation.tables import detections_by_run
+
         return detections_by_run(self.models)
 
     @cached_property
     def scenes(self) -> dict[str, Flags]:
-        return scenes_of(grey_levels(self.truth.samples), self.models[0].matches.gt_counts)
+        return scenes_of(self.models[0].matches)
 
     @cached_property
     def attributes(self) -> list[Attribute]:
@@ -154,74 +193,47 @@ class Study:
         return gaps_in(self.attributes, [sample.name for sample in self.truth.samples])
 
     @cached_property
-    def images(self) -> pd.DataFrame:
+    def images(self) -> "pd.DataFrame":
         """A row for each image, with each side's errors, B's gain, and what the image is like."""
+        from studio.evaluation.per_image import images_side_by_side
+
         grey = grey_levels(self.truth.samples)
         return images_side_by_side(list(self.sides.values()), grey, self.attributes)
 
     @cached_property
-    def images_by_run(self) -> pd.DataFrame:
+    def images_by_run(self) -> "pd.DataFrame":
         """A row for each `run` and image."""
+        from studio.evaluation.per_image import images_by_run
+
         return images_by_run(self.models, grey_levels(self.truth.samples), self.attributes)
 
     @property
     def occlusion_title(self) -> str:
-        estimated = self.tables["objects"]["estimated"]
-        if not estimated.any():
-            return "occlusion"
-        return "estimated occlusion" if estimated.all() else "partly estimated occlusion"
+        """`occlusion`, or `overlap` where the labels do not state it."""
+        return occlusion_title(self.models[0].matches)
 
-    def select(self, selection: Selection) -> pd.DataFrame:
+    def selection_of(self, finding: Finding) -> Selection:
+        """Select a finding's objects that were not found, or that only the better run found."""
+        where = {column: [value] for column, value in finding.where.items()}
+        if finding.images is not None:
+            where["image"] = finding.images
+        side = finding.side.upper()
+        if finding.kind == "weakness":
+            where[finding.side] = NOT_FOUND
+            return Selection(f"Not found by {side}: {finding.title}", "objects", where)
+        where["change"] = ["fixed" if finding.side == "b" else "broken"]
+        return Selection(f"Found only by {side}: {finding.title}", "objects", where)
+
+    def select(self, selection: Selection) -> "pd.DataFrame":
         rows = self.tables[selection.table]
         for column, values in selection.where.items():
             rows = rows[rows[column].isin(values)]
         return rows
 
-    def by_scale_and_occlusion(self, **where: str) -> pd.DataFrame:
+    def by_scale_and_occlusion(self, **where: str) -> "pd.DataFrame":
         """Counts of objects, with a row for each occlusion and a column for each scale."""
+        import pandas as pd
+
         rows = self.select(Selection("", "objects", {name: [v] for name, v in where.items()}))
         counts = pd.crosstab(rows["occlusion"], rows["scale"])
         return counts.reindex(index=OCCLUSIONS, columns=SCALES, fill_value=0).astype(int)
-
-
-def assess(
-    dataset: Dataset,
-    samples: list[Sample],
-    models: list[Predictions],
-    protocol: Protocol,
-    rules: list[Rule],
-    threshold: float | None = None,
-) -> list[EvalResult]:
-    """Match each model with the labels of the given images."""
-    pairing = pair_classes(dataset, models, rules)
-    truth = GroundTruth.of(samples, pairing.classes, pairing.label_ids)
-    names = _distinct([model.name for model in models])
-    results = []
-    for name, model, ids in zip(names, models, pairing.model_ids, strict=True):
-        boxes = Boxes.of([_merged(model.by_image.get(s.name), ids) for s in samples], ids)
-        matches = match(truth, boxes, protocol)
-        pairs = describe(pairing, dataset, model, ids)
-        results.append(EvalResult(name, model, matches, ids, pairs, threshold))
-    return results
-
-
-def _distinct(names: list[str]) -> list[str]:
-    """Mark a name that occurs twice with its side, or among more runs with its place."""
-    uses = Counter(names)
-    marks = "AB" if len(names) == 2 else range(1, len(names) + 1)
-    return [
-        f"{name} ({mark})" if uses[name] > 1 else name
-        for name, mark in zip(names, marks, strict=True)
-    ]
-
-
-def _merged(found: sv.Detections | None, ids: list[int]) -> sv.Detections | None:
-    """Classes that were mapped onto one would each report the same object, so suppress again."""
-    shared = [i for i in set(ids) if i >= 0 and ids.count(i) > 1]
-    if not (found and shared):
-        return found
-    assert found.confidence is not None and found.class_id is not None
-    scored = np.array(ids)[found.class_id]
-    keep = ~np.isin(scored, shared)
-    keep[nms(found.xyxy, found.confidence, scored, 0.5)] = True
-    return cast(sv.Detections, found[keep])

@@ -1,11 +1,16 @@
 """A study as JSON and as tables. The JSON keys are a contract; scores are in percent."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
-from studio.evaluation.slices import SCALES
+from studio.evaluation.calibration import calibration
+from studio.evaluation.result import EvalResult
+from studio.evaluation.slices import SCALES, objects_by_image
 from studio.evaluation.study import Study
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rows = list[dict[str, Any]]
 
 
 def scope_of(study: Study) -> dict[str, Any]:
@@ -27,9 +32,11 @@ def summarise(study: Study) -> dict[str, Any]:
     """Give one run's scores, the comparison of two, or the scores of each of many."""
     common = scope_of(study) | {"by_attribute": attribute_scores(study)}
     if len(study.models) > 2:
-        return common | {"runs": [model.summary for model in study.models]}
+        return common | {"runs": [_run(model) for model in study.models]}
+    common["findings"] = [finding.summary for finding in study.findings]
+    common["slices_searched"] = study.search.searched
     if not (verdict := study.verdict):
-        return common | study.models[0].summary
+        return common | _run(study.models[0])
     changes = {name: study.by_scale_and_occlusion(change=name) for name in ("fixed", "broken")}
     return common | {
         "verdict": verdict.outcome,
@@ -43,8 +50,13 @@ def summarise(study: Study) -> dict[str, Any]:
         "occlusion_estimated": study.occlusion_title != "occlusion",
         "false_positives_alone": {side: _alone(study, side) for side in study.sides},
         "unfair": study.unfair,
-        **{side: model.summary for side, model in study.sides.items()},
+        "unknown": study.unknown,
+        **{side: _run(model) for side, model in study.sides.items()},
     }
+
+
+def _run(model: EvalResult) -> dict[str, Any]:
+    return model.summary | {"calibration": calibration(model)}
 
 
 def _alone(study: Study, side: str) -> dict[str, dict[str, int]]:
@@ -57,9 +69,9 @@ def _alone(study: Study, side: str) -> dict[str, dict[str, int]]:
     }
 
 
-def attribute_scores(study: Study) -> list[dict[str, Any]]:
+def attribute_scores(study: Study) -> Rows:
     """Score each run on the images of each value or bin of each attribute."""
-    objects = study.models[0].matches.gt_counts.sum(1)
+    objects = objects_by_image(study.models[0].matches)
     return [
         {
             "attribute": attribute,
@@ -75,41 +87,42 @@ def attribute_scores(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def score_tables(study: Study) -> dict[str, pd.DataFrame]:
-    """The tables that people read, each with the protocol named in a column."""
+def score_rows(study: Study) -> dict[str, Rows]:
+    """The tables that need only the scores: overall, by class, of counts and by attribute."""
     summaries = [model.summary for model in study.models]
     overall = [
         {
             "model": s["model"],
             **s["metrics"],
             **{k: s[k] for k in ("precision", "recall", "threshold")},
+            "settings": model.settings_in_words,
         }
-        for s in summaries
+        for model, s in zip(study.models, summaries, strict=True)
     ]
     per_class = [
         {"class": name, "model": s["model"], **s["per_class"][name]}
         for name in summaries[0]["per_class"]
         for s in summaries
     ]
-    costs = [{"model": s["model"], **s["error_costs"]} for s in summaries]
-    tables = {
-        "scores": overall,
-        "per-class": per_class,
-        "counts": _counts(study),
-        "slices": _slices(study),
-        "costs": costs,
-    }
-    if study.attributes:
-        tables["attributes"] = attribute_scores(study)
+    tables = {"scores": overall, "per-class": per_class, "counts": _counts(study)}
+    return tables | ({"attributes": attribute_scores(study)} if study.attributes else {})
+
+
+def score_tables(study: Study) -> "dict[str, pd.DataFrame]":
+    """The tables that people read, each with the protocol named in a column."""
+    import pandas as pd
+
+    costs = [{"model": model.name, **model.costs} for model in study.models]
+    tables = score_rows(study) | {"slices": slice_rows(study), "costs": costs}
     frames = {
         name: pd.DataFrame(rows).assign(protocol=study.protocol.title)
         for name, rows in tables.items()
     }
-    frames["scores"]["settings"] = [model.settings_in_words for model in study.models]
+    frames["scores"]["settings"] = frames["scores"].pop("settings")
     return frames
 
 
-def _counts(study: Study) -> list[dict[str, Any]]:
+def _counts(study: Study) -> Rows:
     return [
         {
             "class": name,
@@ -125,7 +138,8 @@ def _counts(study: Study) -> list[dict[str, Any]]:
     ]
 
 
-def _slices(study: Study) -> list[dict[str, Any]]:
+def slice_rows(study: Study) -> Rows:
+    """Count the objects of each scale and occlusion, and what became of them."""
     counts = {"objects": study.by_scale_and_occlusion()}
     for side, model in study.sides.items():
         counts[f"found by {model.name}"] = study.by_scale_and_occlusion(**{side: "found"})

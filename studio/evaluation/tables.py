@@ -5,49 +5,38 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from studio.evaluation import kernels
-from studio.evaluation.columns import Flags, Floats, GroundTruth, starts_of
+from studio.datasets.labels import UNKNOWN
+from studio.evaluation.columns import Flags
 from studio.evaluation.error_types import FOREGROUND_IOU, KINDS
-from studio.evaluation.kernels import HIT, WANTED
+from studio.evaluation.matching import Matches
 from studio.evaluation.result import EvalResult
-from studio.evaluation.slices import occlusion_of, scale_of
+from studio.evaluation.shapes import Shapes, nearest
+from studio.evaluation.slices import OCCLUSIONS, SCALES, occlusion_levels, scale_levels, wanted_of
+from studio.evaluation.slices import SIDES as SIDES
 
-SIDES = ("a", "b")
 BOX = ["left", "top", "right", "bottom"]
+CORNERS = [f"{axis}{i}" for i in range(1, 5) for axis in "xy"]
+"""The further columns of boxes that were scored as oriented."""
 NO_OBJECT = "(background)"
-
-
-def wanted_of(model: EvalResult) -> Flags:
-    """Mark the labels that are objects to be found."""
-    return np.asarray(model.matches.gt_status == WANTED)
-
-
-def found_by(model: EvalResult) -> Flags:
-    """Mark the labels that a run finds at its threshold."""
-    matches = model.matches
-    hits = (matches.outcome[0] == HIT) & (matches.boxes.score >= model.threshold)
-    found = np.zeros(len(matches.gt_status), dtype=bool)
-    found[matches.partner[hits]] = True
-    return found
 
 
 def objects_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
     """Make a row for each run and object, with what became of the object."""
-    labels = _labels(models[0].matches.truth)
+    labels = _labels(models[0].matches)
     wanted = wanted_of(models[0])
     return by_run(models, [labels.assign(outcome=m.gt_outcomes[0])[wanted] for m in models])
 
 
 def detections_by_run(models: Sequence[EvalResult]) -> pd.DataFrame:
     """Make a row for each detection that a run shows at its threshold."""
-    labels = _labels(models[0].matches.truth)
+    labels = _labels(models[0].matches)
     return by_run(models, [_detections(model, labels) for model in models])
 
 
 def side_by_side(models: Sequence[EvalResult]) -> dict[str, pd.DataFrame]:
     """Show one or two runs as `objects`, with a column for each side, and as `a` and `b`."""
     sides = dict(zip(SIDES, models, strict=False))
-    objects = _labels(models[0].matches.truth)
+    objects = _labels(models[0].matches)
     objects = objects.assign(**{side: model.gt_outcomes[0] for side, model in sides.items()})
     tables = {side: _detections(model, objects) for side, model in sides.items()}
     if len(models) == 2:
@@ -70,20 +59,23 @@ def by_run(models: Sequence[EvalResult], tables: list[pd.DataFrame]) -> pd.DataF
     return joined.reset_index("run").reset_index(drop=True)
 
 
-def _labels(truth: GroundTruth) -> pd.DataFrame:
-    occlusion, estimated = occlusion_of(truth)
-    return _boxes(truth.labels.xyxy).assign(
+def _labels(matches: Matches) -> pd.DataFrame:
+    truth = matches.truth
+    return _boxes(matches.label_shapes).assign(
         image=np.array([sample.name for sample in truth.samples])[truth.image],
         row=np.arange(len(truth.image)) - truth.starts[truth.image],
         label=np.array([*truth.classes, ""])[truth.labels.class_id],
-        occlusion=occlusion,
-        estimated=estimated,
+        occlusion=np.array(OCCLUSIONS)[occlusion_levels(matches)],
+        estimated=truth.labels.occlusion == UNKNOWN,
         truncated=truth.labels.truncation > 0,
     )
 
 
-def _boxes(xyxy: Floats) -> pd.DataFrame:
-    return pd.DataFrame(xyxy, columns=BOX).assign(scale=scale_of(xyxy))
+def _boxes(shapes: Shapes) -> pd.DataFrame:
+    table = pd.DataFrame(shapes.xyxy, columns=BOX)
+    if shapes.oriented:
+        table[CORNERS] = shapes.corners.reshape(-1, len(CORNERS))
+    return table.assign(scale=np.array(SCALES)[scale_levels(shapes)])
 
 
 def _detections(model: EvalResult, objects: pd.DataFrame) -> pd.DataFrame:
@@ -94,7 +86,7 @@ def _detections(model: EvalResult, objects: pd.DataFrame) -> pd.DataFrame:
     fate, matched_detection = model.gt_outcomes
     # In the confusion matrix an object belongs to one detection; any other there is a false alarm.
     stands_for_object = np.isin(rows, matched_detection[np.isin(fate, ("found", "confused"))])
-    return _boxes(boxes.xyxy).assign(
+    return _boxes(model.matches.box_shapes.take(rows)).assign(
         image=np.array([sample.name for sample in truth.samples])[boxes.image],
         label=np.array(truth.classes)[boxes.class_id],
         confidence=boxes.score,
@@ -107,12 +99,8 @@ def _detections(model: EvalResult, objects: pd.DataFrame) -> pd.DataFrame:
 
 def _repeated(model: EvalResult, other: EvalResult, among: Flags) -> Flags:
     """Which of a model's false positives the other model has too, among some of its own."""
-    mine, theirs = model.matches.boxes[model.false], other.matches.boxes[among]
-    starts = starts_of(theirs.image, len(model.matches.truth.samples))
-    overlap, _ = kernels.nearest(
-        mine.xyxy, mine.class_id, mine.image,
-        theirs.xyxy, theirs.class_id, starts, np.ones(len(theirs), dtype=bool),
-    )  # fmt: skip
+    mine = model.matches.box_shapes.take(model.false)
+    overlap, _ = nearest(mine, other.matches.box_shapes.take(among))
     repeated = np.zeros(len(model.false), dtype=bool)
     repeated[model.false] = overlap[0] >= FOREGROUND_IOU
     return repeated
@@ -120,7 +108,8 @@ def _repeated(model: EvalResult, other: EvalResult, among: Flags) -> Flags:
 
 def _suspect(model: EvalResult) -> Flags:
     """False positives that are as confident as the model's typical hit, and not mere repeats."""
-    score, diagnosis = model.matches.boxes.score, model.diagnosis
+    score = model.matches.boxes.score
+    diagnosis = model.diagnosis
     hits = score[model.shown & diagnosis.is_kind("hit")]
     confident = score >= (np.median(hits) if len(hits) else model.threshold)
     return model.false & confident & ~diagnosis.is_kind("duplicate")

@@ -39,7 +39,7 @@ def judge(a: EvalResult, b: EvalResult) -> Verdict:
 def _sentence(outcome: str, a: EvalResult, b: EvalResult, gap: Interval, clips: int) -> str:
     matches = a.matches
     scope = (
-        f"{matches.protocol.title} protocol, {counted(len(matches.truth.samples), 'image')} "
+        f"{matches.title}, {counted(len(matches.truth.samples), 'image')} "
         f"from {counted(clips, 'clip')}"
     )
     measured = f"{gap.value:+z.1f} points of AP"

@@ -1,10 +1,8 @@
 """The named selections that become FiftyOne's saved views and the Evaluate screen's shortcuts."""
 
-from studio.evaluation.error_types import FALSE_KINDS
 from studio.evaluation.slices import OCCLUSIONS, SCALES
+from studio.evaluation.study import NOT_FOUND as NOT_FOUND
 from studio.evaluation.study import Selection, Study
-
-NOT_FOUND = ["missed", "confused", "mislocated"]
 
 
 def saved_views(study: Study) -> list[Selection]:
@@ -15,10 +13,11 @@ def saved_views(study: Study) -> list[Selection]:
             Selection("Broken by B", "objects", {"change": ["broken"]}),
             Selection("Suspected label errors", "b", {"suspect": [True]}),
         ]
-    for side in study.sides:
+    for side, result in study.sides.items():
         model = side.upper()
         views.append(Selection(f"{model}: missed", "objects", {side: ["missed"]}))
-        views += [Selection(f"{model}: {k} errors", side, {"kind": [k]}) for k in FALSE_KINDS]
+        for kind in result.false_kinds:
+            views.append(Selection(f"{model}: {kind} errors", side, {"kind": [kind]}))
         if len(study.models) == 2:
             views.append(Selection(f"{model}: false alarms of its own", side, {"alone": [True]}))
     views += [Selection(f"Scale: {scale}", "objects", {"scale": [scale]}) for scale in SCALES]

@@ -16,7 +16,7 @@ from studio.formats.text import read_text
 DELIMITERS = ",;\t|"
 HEADER_LINES = 20
 """How far down the titles are looked for."""
-MAX_COLUMNS = 200
+MAX_COLUMNS = 50
 IMAGE_TITLE = re.compile(r"(image|img|file|photo|picture|source)(file|name|path|id)*|name|path")
 GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")
 
@@ -60,7 +60,7 @@ def _header(file: Path, lines: list[str]) -> tuple[int, str, list[str], int]:
         places = [place for place, key in enumerate(keys) if IMAGE_TITLE.fullmatch(key)]
         if not places or sum(map(bool, titles)) < 2:
             continue
-        if len(titles) > MAX_COLUMNS:
+        if sum(map(bool, titles)) > MAX_COLUMNS:
             raise NadirError(f"{file.name} is over the limit of {MAX_COLUMNS} columns.")
         if twice := [title for title in titles if title and titles.count(title) > 1]:
             raise NadirError(f"{file.name} has two columns called {twice[0]}; rename one.")

@@ -20,8 +20,8 @@ from studio.evaluation.geometry import ORIENTED, check_geometry, choose_geometry
 from studio.evaluation.pairing import Rule, pair_classes, parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
 from studio.evaluation.result import EvalResult
+from studio.evaluation.slices import SIDES
 from studio.evaluation.study import Study
-from studio.evaluation.tables import SIDES
 from studio.formats.notes import named
 from studio.formats.read_predictions import read_predictions, record_of
 from studio.workflows.leaks import Leaks, find_leaks
@@ -131,7 +131,6 @@ def score(
         skipped=[*dataset.skipped, *failed.values()],
         notes=[*dataset.notes, *notes, *(note for model in models for note in model.notes)],
         ignored_rules=ignored_rules,
-        geometry=geometry.name,
         given_attributes=attributes,
     )
 

@@ -101,7 +101,7 @@ def test_precision_and_recall_are_quoted_at_the_best_f1():
     assert summary["recall"] == pytest.approx(200 / 3, abs=0.001)
 
 
-def test_missing_occlusion_is_estimated_and_called_so():
+def test_overlap_stands_in_for_missing_occlusion_under_its_own_name():
     study = study_of(
         dataset_of([[(at(0), 0), (at(30), 0), (at(200), 0), (at(205, 20), 0), (at(400), 0)]]), [[]]
     )
@@ -112,7 +112,7 @@ def test_missing_occlusion_is_estimated_and_called_so():
         "heavy",
         "none",
     ]
-    assert study.occlusion_title == "estimated occlusion"
+    assert study.occlusion_title == "overlap"
 
 
 def test_fixed_broken_and_suspected_label_errors():
