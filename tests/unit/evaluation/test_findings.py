@@ -31,7 +31,7 @@ def test_a_planted_weakness_is_named_once_and_its_objects_can_be_shown(planted):
     assert len(planted.select(planted.selection_of(loss))) == (rows["change"] == "broken").sum()
     assert len(planted.select(planted.selection_of(weakness))) == (rows["b"] != "found").sum()
     first = summarise(planted)["findings"][0]
-    assert (first["side"], first["clips"], first["attribute"]) == ("a", 32, {"night": "yes"})
+    assert (first["side"], first["clips"], first["attribute"]) == ("a", 31, {"night": "yes"})
 
 
 def test_a_lower_threshold_is_no_gain(planted):

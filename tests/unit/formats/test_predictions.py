@@ -99,8 +99,9 @@ def test_two_mapped_classes_of_a_model_do_not_report_one_object_twice(data, tmp_
     )
 
 
-def test_a_high_threshold_and_an_unknown_origin_are_named_as_unfair(data, tmp_path):
+def test_a_high_threshold_and_an_unknown_origin_are_named(data, tmp_path):
     write(tmp_path / "cut/a.txt", "10,20,40,30,0.6,4,-1,-1")
     write(tmp_path / "full/a.txt", "10,20,40,30,0.6,4,-1,-1\n90,20,40,30,0.002,4,-1,-1")
-    unfair = " ".join(studio.compare(data, tmp_path / "cut", tmp_path / "full").unfair)
-    assert "cut has no box under confidence 0.60" in unfair and "of full are unknown" in unfair
+    study = studio.compare(data, tmp_path / "cut", tmp_path / "full")
+    assert "cut has no box under confidence 0.60" in " ".join(study.unfair)
+    assert "of full are unknown" in study.unknown[1] and "unknown" not in " ".join(study.unfair)
