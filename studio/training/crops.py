@@ -38,7 +38,6 @@ class Crops:
         image, centre, zoom = self._place(zoom * self.scale, random)
         side = size / zoom
         source = self.images[image]
-        source = source._replace(corners=self.images.objects[image].corners.reshape(-1, 4, 2))
         slack = np.array(source.pixels.shape[1::-1]) - side
         corner = (centre - side / 2).clip(np.minimum(slack, 0), np.maximum(slack, 0))
         matrix = zoom * np.column_stack([np.eye(2), -corner])

@@ -60,4 +60,4 @@ class ImageCache:
             for left, top, right, bottom in boxes.clip(0).round().astype(int):
                 hidden[top:bottom, left:right] = value
         pixels[hidden] = GREY
-        return Example(pixels, objects.xyxy, objects.class_id)
+        return Example(pixels, objects.xyxy, objects.class_id, objects.corners.reshape(-1, 4, 2))

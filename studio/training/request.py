@@ -14,7 +14,7 @@ from backends.common.validation import parse
 from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed, is_oriented
 from studio.common.scales import AUTO
 from studio.datasets.dataset import Dataset
-from studio.datasets.splits import choose_clips
+from studio.datasets.splits import choose_clips, finished_parts
 from studio.inference.grid import check_scale
 from studio.training.object_sizes import object_sizes, training_scale
 from studio.training.orientation import FREE_TURNS, has_turned_labels, with_orientation
@@ -152,14 +152,13 @@ def _chosen_scale(plan: Plan, split: TrainValSplit) -> float:
 
 def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:
     if isinstance(request.validation, list):
-        known = {sample.clip for dataset in datasets for sample in dataset.samples}
+        known = {s.clip for d in datasets for s in [*d.samples, *finished_parts(d.samples)]}
         if unknown := [clip for clip in request.validation if clip not in known]:
             raise NadirError(f"The data has no clip called {unknown[0]}.")
         return request.validation
     if datasets[0].scored_split:
         return []
-    done = [sample for sample in datasets[0].samples if sample.done]
-    return choose_clips(done, request.validation)
+    return choose_clips(finished_parts(datasets[0].samples), request.validation)
 
 
 def _members(request: Request, file: Settings, switches: Settings) -> list[Member]:

@@ -10,8 +10,9 @@ from backends.runtimes.eager import EagerDetector
 from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset
 from studio.datasets.predictions import Predictions
+from studio.evaluation.assess import assess
 from studio.evaluation.protocols import choose_protocol
-from studio.evaluation.study import Study, assess
+from studio.evaluation.study import Study
 from studio.inference.tiling import detect_picture
 from studio.media.picture import open_picture
 from studio.workflows.leaks import find_leaks
