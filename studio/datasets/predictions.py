@@ -43,8 +43,11 @@ class LazyDetections(Mapping[str, "sv.Detections"]):
 
         if name not in self._built:
             xyxy, score, class_id, corners = self.columns[name]
-            data: dict[str, Any] = {} if corners is None else {CORNERS: corners}
-            self._built[name] = sv.Detections(xyxy, confidence=score, class_id=class_id, data=data)
+            # Callers may change what they get, and other runs may share the columns.
+            data: dict[str, Any] = {} if corners is None else {CORNERS: corners.copy()}
+            self._built[name] = sv.Detections(
+                xyxy.copy(), confidence=score.copy(), class_id=class_id.copy(), data=data
+            )
         return self._built[name]
 
     def __iter__(self) -> Iterator[str]:

@@ -164,7 +164,8 @@ class EvalResult:
         return {name: percent(value) for name, value in named(mean).items()}
 
     @cached_property
-    def summary(self) -> dict[str, Any]:
+    def scores(self) -> dict[str, Any]:
+        """The part of the summary that needs no diagnosis of the errors."""
         point = sweep(self.matches, np.array([self.threshold]))
         positives = self.matches.positives
         per_class = {}
@@ -182,6 +183,12 @@ class EvalResult:
             "recall": percent(point.recall.mean()),
             "F1": percent(point.f1[0]),
             "per_class": per_class,
+        }
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return {
+            **self.scores,
             "count_error": self.count_error,
             "error_costs": self.costs,
             "pairing": self.pairing,

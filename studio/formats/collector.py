@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from backends.common.box_ops import xyxy_iou
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
-from studio.formats.names import ImageIndex, narrowed
+from studio.formats.names import ImageIndex, narrowed, stem_of
 from studio.formats.results import Results, Table
 
 Hits = Counter[tuple[int, int]]
@@ -56,9 +57,16 @@ class _Finder:
     def __init__(self, dataset: Dataset, samples: list[Sample]):
         self.dataset = dataset
         self.scored = {sample.name for sample in samples}
-        self.index = ImageIndex(dataset.samples)
-        self.exact = {stem: name for name, stem in dataset.stems.items()}
-        self.exact |= {name: name for name in dataset.by_name}
+
+    @cached_property
+    def index(self) -> ImageIndex:
+        return ImageIndex(self.dataset.samples)
+
+    @cached_property
+    def exact(self) -> dict[str, str]:
+        """Each image's name, by itself and by the stem that Nadir writes for it."""
+        by_stem = {stem: name for name, stem in self.dataset.stems.items()}
+        return by_stem | {name: name for name in self.dataset.by_name}
 
     def by_source_id(self, ids: set[str]) -> dict[str, list[Sample]]:
         found = defaultdict(list)
@@ -71,7 +79,7 @@ class _Finder:
         """Ultralytics turns the stem 000139 into the id 139."""
         found = defaultdict(list)
         for sample in self.dataset.samples if ids else ():
-            stem = sample.path.stem
+            stem = stem_of(sample.name.rpartition("/")[2])
             if stem.isdecimal() and (own := stem.lstrip("0") or "0") in ids:
                 found[own].append(sample)
         return dict(found)
@@ -81,7 +89,7 @@ class _Finder:
         keys: dict[str, list[tuple[float, str]]] = defaultdict(list)
         guessed = 0
         usual = self.dataset.scored_split
-        for key in results.images:
+        for key in results.tables:
             found, closeness = self._candidates(key, known, is_id=key in results.ids)
             guessed += len(found) > 1
             found = narrowed(found, lambda s: s.name in self.scored, lambda s: s.split == usual)
@@ -101,7 +109,7 @@ class _Finder:
             collected.unscored += len(own) - 1
             if key in results.errors:
                 raise results.errors[key]
-            table = results.table(key)
+            table = results.tables[key]
             is_relative = results.relative and len(table)
             collected.tables[name] = _in_pixels(table, self.dataset, name) if is_relative else table
         if guessed:

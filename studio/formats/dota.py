@@ -114,19 +114,15 @@ def result_files(files: list[Path]) -> list[Path]:
     return [file for file in files if RESULT_FILE.fullmatch(file.name)]
 
 
-def one_task(files: list[Path], prefer_oriented: bool, into: Results) -> list[Path]:
-    """Return the files of one task, and note the choice if there are both."""
+def one_task(files: list[Path], prefer_oriented: bool) -> tuple[list[Path], str]:
+    """Return the files of one task, and a remark on the choice if there are both."""
     oriented = [file for file in files if _is_oriented(file)]
     upright = [file for file in files if not _is_oriented(file)]
     if not (oriented and upright):
-        return files
+        return files, ""
     if prefer_oriented:
-        return oriented
-    into.notes.append(
-        f"{into.root.name} holds results for both of DOTA's tasks. Task 2 was read; "
-        "--geometry oriented reads Task 1."
-    )
-    return upright
+        return oriented, ""
+    return upright, "holds both of DOTA's tasks. Task 2 was read; --geometry oriented reads Task 1."
 
 
 def _is_oriented(file: Path) -> bool:

@@ -22,6 +22,7 @@ class Entries:
         self.samples: dict[str, Sample] = {}
         self.skipped: list[str] = []
         self._listed: set[str] = set()
+        self._splits: dict[Path, str] = {}
 
     def add(
         self, stated: str, file: Path, fill: Callable[[Sample], Sample], split: str = ""
@@ -54,7 +55,9 @@ class Entries:
     def _locate(self, stated: str, file: Path, split: str) -> Sample:
         """Look only among the dataset's own files, so that no name can point outside them."""
         listing = self.listing
-        split = split or split_in(f"{listing.name(file.with_suffix(''))}/")
+        if file not in self._splits:
+            self._splits[file] = split_in(f"{listing.name(file.with_suffix(''))}/")
+        split = split or self._splits[file]
         if not listing.all_images:
             name = "/".join(part for part in parts_of(stated) if part != "..") or "_"
             return Sample(name, listing.root / name, split=split)

@@ -19,6 +19,7 @@ from studio.formats.documents import head_of, read_json
 from studio.formats.listing import Listing, inner_folder
 from studio.formats.numbering import Evidence, Numbering, names_for
 from studio.formats.parse_numbering import parse_numbering
+from studio.formats.parsed_results import parsed_results
 from studio.formats.recognise import SIDECAR, format_of, text_format_of
 from studio.formats.results import Results, Table
 from studio.formats.text import read_text
@@ -42,10 +43,8 @@ def read_predictions(
     path = path.expanduser().absolute()
     made = record_of(path)
     root, format, files = _recorded(path, made) if made else _recognised(path)
-    results = Results(root)
-    if format == "dota":
-        files = dota.one_task(files, prefer_oriented, results)
-    PREDICTION_WRITERS[format].read_predictions(files, dataset, results)
+    files, choice = dota.one_task(files, prefer_oriented) if format == "dota" else (files, "")
+    results = parsed_results(root, format, files, dataset)
     format = "yolo" if format == "yolo-obb" else format
     check_class_count(len(results.classes), path.name)
     collected = collect_results(results, dataset, samples)
@@ -60,7 +59,12 @@ def read_predictions(
     known = made.card.classes if made and format not in ("dota", "visdrone") else []
     ids = {name: i for i, name in enumerate(dict.fromkeys([*known, *names.listed, *names.own]))}
     new_ids = np.array([ids[name] for name in names.own], dtype=int)
-    remarks = [*_coverage(collected, samples, made), *collected.notes, "" if made else remark]
+    remarks = [
+        choice,
+        *_coverage(collected, samples, made),
+        *collected.notes,
+        "" if made else remark,
+    ]
     return Predictions(
         made.name if made else path.stem,
         list(ids),
@@ -166,7 +170,7 @@ def _no_image_error(
     samples: list[Sample],
     images: Iterable[str] = (),
 ) -> NadirError:
-    example = min([*results.images, *images], default="none")
+    example = min([*results.tables, *images], default="none")
     return NadirError(
         f"No prediction in {path.name} is for an image of {dataset.name} that is scored: they "
         f"name images like {example}, and it has {samples[0].name}."

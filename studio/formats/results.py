@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +33,17 @@ def _check_count(image: str, boxes: int) -> None:
         raise FieldError(f"{image} is over the limit of {MAX_BOXES:,} boxes in one image")
 
 
+def _table(rows: list[Row], has_corners: bool) -> Table:
+    table = np.array([row[:6] for row in rows], dtype=np.float64).reshape(-1, 6)
+    if not has_corners:
+        return table
+    corners = xyxy_to_corners(table[:, :4]).reshape(-1, 8)
+    for i, row in enumerate(rows):
+        if len(row) > 6:
+            corners[i] = row[6:]
+    return np.hstack([table, corners])
+
+
 @dataclass
 class Results:
     root: Path
@@ -41,7 +51,7 @@ class Results:
     rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
     """By whatever the files call an image."""
     tables: dict[str, Table] = field(default_factory=dict)
-    """In place of `rows`, where a file was read in columns."""
+    """What becomes of `rows`. A file that is read in columns fills these at once."""
     classes: dict[str | int, int] = field(default_factory=dict)
     """The index of each class, by its name, or by its number where it has no name."""
     errors: dict[str, NadirError] = field(default_factory=dict)
@@ -54,27 +64,11 @@ class Results:
     """Ultralytics does, and it then numbers classes in its own way too."""
     notes: list[str] = field(default_factory=list)
 
-    @property
-    def images(self) -> list[str]:
-        return list(self.tables or self.rows)
-
-    @cached_property
-    def _has_corners(self) -> bool:
-        return any(len(row) > 6 for rows in self.rows.values() for row in rows)
-
-    def table(self, image: str) -> Table:
-        """Give an image's rows, once all have been read."""
-        if self.tables:
-            return self.tables[image]
-        rows = self.rows[image]
-        table = np.array([row[:6] for row in rows], dtype=np.float64).reshape(-1, 6)
-        if not self._has_corners:
-            return table
-        corners = xyxy_to_corners(table[:, :4]).reshape(-1, 8)
-        for i, row in enumerate(rows):
-            if len(row) > 6:
-                corners[i] = row[6:]
-        return np.hstack([table, corners])
+    def stack_rows(self) -> None:
+        """Turn the rows into tables, once all have been read."""
+        has_corners = any(len(row) > 6 for rows in self.rows.values() for row in rows)
+        self.tables |= {image: _table(rows, has_corners) for image, rows in self.rows.items()}
+        self.rows.clear()
 
     def row(self, shape: Label, score: object, kind: str | int) -> Row:
         index = self.classes.setdefault(kind, len(self.classes))

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from backends.common.box_ops import corners_to_xyxy
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Sample
-from studio.datasets.labels import MAX_COORDINATE
-from studio.formats.text import are_numbers, number
+from studio.datasets.labels import MAX_COORDINATE, FieldError
+from studio.formats.text import number
 from studio.media.images import QUARTER_TURNS, image_size, orientation
 
 
@@ -39,7 +39,10 @@ def line_up(sample: Sample, stated_width: Any, stated_height: Any) -> Sample:
 
 def _side(stated: Any) -> int:
     """Return a stated width or height, or 0 where the file does not really state one."""
-    side = int(number(stated)) if are_numbers([stated]) else 0
+    try:
+        side = int(number(stated))
+    except FieldError:
+        return 0
     return side if 0 < side < MAX_COORDINATE else 0
 
 

@@ -157,11 +157,11 @@ def write_settings(classes: list[str], folder: Path, splits: dict[str, str]) -> 
 
 def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
     into.relative = True
-    parse = partial(_prediction_row, into, _keypoint_values_of(dataset))
+    parse = partial(_prediction_row, into, keypoint_values_of(dataset))
     into.add_files(files, partial(read_rows, parse=parse))
 
 
-def _keypoint_values_of(dataset: Dataset) -> int:
+def keypoint_values_of(dataset: Dataset) -> int:
     if dataset.format != "yolo":
         return 0
     chosen = dataset.source if is_yaml(dataset.source) else None

@@ -7,7 +7,7 @@ import pytest
 
 from studio import NadirError
 from studio.datasets.labels import Label
-from studio.formats import coco, coco_results, coco_results_regular
+from studio.formats import coco, coco_results, coco_results_regular, parsed_results
 from studio.formats.read_dataset import read_dataset
 from studio.formats.read_predictions import read_predictions
 from tests.helpers import write
@@ -101,3 +101,14 @@ def test_a_segmentation_that_is_a_turned_box_gives_its_corners(tmp_path):
     rows = [MIXED[0] | {"segmentation": outline} for outline in reversed(outlines)]
     labels = read_dataset(write(tmp_path / "x.json", document(rows))).samples[0].labels.objects
     assert labels.corners[:2].tolist() == [DIAMOND] * 2 and np.isnan(labels.corners[2:]).all()
+
+
+def test_results_are_parsed_once_until_their_file_changes(tmp_path, monkeypatch):
+    monkeypatch.setattr(parsed_results, "SETTLED_NS", -(10**9))
+    file = write(tmp_path / "r.json", MIXED)
+    first = results_of(file)
+    first[2]["a.jpg"].xyxy[:] = 0
+    with monkeypatch.context() as patch:
+        patch.setattr(coco_results, "read_predictions", None)
+        assert results_of(file)[2]["a.jpg"].xyxy.any()
+    assert len(results_of(write(file, MIXED[:2]))[2]["a.jpg"]) == 2
