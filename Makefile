@@ -6,6 +6,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
+# pip leaves compiling to the first import. Container images often forbid keeping the result,
+# and every process would then compile PyTorch and Gradio again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-quick pytest test-slow lint test-js
 
 run: .venv/installed

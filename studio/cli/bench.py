@@ -20,6 +20,8 @@ BENCHMARKS = {
     "start": "page",
     "video": "video",
     "scoring": "scoring",
+    "files": "from_files",
+    "oriented": "oriented",
     "table": "scoring",
     "raster": "memory",
     "growth": "memory",

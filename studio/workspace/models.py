@@ -3,10 +3,14 @@
 import hashlib
 import re
 import shutil
+import sys
 from dataclasses import dataclass, replace
-from importlib.metadata import entry_points
+from importlib.metadata import EntryPoints, entry_points
 from pathlib import Path
+from threading import Lock
 from typing import Any
+
+from cachetools import TTLCache, cached
 
 from backends.card import Card, read_card, write_card
 from backends.common.errors import NadirError, refuse_pickle
@@ -102,9 +106,15 @@ def _stored() -> dict[str, Path]:
     return {f.stem: f for f in files if f.suffix in KINDS and f.with_suffix(".json").exists()}
 
 
+@cached(TTLCache(1, ttl=10), key=lambda: tuple(sys.path), lock=Lock())
+def _plugins() -> EntryPoints:
+    """List the plug-ins. It reads every installed package's files, so a command does it once."""
+    return entry_points(group=PLUGIN_GROUP)
+
+
 def model_names() -> list[str]:
     """List the models that can detect."""
-    return list(dict.fromkeys([*_stored(), *entry_points(group=PLUGIN_GROUP).names]))
+    return list(dict.fromkeys([*_stored(), *_plugins().names]))
 
 
 def is_model(spec: str) -> bool:
@@ -123,10 +133,10 @@ def find_model(spec: str) -> Model:
         if file.suffix == ".hf":
             return _with_own_card(_huggingface(file.read_text(encoding="utf-8")), card)
         return Model(card, KINDS[file.suffix], str(file), content_hash(file))
-    if spec in entry_points(group=PLUGIN_GROUP).names:
+    if spec in _plugins().names:
         from backends.runtimes.plugin import plugin_card
 
-        point = entry_points(group=PLUGIN_GROUP)[spec]
+        point = _plugins()[spec]
         card, version = plugin_card(point)
         return Model(card, "plugin", point.value, version)
     refuse_pickle(path)
