@@ -1,11 +1,26 @@
 // A selection's objects as crops with their context, A beside B.
 
+import { remember } from "./address.js";
 import { button, fill, h, request } from "./dom.js";
+import { pager } from "./gallery.js";
 import { OUTCOME_COLOURS } from "./marks.js";
+
+const SVG = "http://www.w3.org/2000/svg";
 
 export class Crops {
   constructor(study, send) {
     Object.assign(this, { study, send, element: h("section.crops") });
+  }
+
+  /** The address names the list, so that it is still there on coming back. */
+  choose(selection, anchor, page = 0) {
+    remember({ "option.list": selection.title, "option.page": page ? String(page) : null });
+    this.show(selection, anchor, page).then(() => this.element.scrollIntoView({ block: "nearest" }));
+  }
+
+  close() {
+    remember({ "option.list": null, "option.page": null });
+    this.element.remove();
   }
 
   /** Below the element that was clicked. */
@@ -16,36 +31,38 @@ export class Crops {
     const answer = await request(`crops/${this.study.key}/${page}`, { address: this.study.address }, selection).catch((error) => ({ error }));
     if (this.selection !== selection) return;
     const { total = 0, pages = 0, crops = [], error } = answer;
-    const turn = (text, to) => button(text, () => this.show(selection, anchor, to), { disabled: to < 0 || to >= pages, "data-key": text });
+    if (page && page >= pages && !error) return this.show(selection, anchor);
     fill(this.element,
       h(".toolbar", {},
         h("div", {}, h("b", {}, error ? title : `${title} · ${total.toLocaleString("en")}`),
-          h("span.hint", {}, error?.message ?? "Dashed: the label. Green: a hit. Red: a false alarm.")),
-        h(".group", {}, pages > 1 && [turn("Previous", page - 1), `${page + 1} of ${pages}`, turn("Next", page + 1)],
-          button("Close", () => this.element.remove()))),
+          h("span.hint", {}, error?.message ?? "Dashed: the label. Solid: the model's box for it, if it has one.")),
+        h(".group", {}, pager(page, pages, (to) => this.choose(selection, anchor, to)), button("Close", () => this.close()))),
       h(".crop-grid", {}, crops.map((crop) => this.card(crop))));
     this.element.removeAttribute("aria-busy");
-    this.element.scrollIntoView({ block: "nearest" });
   }
 
   card(crop) {
-    const focus = { box: crop.box, label: crop.label };
-    const open = (screen) => () => this.send("open", { image: crop.image, screen, focus, address: this.study.address });
+    const own = { box: crop.box, label: crop.label };
+    const labelled = crop.object ? { box: crop.object.slice(0, 4), label: crop.object[4] } : own;
+    const open = (screen) => () => this.send("open", { image: crop.image, screen, focus: screen === "annotate" ? labelled : own, address: this.study.address });
     const sides = Object.entries(crop.sides).map(([side, seen]) => picture(crop, side, seen));
     return h("figure.crop", {},
       button(sides, open("compare"), { className: "pair", title: `Open ${crop.image} in Compare` }),
-      h("figcaption", {}, crop.caption),
-      h(".group", {}, ["Compare", "Explain", "Annotate"].map((name) => button(name, open(name.toLowerCase()), { className: "link" }))));
+      h(".toolbar", {}, h("figcaption", {}, crop.caption),
+        h(".group", {}, ["Compare", "Explain", "Annotate"].map((name) => button(name, open(name.toLowerCase()), { className: "link" })))));
   }
 }
 
-function picture({ frame, source, labels }, side, { note, boxes }) {
-  const share = (length) => `${(100 * length) / (frame[2] - frame[0])}%`;
-  const outline = ([left, top, right, bottom], border) =>
-    h("i", { style: `left: ${share(left - frame[0])}; top: ${share(top - frame[1])}; width: ${share(right - left)}; height: ${share(bottom - top)}; border: ${border}` });
-  const colour = (kind) => OUTCOME_COLOURS[kind === "hit" ? "hit" : "false alarm"];
-  return h("span.view", {}, h("img", { src: source, alt: "" }),
-    labels.map((box) => outline(box, "1px dashed #fff")),
-    boxes.map((box) => outline(box, `1.5px solid ${colour(box[5])}`)),
+function drawn(tag, attributes) {
+  const element = document.createElementNS(SVG, tag);
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  return element;
+}
+
+function picture({ frame: [left, top, right, bottom], source, labels }, side, { note, box, hit }) {
+  const marks = drawn("svg", { viewBox: `${left} ${top} ${right - left} ${bottom - top}` });
+  marks.append(...labels.map((points) => drawn("polygon", { points, stroke: "#fff", "stroke-dasharray": "4 3" })));
+  if (box) marks.append(drawn("polygon", { points: box, stroke: OUTCOME_COLOURS[hit ? "hit" : "false alarm"] }));
+  return h("span.view", {}, h("img", { src: source, alt: "" }), marks,
     h("small", {}, h(`b.side.side-${side}`, {}, side.toUpperCase()), ` ${note}`));
 }

@@ -1,7 +1,8 @@
 // Bringing runs: a dropped or chosen folder, many files, or zips.
 
 import { navigate, parameter } from "./address.js";
-import { button, h, request } from "./dom.js";
+import { button, h } from "./dom.js";
+import { post, postFiles } from "./post.js";
 
 /** @typedef {{ path: string, file: File }} Dropped */
 
@@ -58,7 +59,7 @@ export async function bringRuns(files) {
   try {
     const drop = await uploadFiles(wanted, say);
     say("Finding the runs…");
-    const { runs, notes } = await request(`drops/${drop}/runs`, {}, {});
+    const { runs, notes } = await post(`drops/${drop}/runs`);
     say(notes.join(" "));
     const listed = [parameter("option.runs"), ...runs].filter(Boolean).join(",");
     navigate({ screen: "evaluate", "option.runs": listed, "option.grouping": "1" });
@@ -75,7 +76,7 @@ export async function bringRuns(files) {
  * @returns {Promise<string>}
  */
 export async function uploadFiles(files, report) {
-  const { drop } = await request("drops", {}, {});
+  const { drop } = await post("drops");
   for (let start = 0; start < files.length; start += BATCH) {
     report(`Copying file ${(start + 1).toLocaleString("en")} of ${files.length.toLocaleString("en")}…`);
     const body = new FormData();
@@ -83,18 +84,6 @@ export async function uploadFiles(files, report) {
     await postFiles(`drops/${drop}/upload`, body);
   }
   return drop;
-}
-
-/**
- * Send files to one of the studio's routes, and return its answer.
- * @param {string} path
- * @param {FormData} body
- */
-export async function postFiles(path, body) {
-  const reply = await fetch(`/nadir/${path}`, { method: "POST", body }).catch(() => null);
-  const answer = await reply?.json().catch(() => null);
-  if (reply?.ok) return answer;
-  throw new Error(answer?.message ?? "The files could not be copied; choose them again.");
 }
 
 /** @param {string} message */

@@ -1,6 +1,7 @@
 // The Save menu of charts, views and figures.
 
-import { button, h, request } from "./dom.js";
+import { button, h } from "./dom.js";
+import { post } from "./post.js";
 
 const FORMATS = ["pdf", "svg", "png"];
 
@@ -43,7 +44,7 @@ export function saveMenu(save, title = "Save") {
  * @param {() => { title: string, data: object[], layout: object }} shown
  */
 export function saveChart(shown) {
-  return saveMenu(async (format) => download((await request("save/chart", { format }, shown())).url));
+  return saveMenu(async (format) => download((await post("save/chart", { format }, shown())).url));
 }
 
 addEventListener("click", (event) => {

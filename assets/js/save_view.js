@@ -1,6 +1,7 @@
 // The Save menu of a stage. The studio draws what is in sight again, from the image's own pixels.
 
-import { h, request } from "./dom.js";
+import { h } from "./dom.js";
+import { post } from "./post.js";
 import { hexOf, recorder } from "./recorder.js";
 import { download, saveMenu } from "./save_menu.js";
 
@@ -11,7 +12,7 @@ const UNDERLAY_SIDE = 1400;
  * @param {() => string} address The address of the image that it shows.
  */
 export function saveView(stage, address) {
-  return saveMenu(async (format) => download((await request("save/view", { format, address: address() }, shown(stage))).url));
+  return saveMenu(async (format) => download((await post("save/view", { format, address: address() }, shown(stage))).url));
 }
 
 /** @param {any} stage */

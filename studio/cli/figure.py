@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from studio.cli.score import Classes, Data, GroupBy, Mapping, Protocol, Split
+from studio.cli.score import Classes, Data, Geometry, GroupBy, Mapping, Protocol, Split
 from studio.cli.terminal import Runtime, Scale, WholeImage, end_if_skipped, say, working
 
 
@@ -24,6 +24,7 @@ def figure(
     ] = None,
     protocol: Protocol = None,
     split: Split = None,
+    geometry: Geometry = None,
     mapping: Mapping = None,
     classes: Classes = None,
     group_by: GroupBy = None,
@@ -43,6 +44,7 @@ def figure(
         group_by=group_by,
         threshold=threshold,
         split=split,
+        geometry=geometry,
         scale=scale,
         whole_image=whole_image,
         runtime=runtime,

@@ -9,10 +9,12 @@ from backends.common.errors import NadirError
 from studio.cli.score import (
     Classes,
     Data,
+    Geometry,
     GroupBy,
     Mapping,
     Protocol,
     Report,
+    SliceBy,
     Split,
     check_destinations,
 )
@@ -57,6 +59,8 @@ def table(
     costs: Costs = True,
     protocol: Protocol = None,
     split: Split = None,
+    geometry: Geometry = None,
+    slice_by: SliceBy = None,
     mapping: Mapping = None,
     classes: Classes = None,
     classes_of: ClassesOf = None,
@@ -79,6 +83,8 @@ def table(
     options = Options(
         protocol=protocol,
         split=split,
+        geometry=geometry,
+        slice_by=slice_by or (),
         mapping=";".join(mapping or []),
         classes=classes,
         classes_of=dict(map(_row_and_classes, classes_of or [])),
@@ -113,12 +119,21 @@ def _row_and_classes(text: str) -> tuple[str, str]:
 
 
 def _print(board: "Leaderboard") -> None:
-    from studio.reports.leaderboard import COST_METHOD, class_rows, is_timed, score_rows
+    from studio.reports.leaderboard import (
+        COST_METHOD,
+        attribute_rows,
+        class_rows,
+        is_timed,
+        score_rows,
+    )
 
     print(f"{board.sentence}\n{board.study.scope}\n")
     print_table(score_rows(board))
     print("\nAP by class")
     print_table(class_rows(board))
+    if by_attribute := attribute_rows(board):
+        print("\nAP by attribute")
+        print_table(by_attribute)
     print(f"\n{board.method}")
     if is_timed(board):
         print(COST_METHOD)

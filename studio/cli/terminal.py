@@ -14,7 +14,7 @@ from rich.table import Table
 
 from studio.common.progress import Progress
 from studio.common.scales import parse_scale
-from studio.reports.templates import cell
+from studio.reports.cells import cell
 
 LOG_EVERY = 30
 """Seconds between lines of progress, where there is no terminal to draw a bar on."""

@@ -6,12 +6,17 @@ from itertools import zip_longest
 import numpy as np
 import pandas as pd
 
-from backends.common.box_ops import xyxy_centres, xyxy_sides
+from backends.common.box_ops import xyxy_centres, xyxy_sides, xyxy_to_corners
 from studio.common.words import counted
+from studio.evaluation.columns import Floats
+from studio.evaluation.result import EvalResult
+from studio.evaluation.slices import wanted_of
 from studio.evaluation.study import Study
-from studio.evaluation.tables import BOX
+from studio.evaluation.tables import BOX, CORNERS
 
-FOUND, MISSED, FALSE = "found", "missed", "false"
+FOUND = "found"
+MISSED = "missed"
+FALSE = "false"
 INSET_ASPECT = 1.25
 INSET_OBJECTS = 7
 """An inset's height, in sides of the scene's median box."""
@@ -22,11 +27,32 @@ MAX_PLACES = 500
 
 def marks_of(study: Study) -> pd.DataFrame:
     """Make a row for each `run` and box that it draws, with the `mark`: found, missed or false."""
-    detections = study.detections
+    outlines = pd.concat(map(detection_outlines, study.models), ignore_index=True)
+    detections = study.detections.assign(**outlines)
     detections = detections.assign(mark=np.where(detections["kind"] == "hit", FOUND, FALSE))
-    missed = study.objects[study.objects["outcome"] != "found"].assign(mark=MISSED)
-    columns = ["run", "image", "mark", *BOX]
+    outlines = pd.concat(map(object_outlines, study.models), ignore_index=True)
+    objects = study.objects.assign(**outlines)
+    missed = objects[objects["outcome"] != "found"].assign(mark=MISSED)
+    columns = ["run", "image", "mark", *BOX, *CORNERS]
     return pd.concat([detections[columns], missed[columns]], ignore_index=True)
+
+
+def object_outlines(model: EvalResult) -> pd.DataFrame:
+    """Give each object's corners, its own if it has any, row for row with a table of objects."""
+    labels = model.matches.truth.labels[wanted_of(model)]
+    return _outlines(labels.xyxy, labels.corners)
+
+
+def detection_outlines(model: EvalResult) -> pd.DataFrame:
+    """Give the corners of each box that a run shows, row for row with its table of them."""
+    boxes = model.matches.boxes[model.shown]
+    return _outlines(boxes.xyxy, boxes.corners)
+
+
+def _outlines(xyxy: Floats, corners: Floats | None) -> pd.DataFrame:
+    upright = xyxy_to_corners(xyxy).reshape(-1, len(CORNERS))
+    own = upright if corners is None else corners.reshape(upright.shape)
+    return pd.DataFrame(np.where(np.isnan(own), upright, own), columns=CORNERS)
 
 
 def pick_scenes(study: Study, marks: pd.DataFrame, count: int) -> tuple[list[str], str]:

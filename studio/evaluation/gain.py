@@ -8,15 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtri, stdtr, stdtrit
 
-from studio.evaluation.columns import Floats, Ints
-from studio.evaluation.matching import Matches
+from studio.evaluation.clips import ALPHA, MIN_CLIPS, Clips
+from studio.evaluation.columns import Floats
 from studio.evaluation.metrics import class_mean, class_weights, named
 from studio.evaluation.resampling import leave_one_out, swapped_gaps
 from studio.evaluation.result import EvalResult
-
-ALPHA = 0.05
-MIN_CLIPS = 6
-MAX_GROUPS = 200
 
 
 class Interval(NamedTuple):
@@ -42,26 +38,6 @@ class Gain(NamedTuple):
     interval: Interval
     p_value: float
     """Two-sided. With several seeds it is a little more cautious than the interval."""
-
-
-@dataclass(frozen=True)
-class Clips:
-    """The units of evidence, since frames of one clip are alike."""
-
-    count: int
-    group: Ints
-    """Each image's clip. Very many clips are pooled at random, which bounds the work."""
-    effective: float
-    """How many clips of equal size these are worth."""
-
-    @classmethod
-    def of(cls, matches: Matches) -> "Clips":
-        clips = [sample.clip for sample in matches.truth.samples]
-        names, group = np.unique(clips, return_inverse=True)
-        if len(names) > MAX_GROUPS:
-            group = (np.random.default_rng(0).permutation(len(names)) % MAX_GROUPS)[group]
-        sizes = np.bincount(group, matches.gt_counts.sum(1))
-        return cls(len(names), group, float(sizes.sum() ** 2 / (sizes**2).sum()))
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
 from studio.common.words import counted
+from studio.evaluation.clips import ALPHA, MIN_CLIPS, Clips
+from studio.evaluation.columns import Flags
 from studio.evaluation.fairness import differences
 from studio.evaluation.gain import (
-    ALPHA,
-    MIN_CLIPS,
-    Clips,
     Interval,
     Seeds,
     gains,
@@ -22,7 +21,7 @@ from studio.evaluation.gain import (
 )
 from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study
-from studio.evaluation.summary import scope_of
+from studio.evaluation.summary import attribute_scores, scope_of
 
 BASELINE = "baseline"
 COSTS = ("parameters", "GFLOPs", "latency_ms")
@@ -68,6 +67,15 @@ class Row:
     def per_class(self) -> dict[str, dict[str, Spread]]:
         seeds = [run.ap_by_class for run in self.runs]
         return {name: _spreads([seed[name] for seed in seeds]) for name in seeds[0]}
+
+    def ap_on(self, images: Flags) -> Spread:
+        return Spread.of([run.scene_precision(images)["AP"] for run in self.runs])
+
+    @property
+    def typical(self) -> EvalResult:
+        """The seed that stands for the row: the middle one by AP, or the lower of two."""
+        ranked = sorted(self.runs, key=lambda run: run.metrics["AP"] or 0)
+        return ranked[(len(ranked) - 1) // 2]
 
     @property
     def has_unconfirmed_gain(self) -> bool:
@@ -119,6 +127,7 @@ class Leaderboard:
             "unfair": self.unfair,
             "pairing": self.pairing,
             "rows": [row.summary for row in self.rows],
+            "by_attribute": attribute_scores(self.study),
         }
 
     @property

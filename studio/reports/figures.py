@@ -11,6 +11,7 @@ from backends.card import Card
 from studio.common.palette import CHART_COLOURS, SIDE_COLOURS
 
 GRID = "rgba(148,163,184,0.25)"
+NEUTRAL = "#64748b"
 
 
 def text(users_text: str) -> str:

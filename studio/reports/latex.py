@@ -1,7 +1,10 @@
 """A leaderboard as LaTeX tables, which need only the booktabs package."""
 
-from collections.abc import Sequence
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from backends.common.files import write_text
 from studio.evaluation.leaderboard import BASELINE, Leaderboard, Row, Spread
@@ -26,25 +29,33 @@ ESCAPES = str.maketrans(
         "<": r"\textless{}",
         ">": r"\textgreater{}",
         "|": r"\textbar{}",
+        '"': "''",
         "×": r"$\times$",
+        "±": r"$\pm$",
+        "−": "$-$",
+        "→": r"$\rightarrow$",
+        "≤": r"$\leq$",
+        "≥": r"$\geq$",
+        "°": r"$^\circ$",
+        "²": "$^2$",
+        "³": "$^3$",
+        "†": r"\dag{}",
         MISSING: "--",
     }
 )
-MATH_LETTERS = {
-    "α": "alpha",
-    "β": "beta",
-    "γ": "gamma",
-    "δ": "delta",
-    "ε": "epsilon",
-    "θ": "theta",
-    "λ": "lambda",
-    "μ": "mu",
-    "σ": "sigma",
-    "τ": "tau",
-    "Δ": "Delta",
-}
-"""The Greek that methods' names often hold, which pdfLaTeX cannot set as text."""
-MATH_ESCAPES = str.maketrans({letter: f"$\\{name}$" for letter, name in MATH_LETTERS.items()})
+GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
+    "upsilon phi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
+)
+"""Methods' names often hold these, which pdfLaTeX sets only as mathematics."""
+OTHER_LETTERS = "‘’“”—…ßæÆœŒøØłŁı¡¿"
+LAST_LATIN = "\u017f"
+ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+"""Those that LaTeX's default font encoding can put on a letter."""
+OTHER_SCRIPTS = r"""% pdfLaTeX shows a letter of another script by its number.
+\providecommand{\nadirletter}[1]{%
+  \ifdefined\Umathchar\char"#1\relax\else{\tiny U+#1}\allowbreak\fi}
+"""
 TITLES = {
     "AP": "AP",
     "AP50": "AP$_{50}$",
@@ -53,24 +64,48 @@ TITLES = {
     "AP_medium": "AP$_M$",
     "AP_large": "AP$_L$",
 }
+MOST_COLUMNS = 7
+NAME_LETTERS = 22
+TITLE_LETTERS = 12
+"""The letters on a line of a row's name, and of a column's title."""
+MOST_LINES = 50
+Item = TypeVar("Item")
 MARKS = {"better": r"$^\uparrow$", "worse": r"$^\downarrow$"}
 
 
 def escaped(text: str) -> str:
-    return " ".join(text.split()).translate(ESCAPES | MATH_ESCAPES)
+    """Turn users' text into LaTeX that shows it, and that pdfLaTeX compiles."""
+    composed = unicodedata.normalize("NFC", " ".join(text.split()))
+    return "".join(map(_escaped_letter, composed))
+
+
+def _escaped_letter(letter: str) -> str:
+    if ord(letter) in ESCAPES:
+        return letter.translate(ESCAPES)
+    base, *marks = unicodedata.normalize("NFD", letter)
+    is_latin = base.isascii() and len(marks) <= 1 and set(marks) <= set(ACCENTS)
+    if (is_latin and letter.isprintable() and letter <= LAST_LATIN) or letter in OTHER_LETTERS:
+        return letter
+    words = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
+    if words[:1] == ["GREEK"] and len(words) == 4:
+        name = words[-1].lower() if words[1] == "SMALL" else words[-1].capitalize()
+        if name in GREEK.split():
+            return f"$\\{name}$"
+    return f"\\nadirletter{{{ord(letter):04X}}}"
 
 
 def write_latex(board: Leaderboard, path: str | Path) -> None:
     """Write the table of scores, and the table of AP by class."""
     check_file(Path(path), "latex")
-    tables = ["% Needs \\usepackage{booktabs}.\n", _scores(board), _classes(board)]
-    write_text(Path(path), "\n".join(tables))
+    tables = "\n".join([_scores(board), *_classes(board)])
+    definitions = OTHER_SCRIPTS if r"\nadirletter" in tables else ""
+    write_text(Path(path), f"% Needs \\usepackage{{booktabs}}.\n{definitions}\n{tables}")
 
 
 def _scores(board: Leaderboard) -> str:
     rows = board.rows
     columns = {
-        "Method": [escaped(row.name) for row in rows],
+        "Method": [_wrapped(row.name, NAME_LETTERS, "t") for row in rows],
         "Seeds": [str(len(row.runs)) for row in rows],
     }
     for name in shown_metrics(board):
@@ -81,13 +116,36 @@ def _scores(board: Leaderboard) -> str:
     return _table(_caption(board), list(columns), list(zip(*columns.values(), strict=True)))
 
 
-def _classes(board: Leaderboard) -> str:
-    lines = [
-        [escaped(name), *_with_best([row.per_class[name]["AP"] for row in board.rows])]
-        for name in board.rows[0].per_class
-    ]
-    header = ["Class", *(escaped(row.name) for row in board.rows)]
-    return _table(escaped(f"AP by class. {board.study.scope}"), header, lines)
+def _classes(board: Leaderboard) -> Iterator[str]:
+    """Give AP by class in as many tables as it takes to fit the page."""
+    classes = list(board.rows[0].per_class)
+    for rows in _parts(board.rows, MOST_COLUMNS):
+        for names in _parts(classes, MOST_LINES):
+            lines = []
+            for name in names:
+                spreads = [row.per_class[name]["AP"] for row in board.rows]
+                cells = dict(
+                    zip((row.name for row in board.rows), _with_best(spreads), strict=True)
+                )
+                lines.append(
+                    [_wrapped(name, NAME_LETTERS, "t"), *(cells[row.name] for row in rows)]
+                )
+            header = ["Class", *(_wrapped(row.name, TITLE_LETTERS, "b") for row in rows)]
+            yield _table(escaped(f"AP by class. {board.study.scope}"), header, lines)
+
+
+def _wrapped(name: str, letters: int, anchor: str) -> str:
+    """Break a long name into lines, with the top (`t`) or bottom (`b`) one level with its row."""
+    lines = [escaped(line) for line in textwrap.wrap(name, letters)]
+    if len(lines) < 2:
+        return escaped(name)
+    stacked = r"\\".join(lines)
+    side = "l" if anchor == "t" else "c"
+    return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+
+
+def _parts(items: list[Item], most: int) -> list[list[Item]]:
+    return [items[start : start + most] for start in range(0, len(items), most)]
 
 
 def _caption(board: Leaderboard) -> str:

@@ -6,11 +6,12 @@ from typing import Any
 import plotly.graph_objects as go
 
 from studio.common.spreadsheet import writing_csv
+from studio.common.words import counted
 from studio.evaluation.gain import Interval
 from studio.evaluation.leaderboard import BASELINE, COSTS, Leaderboard, Row, Spread
 from studio.formats.destinations import check_file
-from studio.reports.figures import chart_json, figure, text
-from studio.reports.templates import TEMPLATES
+from studio.reports.figures import NEUTRAL, chart_json, figure, text
+from studio.reports.templates import TEMPLATES, Reword
 
 SHOWN_METRICS = ("AP", "AP50", "AP75", "AP_small", "AP_medium", "AP_large")
 COST_COLUMNS = {
@@ -23,7 +24,6 @@ COST_METHOD = (
     "GFLOPs are for one input, and milliseconds for a whole 1360×765 image on this machine."
 )
 VERDICT_COLOURS = {"better": "#10b981", "worse": "#ef4444"}
-NEUTRAL = "#64748b"
 MISSING = "–"
 
 
@@ -84,6 +84,18 @@ def class_rows(board: Leaderboard) -> list[dict[str, str]]:
     ]
 
 
+def attribute_rows(board: Leaderboard) -> list[dict[str, str]]:
+    """Give AP with a line for each value of each attribute."""
+    return [
+        {
+            "": f"{attribute} {value} ({counted(int(images.sum()), 'image')})",
+            **{row.name: spread_text(row.ap_on(images)) for row in board.rows},
+        }
+        for attribute, groups in board.study.attribute_groups.items()
+        for value, images in groups.items()
+    ]
+
+
 def write_csv(board: Leaderboard, path: str | Path) -> None:
     """Write a line for each row, with one unrounded number in each cell."""
     check_file(Path(path), "csv")
@@ -114,10 +126,13 @@ def _flat(board: Leaderboard, row: Row) -> dict[str, Any]:
     }
 
 
-def leaderboard_html(board: Leaderboard) -> str:
+def leaderboard_html(board: Leaderboard, reword: Reword = str) -> str:
     """Render the finding, its caveats and the table."""
+    rows = score_rows(board)
+    if all(row["settings"] == "imported" for row in rows):
+        rows = [{title: row[title] for title in row if title != "settings"} for row in rows]
     return TEMPLATES.get_template("leaderboard.html").render(
-        board=board, rows=score_rows(board), cost_method=COST_METHOD if is_timed(board) else ""
+        board=board, rows=rows, cost_method=COST_METHOD if is_timed(board) else "", reword=reword
     )
 
 
@@ -135,11 +150,15 @@ def leaderboard_tables(board: Leaderboard) -> dict[str, list[dict[str, Any]]]:
         for row in board.rows
         for run in row.runs
     ]
-    return {"AP by class": class_rows(board), "Every run": runs}
+    return {
+        "AP by class": class_rows(board),
+        "AP by attribute": attribute_rows(board),
+        "Every run": runs,
+    }
 
 
 def leaderboard_charts(board: Leaderboard) -> list[dict[str, Any]]:
-    charts = {f"AP of each seed ({board.study.protocol.title})": _seeds(board.rows)}
+    charts = {f"AP of each seed ({board.study.models[0].matches.title})": _seeds(board.rows)}
     if others := board.rows[1:]:
         charts[f"Gain over {board.rows[0].name}, with its 95% interval"] = _gains(others)
     return [chart_json("", title, drawn) for title, drawn in charts.items()]

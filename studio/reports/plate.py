@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from backends.common.box_ops import xyxy_centres, xyxy_coverage, xyxy_to_corners
+from backends.common.box_ops import corners_to_xyxy, xyxy_coverage, xyxy_to_corners
 from backends.detector import Pixels
 from studio.evaluation.examples import FALSE, FOUND, INSET_ASPECT, MISSED
 from studio.media.picture import Picture
@@ -72,7 +72,7 @@ class View:
 class Panel:
     note: str
     boxes: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
-    """By mark, in the image's pixels."""
+    """By mark, as (N, 4, 2) corners in the image's pixels."""
     heat: Mapping[Window, NDArray[np.float32]] = field(default_factory=dict)
     """From 0 to 1, for the window of each view."""
 
@@ -145,7 +145,7 @@ def _inset_place(scene: Scene, inset: View) -> tuple[float, float, float, float]
     sides = INSET_HEIGHT * size.min() * np.array([INSET_ASPECT, 1])
     starts = np.array([[1, 1], [0, 1], [1, 0], [0, 0]]) * (size - sides)
     corners = np.hstack([starts, starts + sides])
-    centres = xyxy_centres(scene.panels[0].boxes[LABEL])[:, None]
+    centres = scene.panels[0].boxes[LABEL].mean(axis=1)[:, None]
     hidden = ((centres >= corners[:, :2]) & (centres <= corners[:, 2:])).all(-1).sum(0)
     covered = xyxy_coverage(np.array(inset.window[:4], dtype=float), corners)
     left, top = starts[np.lexsort((hidden, covered))[0]]
@@ -160,8 +160,8 @@ def _draw_view(axes: Axes, view: View, panel: Panel, line: float) -> None:
         pixels = (DIMMED * view.pixels).astype(np.uint8)
     axes.imshow(pixels, extent=(left, right, bottom, top), interpolation="lanczos")
     for mark, boxes in panel.boxes.items():
-        seen = boxes[xyxy_coverage(boxes, np.array(view.window[:4], dtype=float)) > 0]
-        corners = list(xyxy_to_corners(seen))
+        seen = xyxy_coverage(corners_to_xyxy(boxes), np.array(view.window[:4], dtype=float)) > 0
+        corners = list(boxes[seen])
         casings = PolyCollection(corners, facecolor="none", edgecolor=CASING, linewidth=2 * line)
         casings.set_zorder(0.5)
         axes.add_collection(casings, autolim=False)

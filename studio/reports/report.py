@@ -14,27 +14,60 @@ from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
 from studio.formats.destinations import SUMMARY, check_file, replacing_tables
 from studio.reports.charts import all_charts
+from studio.reports.differences import tiles_of
 from studio.reports.figures import chart_json
+from studio.reports.gallery import extreme_images
 from studio.reports.leaderboard import leaderboard_charts, leaderboard_html, leaderboard_tables
-from studio.reports.templates import TEMPLATES
+from studio.reports.templates import TEMPLATES, Reword, tables_html
 from studio.workspace.home import ASSETS
 
 
-def headline_html(study: Study) -> str:
-    """The verdict, its caveats and the scores: the top of the report and of the Evaluate screen."""
+def headline_html(study: Study, reword: Reword = str) -> str:
+    """Render the verdict, the differences and the caveats, which open the report and Evaluate."""
     template = TEMPLATES.get_template("headline.html")
-    return template.render(study=study, summary=summarise(study), tables=score_tables(study))
+    return template.render(
+        study=study, summary=summarise(study), tiles=tiles_of(study), reword=reword
+    )
+
+
+def scores_html(study: Study) -> str:
+    titles = {
+        "scores": "Scores",
+        "per-class": "By class",
+        "attributes": "By attribute",
+        "counts": "Counts, with one box for each object",
+        "slices": f"By scale and {study.occlusion_title}",
+        "costs": "AP50 that repairing each kind of error would gain",
+    }
+    tables = score_tables(study)
+    rows = {titles[name]: tables[name].to_dict("records") for name in titles if name in tables}
+    return tables_html(rows, study.count_sentences)
+
+
+def findings_of(study: Study) -> list[dict[str, Any]]:
+    """Give each sentence on what stands out, with the selection of the objects that it is about."""
+    selections = {each.sentence: study.selection_of(each)._asdict() for each in study.findings}
+    return [
+        {"sentence": sentence, "selection": selections.get(sentence)}
+        for sentence in study.finding_sentences
+    ]
 
 
 def chart_data(study: Study) -> list[dict[str, Any]]:
     return [chart_json(*chart) for chart in all_charts(study)]
 
 
-def write_report(result: Study | Leaderboard, path: str | Path) -> None:
-    """Write a study or a table of many runs as one HTML file."""
+def write_report(
+    result: Study | Leaderboard, path: str | Path, table: Leaderboard | None = None
+) -> None:
+    """Write a study or a table of many runs as one HTML file. A `table` comes before a study."""
     check_file(Path(path), "report")
+    results = [table, result] if table else [result]
+    first = results[0]
     page = TEMPLATES.get_template("report.html").render(
-        **(_study_parts(result) if isinstance(result, Study) else _leaderboard_parts(result)),
+        study=first if isinstance(first, Study) else first.study,
+        names=[each.name for each in (first.models if isinstance(first, Study) else first.rows)],
+        parts=[_study_part(r) if isinstance(r, Study) else _table_part(r) for r in results],
         plotly=get_plotlyjs(),
         style=(ASSETS / "css" / "study.css").read_text(encoding="utf-8"),
         script=(ASSETS / "js" / "charts.js").read_text(encoding="utf-8"),
@@ -42,30 +75,20 @@ def write_report(result: Study | Leaderboard, path: str | Path) -> None:
     write_text(Path(path), page)
 
 
-def _study_parts(study: Study) -> dict[str, Any]:
-    titles = {
-        "per-class": "By class",
-        "counts": "Counts, with one box for each object",
-        "slices": f"By scale and {study.occlusion_title}",
-        "costs": "AP50 that repairing each kind of error would gain",
-    }
-    tables = score_tables(study)
+def _study_part(study: Study) -> dict[str, Any]:
     return {
-        "study": study,
-        "names": [model.name for model in study.models],
         "headline": headline_html(study),
+        "findings": study.finding_sentences,
         "charts": chart_data(study),
-        "tables": {title: tables[name].to_dict("records") for name, title in titles.items()},
+        "tables": scores_html(study) + tables_html(extreme_images(study), study.attribute_notes),
     }
 
 
-def _leaderboard_parts(board: Leaderboard) -> dict[str, Any]:
+def _table_part(board: Leaderboard) -> dict[str, Any]:
     return {
-        "study": board.study,
-        "names": [row.name for row in board.rows],
         "headline": leaderboard_html(board),
         "charts": leaderboard_charts(board),
-        "tables": leaderboard_tables(board),
+        "tables": tables_html(leaderboard_tables(board)),
     }
 
 
@@ -97,7 +120,11 @@ def _scores_with_settings(study: Study) -> dict[str, pd.DataFrame]:
 
 
 def _box_tables(study: Study) -> dict[str, pd.DataFrame]:
+    # Its column of the protocol is also what tells this table from a user's own images.csv.
+    protocol = study.protocol.title
     if len(study.models) > 2:
-        return {"objects": study.objects, "detections": study.detections}
+        images = study.images_by_run.assign(protocol=protocol)
+        return {"objects": study.objects, "detections": study.detections, "images": images}
+    images = study.images.assign(protocol=protocol)
     sides = {f"{side}-detections": study.tables[side] for side in study.sides}
-    return {"objects": study.tables["objects"], **sides}
+    return {"objects": study.tables["objects"], **sides, "images": images}

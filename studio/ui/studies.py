@@ -11,11 +11,13 @@ from fastapi import APIRouter
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, quietly
 from studio.explorer.session import EXPLORER
-from studio.ui import run_drops, saving
+from studio.ui import run_drops, saving, slicing
 from studio.ui.choice import Choice, usual_threshold
+from studio.workspace.runs import Run
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
+    from studio.workflows.scoring import Options
 
 KEPT = 8
 UNASKED_IMAGES = 24
@@ -24,35 +26,53 @@ UNASKED_IMAGES = 24
 router = APIRouter(prefix="/nadir")
 router.include_router(saving.router)
 router.include_router(run_drops.router)
+router.include_router(slicing.router)
 _studies: LRUCache[str, "Study"] = LRUCache(KEPT)
 _keeping = Lock()
 
 
-def study_of(choice: Choice, progress: Progress) -> "Study":
-    """Score the chosen runs, and count their errors at the thresholds that the viewer shows."""
-    from studio.workflows.scoring import Options, score
+def options_of(choice: Choice) -> "Options":
+    from studio.workflows.scoring import Options
 
-    EXPLORER.pull(choice.browse_dataset())
-    options = Options(
+    return Options(
         protocol=choice.protocol or None,
         mapping=choice.mapping,
         lenient_mapping=True,
         group_by=choice.group_by or None,
         split=choice.split or None,
+        geometry=choice.options.get("geometry"),
     )
-    study = score(choice.open_dataset(), list(choice.runs.values()), options, progress)
+
+
+def study_of(choice: Choice, progress: Progress) -> "Study":
+    """Score the chosen runs, and count their errors at the thresholds that the viewer shows."""
+    from studio.workflows.scoring import score
+
+    EXPLORER.pull(choice.browse_dataset())
+    study = score(choice.open_dataset(), list(choice.runs.values()), options_of(choice), progress)
+    try:
+        study = slicing.sliced(study, slicing.sources_of(choice))
+    except NadirError as error:
+        # The attributes may have been chosen for another dataset, which must not hide the scores.
+        study = replace(study, notes=[*study.notes, f"The images are not sliced. {error}"])
+    return at_shown_thresholds(study, choice.thresholds)
+
+
+def at_shown_thresholds(study: "Study", moved: dict[str, float]) -> "Study":
+    """Count each side's errors where its slider was moved to, or else at its usual confidence."""
     models = [
-        replace(m, chosen_threshold=choice.thresholds.get(side, usual_threshold(m.predictions)))
-        for side, m in study.sides.items()
+        replace(model, chosen_threshold=moved.get(side, usual_threshold(model.predictions)))
+        for side, model in study.sides.items()
     ]
     return replace(study, models=models)
 
 
-def long_wait(choice: Choice) -> str | None:
-    """Say so, if scoring would first run the models on many images."""
+def long_wait(choice: Choice, runs: list[Run] | None = None) -> str | None:
+    """Say so, if scoring these runs, or A and B, would first run models on many images."""
     from studio.workflows.scoring import undetected
 
-    count = undetected(choice.browse_dataset(), list(choice.runs.values()), choice.split or None)
+    runs = runs or list(choice.runs.values())
+    count = undetected(choice.browse_dataset(), runs, choice.split or None)
     if count <= UNASKED_IMAGES:
         return None
     return f"{count:,} images of {choice.dataset} must be detected first."
@@ -87,3 +107,10 @@ def crops(key: str, page: int, address: str, selection: dict[str, Any]) -> dict[
     from studio.reports.crops import crops_of
 
     return crops_of(kept(key, Choice.from_address(address)), Selection(**selection), page)
+
+
+@router.get("/gallery/{key}/{page}")
+def gallery(key: str, page: int, address: str, column: str, descending: bool) -> dict[str, Any]:
+    from studio.reports.gallery import gallery_of
+
+    return gallery_of(kept(key, Choice.from_address(address)), column, descending, page)

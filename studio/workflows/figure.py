@@ -9,18 +9,20 @@ from backends.common.errors import NadirError
 from studio.common.progress import Progress, quietly
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
+from studio.evaluation.columns import Floats
 from studio.evaluation.examples import (
     FALSE,
     FOUND,
     MISSED,
     inset_of,
     marks_of,
+    object_outlines,
     outcome_of,
     pick_scenes,
 )
 from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study
-from studio.evaluation.tables import BOX
+from studio.evaluation.tables import CORNERS
 from studio.explain.settings import DEFAULTS, Settings
 from studio.formats.destinations import check_figure
 from studio.media.picture import open_picture
@@ -120,19 +122,23 @@ def _scene(
     whole = View.of(picture, [0, 0, *picture.size])
     frame = inset_of(study, marks, picture.size)
     inset = View.of(picture, frame) if frame else None
-    objects = study.objects
-    labels = objects[(objects["image"] == sample.name) & (objects["run"] == study.models[0].name)]
-    panels = [Panel(counted(len(labels), "object"), {LABEL: labels[BOX].to_numpy(float)})]
+    is_here = study.tables["objects"]["image"] == sample.name
+    labels = object_outlines(study.models[0])[is_here]
+    panels = [Panel(counted(len(labels), "object"), {LABEL: _corners(labels)})]
     windows = [view.window for view in (whole, inset) if view]
     for place, result in enumerate(study.models):
         own = marks[marks["run"] == result.name]
-        boxes = {m: own.loc[own["mark"] == m, BOX].to_numpy(float) for m in (FOUND, MISSED, FALSE)}
-        note = ", ".join(f"{len(xyxy):,} {mark}" for mark, xyxy in boxes.items())
+        boxes = {mark: _corners(own[own["mark"] == mark]) for mark in (FOUND, MISSED, FALSE)}
+        note = ", ".join(f"{len(corners):,} {mark}" for mark, corners in boxes.items())
         if models:
             panels.append(_heat_panel(note, models[place], result, sample, windows, progress))
         else:
             panels.append(Panel(note, boxes))
     return Scene(outcome_of(study, marks), whole, inset, panels)
+
+
+def _corners(boxes: pd.DataFrame) -> Floats:
+    return boxes[CORNERS].to_numpy(float).reshape(-1, 4, 2)
 
 
 def _heat_panel(

@@ -175,7 +175,7 @@ def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visi
     def score(revision):
         user.open("Evaluate")
         user.sees(revision)
-        return float(user.page.locator("#study table tr").nth(2).locator("td").nth(1).inner_text())
+        return float(user.page.locator("#study [data-metric=AP] .score").last.inner_text())
 
     before = score("its original labels")
     user.open("Annotate")

@@ -113,14 +113,15 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     expect(user.page.locator("#study .verdict h2")).to_contain_text(
         "VisDrone protocol, 6 images from 6 clips"
     )
-    expect(user.page.locator("#study .js-plotly-plot")).to_have_count(15)
+    expect(user.page.locator("#study .js-plotly-plot")).to_have_count(1)
+    expect(user.page.locator("#study .scene")).to_have_count(6)
     user.shot("evaluate", full_page=True)
 
     cell = user.page.locator("#study .heatmap-label").nth(2)
     cell.scroll_into_view_if_needed()
     place = cell.bounding_box()
     user.page.mouse.click(place["x"] + place["width"] / 2, place["y"] + place["height"] / 2)
-    user.sees("Not found by A: 16-32 px, occlusion none")
+    user.sees(listed := "Fixed or broken by B: 16-32 px, occlusion none")
     expect(user.page.locator(".crop").first.locator("img")).to_have_count(2)
     user.shot("crops")
     download = user.download("Report (HTML)")
@@ -129,11 +130,20 @@ def test_from_the_verdict_to_a_cell_a_crop_and_its_heatmap(studio, visit, six_cl
     titles = user.stage("explain-viewer").locator(".pane-title")
     expect(titles.filter(has_text=re.compile("Per-pixel|No candidate"))).to_have_count(2)
     user.shot("explain-missed")
+    user.page.go_back()
+    user.settle()
+    user.sees(listed)
+    user.click("Curves")
+    expect(user.page.locator("#study .part .js-plotly-plot")).to_have_count(4)
+    ink = user.page.locator("#study .map .xtitle")
+    expect(ink).to_have_css("fill", re.compile(r"rgb\(2\d\d"))
+    user.page.emulate_media(color_scheme="light")
+    expect(ink).to_have_css("fill", re.compile(r"rgb\(\d\d?,"))
 
     offline = user.page.context.browser.new_context(offline=True).new_page()
     download.save_as(report := six_clips.parent / "report.html")
     offline.goto(report.as_uri())
-    expect(offline.locator(".js-plotly-plot")).to_have_count(15)
+    expect(offline.locator(".js-plotly-plot")).to_have_count(16)
     offline.context.close()
 
 

@@ -1,15 +1,18 @@
-"""Evaluate: the verdict, then the plots, and the objects behind any cell or bar."""
+"""Evaluate: a table of many runs, and for A and B the verdict and all that lies behind it."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import gradio as gr
 
+from backends.common.errors import NadirError
 from studio.common.progress import Progress
+from studio.ui.boards import listed_ids, listed_runs, table_of
 from studio.ui.choice import Choice, usual_threshold
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
-from studio.ui.screens import evaluate_settings
+from studio.ui.screens import evaluate_settings, evaluate_table
+from studio.ui.slicing import sliced, sources_of
 from studio.ui.studies import keep, kept, long_wait, study_of
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
@@ -19,39 +22,53 @@ if TYPE_CHECKING:
 
 
 def build(frame: Frame) -> None:
-    title = "Settings: protocol, split, class mapping, predictions from other tools"
+    title = "Settings: protocol, split, geometry, class mapping, predictions from other tools"
     with gr.Accordion(title, open=False):
         evaluate_settings.build(frame)
-    board = Widget("study", "study", ("open", "start", "save"))
+    evaluate_table.build(frame)
+    widget = Widget("study", "study", ("open", "start", "save", "slice"))
 
     def show(progress: Progress, choice: Choice) -> Updates:
+        if evaluate_table.is_grouping(choice):
+            return widget.showing(waits=True)
         if wait := long_wait(choice):
-            return board.showing(message=wait, action="Detect and score")
+            return widget.showing(message=wait, action="Detect and score")
         return scored(progress, choice)
 
     def scored(progress: Progress, choice: Choice) -> Updates:
         study = study_of(choice, progress)
         progress("Scoring", 0, 0)
-        return board.showing(key=keep(study, choice), address=choice.address, **_board(study))
+        facts = {"key": keep(study, choice), "sources": sources_of(choice)}
+        return widget.showing(address=choice.address, **facts, **_shown(study))
 
     def save(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         study = kept(event["key"], choice, progress)
         progress("Writing", 0, 0)
-        return frame.save(_written(study, choice, event["kind"]))
+        return frame.save(_written(study, choice, event["kind"], progress))
 
-    frame.fill(board, [frame.shown("evaluate")], show)
-    frame.fill(board, [board.component.start], scored)
-    frame.act([board.component.save], save)
-    frame.opens(board)
+    def slice_by(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
+        progress("Reading the attributes", 0, 0)
+        # A source that cannot be read is refused here, before it enters the address.
+        sliced(kept(event["key"], choice, progress), event["sources"])
+        return frame.go(options={"slice": "\n".join(event["sources"])})
+
+    frame.fill(widget, [frame.shown("evaluate")], show)
+    frame.fill(widget, [widget.component.start], scored)
+    frame.act([widget.component.save], save)
+    frame.act([widget.component.slice], slice_by)
+    frame.opens(widget)
 
 
-def _board(study: "Study") -> dict[str, Any]:
+def _shown(study: "Study") -> dict[str, Any]:
     from studio.evaluation.views import saved_views
-    from studio.reports.report import chart_data, headline_html
+    from studio.reports.report import chart_data, findings_of, headline_html, scores_html
 
     return {
         "headline": headline_html(study),
+        "scores": scores_html(study),
+        "findings": findings_of(study),
         "charts": chart_data(study),
+        "gaps": study.attribute_notes,
         "views": [v._asdict() | {"count": len(study.select(v))} for v in saved_views(study)],
         "thresholds": [
             {
@@ -65,14 +82,22 @@ def _board(study: "Study") -> dict[str, Any]:
     }
 
 
-def _written(study: "Study", choice: Choice, kind: str) -> Path:
-    """Write the `report`, or the `tables` as a zip."""
+def _written(study: "Study", choice: Choice, kind: str, progress: Progress) -> Path:
+    """Write the `report`, the `tables` as a zip, or a figure in the format that `kind` names."""
     from studio.reports.report import write_report, write_tables
+    from studio.workflows.figure import draw_figure
 
     runs = [model.name for model in study.models]
     stem = file_name(study.dataset.name, choice.split, *runs)
+    if kind == "tables":
+        write_tables(study, folder := download_folder() / f"{stem}_tables")
+        return zipped(folder)
     if kind == "report":
-        write_report(study, path := download_folder() / f"{stem}_report.html")
-        return path
-    write_tables(study, folder := download_folder() / f"{stem}_tables")
-    return zipped(folder)
+        is_listed = listed_ids(choice) and not long_wait(choice, listed_runs(choice))
+        board = table_of(choice, progress).board if is_listed else None
+        write_report(study, path := download_folder() / f"{stem}_report.html", board)
+    elif kind in evaluate_table.FIGURE_FORMATS:
+        draw_figure(study, path := download_folder() / f"{stem}_figure.{kind}")
+    else:
+        raise NadirError(f"Scores cannot be saved as {kind}; reload the page.")
+    return path

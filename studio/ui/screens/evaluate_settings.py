@@ -24,6 +24,11 @@ PROTOCOLS = [
     ("DOTA", "dota"),
     ("COCO", "coco"),
 ]
+GEOMETRIES = [
+    ("Oriented, if all boxes are", ""),
+    ("Oriented", "oriented"),
+    ("Upright", "hull"),
+]
 USUAL_SPLIT = ("The dataset's own", "")
 
 
@@ -54,8 +59,13 @@ def build(frame: Frame) -> None:
             info="The images to score.",
             allow_custom_value=True,
         )
+        geometry = gr.Dropdown(
+            GEOMETRIES, value="", label="Geometry", info="Upright is the box around a turned one."
+        )
         group_by = gr.Textbox(
-            label="Clips", info="Images that are alike.", placeholder="folder, image, or a pattern"
+            label="Clips",
+            info="Images that are alike, such as one flight's, count once in a verdict.",
+            placeholder="folder, image, or a pattern",
         )
         mapping = gr.Textbox(
             label="Class mapping",
@@ -80,7 +90,8 @@ def build(frame: Frame) -> None:
         imported = _imported_runs(choice)
         return {
             filled_with: Stored.of(choice).model_dump_json(),
-            protocol: choice.protocol if choice.protocol in dict(PROTOCOLS).values() else "",
+            protocol: _listed(choice.protocol, PROTOCOLS),
+            geometry: _listed(choice.options.get("geometry", ""), GEOMETRIES),
             split: gr.update(
                 choices=[USUAL_SPLIT, *((name, name) for name in _splits(choice))],
                 value=choice.split,
@@ -94,11 +105,17 @@ def build(frame: Frame) -> None:
         before = Stored.model_validate_json(filled) if filled else None
         if not before or before.owners != (choice.dataset, choice.a, choice.b):
             raise NadirError("The settings of this choice are still loading; apply them again.")
-        chosen_protocol, chosen_split, clips, rules, *classes = ((v or "").strip() for v in form)
+        values = [(value or "").strip() for value in form]
+        chosen_protocol, chosen_split, shapes, clips, rules, *classes = values
         if chosen_split and chosen_split not in _splits(choice):
             raise NadirError(f"{choice.dataset} has no split called {chosen_split}.")
         store_settings(choice, before, rules, dict(zip(SIDES, classes, strict=True)))
-        return frame.go(protocol=chosen_protocol, split=chosen_split, group_by=clips)
+        return frame.go(
+            protocol=chosen_protocol,
+            split=chosen_split,
+            group_by=clips,
+            options={"geometry": shapes},
+        )
 
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         progress("Reading the predictions", 0, 0)
@@ -109,7 +126,7 @@ def build(frame: Frame) -> None:
         return frame.go(a=runs[0].id, b=runs[1].id)
 
     texts = [group_by, mapping, *numbers.values()]
-    fields = [filled_with, protocol, split, *texts]
+    fields = [filled_with, protocol, split, geometry, *texts]
     frame.act([frame.shown("evaluate")], show, outputs=fields, repeatable=True)
     frame.act([apply.click, *(text.submit for text in texts)], applied, fields)
     frame.act([upload.upload], uploaded, [upload])
@@ -138,6 +155,10 @@ def store_settings(choice: Choice, before: Stored, mapping: str, classes: dict[s
         save_run(run)
     if is_remapped:
         remember_mapping(choice.dataset, mapping)
+
+
+def _listed(value: str, entries: list[tuple[str, str]]) -> str:
+    return value if value in dict(entries).values() else ""
 
 
 def _imported_runs(choice: Choice) -> dict[str, Run]:

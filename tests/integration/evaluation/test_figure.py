@@ -2,10 +2,18 @@
 
 from xml.etree import ElementTree
 
+import cv2
+import numpy as np
 import pytest
+from PIL import Image
 
+import studio
 from studio.evaluation.examples import inset_of, marks_of, pick_scenes
-from tests.helpers import blank, dataset_of, nadir, study_of, write
+from studio.evaluation.study import Selection
+from studio.evaluation.tables import CORNERS
+from studio.reports.crops import crops_of
+from studio.workflows import figure
+from tests.helpers import SAMPLE, blank, dataset_of, nadir, study_of, write
 
 NEW = r"ours $\bad_$ <b>"
 NEAR, FAR = (10, 10, 30, 30), (900, 900, 920, 920)
@@ -65,3 +73,38 @@ def test_scenes_come_from_different_clips_and_the_inset_holds_the_difference():
     assert pick_scenes(study, marks, 3)[0] == ["00000.jpg", "00002.jpg"]
     left, top, right, bottom = inset_of(study, marks[marks["image"] == "00000.jpg"], (1000, 1000))
     assert 30 < left < 900 and 30 < top < 900 and 920 < right <= 1000 and 920 < bottom <= 1000
+
+
+def test_a_heatmap_figure_is_hot_where_the_model_sees_objects(tmp_path, monkeypatch):
+    drawn = []
+    real = figure.write_plate
+    monkeypatch.setattr(figure, "write_plate", lambda *given: drawn.append(given) or real(*given))
+    street = "synthetic-street-1"
+    image = Image.open(SAMPLE / f"images/{street}.jpg").crop((0, 0, 480, 480))
+    image.save(write(tmp_path / f"data/images/{street}.jpg", b""))
+    labels = (SAMPLE / f"annotations/{street}.txt").read_text().split()
+    inside = [line for line in labels if max(map(int, line.split(",")[:2])) < 460]
+    write(tmp_path / f"data/annotations/{street}.txt", "\n".join(inside))
+    out = tmp_path / "heat.svg"
+    options = ["--kind", "heatmaps", "--scale", 1, "--out", out]
+    assert "its own peak" in nadir("figure", tmp_path / "data", "yolov5n-p2", *options).out
+    assert "Share of the map's peak" in out.read_text()
+    [scene] = drawn[0][1]
+    heat = scene.panels[1].heat[scene.whole.window]
+    labelled = np.zeros(heat.shape, np.uint8)
+    for corners in scene.panels[0].boxes["label"]:
+        cv2.fillConvexPoly(labelled, corners.astype(np.int32), 1)
+    assert heat[labelled == 1].mean() > 3 * heat[labelled == 0].mean()
+
+
+def test_figures_and_crops_draw_an_oriented_box_by_its_corners_and_a_crop_only_its_own(tmp_path):
+    turned = [50, 20, 80, 50, 50, 80, 20, 50]
+    beside = [75, 60, 95, 60, 95, 80, 75, 80]
+    blank(tmp_path / "data/images/a.jpg")
+    lines = [" ".join(map(str, corners)) for corners in (turned, beside)]
+    write(tmp_path / "data/labelTxt/a.txt", "".join(f"{line} ship 0\n" for line in lines))
+    write(tmp_path / "run/Task1_ship.txt", "".join(f"a 0.9 {line}\n" for line in lines))
+    study = studio.evaluate(tmp_path / "data", tmp_path / "run")
+    assert marks_of(study)[CORNERS].to_numpy().tolist() == [turned, beside]
+    crop = crops_of(study, Selection("", "objects", {}))["crops"][0]
+    assert crop["labels"] == [turned] and crop["sides"]["a"]["box"] == turned

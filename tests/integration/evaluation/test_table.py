@@ -56,7 +56,7 @@ def test_a_table_has_the_same_numbers_in_every_form(runs):
     assert shown in report and shown in nadir("table", SAMPLE, *specs).out
     assert "<b>_#1" not in report
     latex = (runs / "t.tex").read_text()
-    assert f"{escaped(AWKWARD)} & 3 & \\textbf{{{score['mean']:.1f}}}" in latex
+    assert escaped(AWKWARD[:19]) in latex and f" & 3 & \\textbf{{{score['mean']:.1f}}}" in latex
     assert not re.search(r"(?<!\\)[%#]", latex.partition("\n")[2])
 
 

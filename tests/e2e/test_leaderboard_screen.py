@@ -1,0 +1,87 @@
+"""From a folder of runs to a paper's table and figures, in a browser."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+from playwright.sync_api import expect
+
+from tests.helpers import SAMPLE, nadir
+from tests.seeded_runs import SHARES, write_runs
+
+RENAMED = "P2 <b> & $x$"
+
+
+def saved(user, within, format):
+    """Save through the Save menu of a part of the page, and return the file."""
+    within.locator(".save-menu summary").first.click()
+    return user.download(format).path()
+
+
+def texts_of(svg):
+    return [text.text for text in ElementTree.parse(svg).iterfind(".//{*}text")]
+
+
+def table_on(user):
+    user.sees("Click two rows")
+    expect(user.page.locator("#study .verdict")).to_be_visible()
+    return user.page.locator("#leaderboard .leaderboard").inner_text()
+
+
+def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
+    studios, home, visit, tmp_path
+):
+    runs = write_runs(SAMPLE, tmp_path / "runs")
+    studio = studios(home)
+    user = visit(studio, choice={"screen": "evaluate", "option.grouping": 1})
+    user.choose_file("Choose a folder", runs)
+    user.sees("base (3 seeds), p2 (3 seeds)")
+    user.sees("hold no predictions: 18 files")
+    expect(user.page.get_by_label("Baseline", exact=True)).to_have_value("base")
+    for seed in range(3):
+        user.page.get_by_label(f"Row of p2_s{seed}").fill(RENAMED)
+    user.shot("grouping")
+    user.click("Make the table")
+    user.sees(f"Better than base: {RENAMED}. Worse than base: pruned.")
+
+    names = ["base", *sorted(SHARES.keys() - {"base"})]
+    specs = [f"{RENAMED if name == 'p2' else name}={runs}/{name}_s*/*.json" for name in names]
+    printed = nadir("table", SAMPLE, *specs, "--json").json
+    assert json.loads(user.download("JSON").path().read_text())["rows"] == printed["rows"]
+    assert r"P2 \textless{}b" in user.download("LaTeX").path().read_text()
+
+    rows = user.page.locator("#leaderboard .leaderboard tr")
+    for name in ("wider", RENAMED):
+        rows.filter(has_text=name).locator("td").nth(1).click()
+    expect(user.page.locator("#study .verdict h2")).to_contain_text(
+        re.compile("p2_s.* than wider_s")
+    )
+    expect(rows.filter(has_text=RENAMED).locator(".side")).to_have_text("B")
+    table = table_on(user)
+    user.shot("leaderboard", full_page=True)
+    assert "scale in pixels" in texts_of(saved(user, user.page.locator("#study .map"), "SVG"))
+    assert "Worse than base: pruned." in user.download("Report (HTML)").path().read_text()
+
+    rows.filter(has_text="pruned").get_by_role("button", name="Worst scene").click()
+    expect(user.stage("compare-viewer").locator(".pane-title").last).to_contain_text("pruned_s")
+    worst = user.choice
+    view = texts_of(saved(user, user.page.locator("#compare-viewer"), "SVG"))
+    assert any("pruned_s" in text for text in view)
+
+    user.page.go_back()
+    expect(rows.filter(has_text=RENAMED).locator(".side")).to_have_text("B")
+    user.settle()
+    assert table_on(user) == table
+    studio.restart()
+    figure = saved(user, user.page.locator("#leaderboard"), "PDF")
+    assert b"/FontFile2" in figure.read_bytes()
+    user.page.reload()
+    assert table_on(user) == table
+
+    other = visit(studio, choice=worst | {"screen": "evaluate"})
+    expect(other.page.locator(".scene b").first).to_have_text(worst["image"])
+    other.click("B gains most")
+    expect(other.page.locator(".scene b").last).to_have_text(worst["image"])
+    other.page.locator(".scene").last.click()
+    other.stage("compare-viewer")
+    studio.kill()
