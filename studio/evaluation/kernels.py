@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from studio.evaluation import shapes
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.neighbours import BATCH
 from studio.evaluation.shapes import Shapes, overlaps
@@ -112,17 +111,3 @@ def split_by_class(rows: Ints, class_id: Ints, classes: int) -> list[Ints]:
     """Deal rows out to their classes, keeping their order."""
     own = class_id[rows]
     return np.split(rows[by_group(own)], np.bincount(own, minlength=classes).cumsum())[:classes]
-
-
-def nearest(
-    boxes: Floats,
-    box_class: Ints,
-    box_image: Ints,
-    others: Floats,
-    other_class: Ints,
-    other_starts: Ints,
-    usable: Flags,
-) -> tuple[Floats, Ints]:
-    image = np.repeat(np.arange(len(other_starts) - 1), np.diff(other_starts))
-    theirs = Shapes.upright(others, other_class, image)
-    return shapes.nearest(Shapes.upright(boxes, box_class, box_image), theirs, usable)
