@@ -2,12 +2,14 @@
 
 from dataclasses import asdict, replace
 
+import numpy as np
+
 from backends.common.errors import NadirError
-from studio.datasets.basis import change_since
-from studio.datasets.class_keys import free_key
-from studio.datasets.dataset import Dataset, Sample, normalise_class_name
+from studio.annotation.classes import MAX_CLASS_NAME as MAX_CLASS_NAME
+from studio.annotation.classes import name_class as name_class
+from studio.datasets.class_list import with_former_classes, with_merged_classes
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import MAX_BOXES, Labels, Role, checked_box
-from studio.datasets.overlay import with_merged_classes
 from studio.datasets.revisions import (
     CLASSES,
     FOLLOW_FILES,
@@ -20,7 +22,6 @@ from studio.datasets.revisions import (
 )
 from studio.workspace.datasets import overlay_of, revisions_of
 
-MAX_CLASS_NAME = 80
 LEVELS = {-1, 0, 1, 2}
 """Of occlusion and truncation, with -1 for unknown."""
 
@@ -45,7 +46,7 @@ def load_revision(dataset: Dataset, name: str, number: int) -> Edit:
 
 def as_in_files(dataset: Dataset, name: str) -> Edit:
     sample = _unedited(dataset, name)
-    rows = to_rows(sample.labels, overlay_of(dataset).original.class_keys)
+    rows = with_merged_classes(_rows_in_files(dataset, name), dataset.merged_keys)
     return Edit(rows, sample.done, finished=[list(box) for box in sample.finished])
 
 
@@ -64,7 +65,7 @@ def save(
     """
     id = dataset.sample(name).id
     store = revisions_of(dataset)
-    content = asdict(_checked(edit, dataset, name))
+    content = asdict(_with_former_classes(_checked(edit, dataset, name), dataset, name))
     try:
         return store.save(id, content, base, origin, _basis(dataset, name, seen))
     except Conflict:
@@ -78,6 +79,7 @@ def save(
 def keep_edit(dataset: Dataset, name: str) -> int:
     """Let an image's edit stand although its files have changed. Gives the new revision."""
     edit, base = load(dataset, name)
+    edit = _with_former_classes(edit, dataset, name)
     id = dataset.sample(name).id
     basis = _present_basis(dataset, name)
     return revisions_of(dataset).save(id, asdict(edit), base, "kept over changed files", basis)
@@ -99,6 +101,20 @@ def _edit_from(content: Json, dataset: Dataset, name: str) -> Edit:
     return replace(edit, labels=with_merged_classes(edit.labels, dataset.merged_keys))
 
 
+def _with_former_classes(edit: Edit, dataset: Dataset, name: str) -> Edit:
+    """Keep the labels of merged and removed classes, so that the classes can be restored."""
+    if not dataset.merged_keys:
+        return edit
+    latest = revisions_of(dataset).latest(dataset.sample(name).id)
+    is_edited = latest and latest.content != FOLLOW_FILES
+    before = latest.content["labels"] if latest and is_edited else _rows_in_files(dataset, name)
+    return replace(edit, labels=with_former_classes(edit.labels, before, dataset.merged_keys))
+
+
+def _rows_in_files(dataset: Dataset, name: str) -> list[Json]:
+    return to_rows(_unedited(dataset, name).labels, overlay_of(dataset).original.class_keys)
+
+
 def _unedited(dataset: Dataset, name: str) -> Sample:
     if sample := overlay_of(dataset).unedited(dataset.sample(name).id):
         return sample
@@ -115,10 +131,7 @@ def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
     present = _present_basis(dataset, name)
     latest = revisions_of(dataset).latest(sample.id)
     if latest and latest.content != FOLLOW_FILES:
-        unedited = _unedited(dataset, name)
-        keys = dataset.class_keys
-        folder = overlay_of(dataset).folder
-        hides = change_since(latest.basis, unedited, sample.labels, keys, folder, present.readers)
+        hides = overlay_of(dataset).hidden_by(latest, _unedited(dataset, name))
         return latest.basis if hides else present
     if not seen:
         return present
@@ -130,11 +143,13 @@ def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
 def _checked(edit: Edit, dataset: Dataset, name: str) -> Edit:
     if len(edit.labels) > MAX_BOXES:
         raise NadirError(f"An image may have at most {MAX_BOXES:,} boxes.")
-    keys = dataset.class_keys
+    keys = [*dataset.class_keys, *dataset.merged_keys]
     try:
-        labels = from_rows(with_merged_classes(edit.labels, dataset.merged_keys), keys)
+        labels = from_rows(edit.labels, keys)
         for label in labels:
             checked_box(label.xyxy)
+            if not np.isnan(label.corners).all() and not np.isfinite(label.corners).all():
+                raise ValueError("an oriented box lacks a corner")
             if (label.class_id < 0) != (label.role in (Role.REGION, Role.OTHER)):
                 raise ValueError("an object has no class")
         # Some files give percentages, and a label that was read must be possible to save.
@@ -162,31 +177,10 @@ def _levels(labels: Labels) -> set[int]:
     return {*labels.occlusion.tolist(), *labels.truncation.tolist()}
 
 
-def history(dataset: Dataset, name: str) -> list[Json]:
+def history(dataset: Dataset, name: str | None) -> list[Json]:
+    """List the revisions of an image, or with None those of the classes, newest first."""
+    subject = CLASSES if name is None else dataset.sample(name).id
     return [
         {"number": number, "time": time, "origin": origin}
-        for number, time, origin in revisions_of(dataset).history(dataset.sample(name).id)
+        for number, time, origin in revisions_of(dataset).history(subject)
     ]
-
-
-def name_class(dataset: Dataset, name: str, key: str | None = None) -> str:
-    """Add a class, or rename the one with this key. Gives its key."""
-    name = " ".join(name.split())
-    if not 0 < len(name) <= MAX_CLASS_NAME:
-        raise NadirError(f"A class needs a name of 1 to {MAX_CLASS_NAME} characters.")
-    names = dict(zip(dataset.class_keys, dataset.classes, strict=True))
-    alike = (k for k in names if normalise_class_name(names[k]) == normalise_class_name(name))
-    same = next(alike, None)
-    if key is None and same:
-        return same
-    if key is not None and (key not in names or same not in (None, key)):
-        raise NadirError(f"A class is already called {name}; choose another name.")
-    if key is None:
-        key = free_key(name, {*names, *dataset.merged_keys})
-    # Older edits still name a merged class by its own key.
-    merged = {old: (names | {key: name})[new] for old, new in dataset.merged_keys.items()}
-    original = overlay_of(dataset).original
-    basis = Basis(classes=dict(zip(original.class_keys, original.classes, strict=True)))
-    content = names | merged | {key: name}
-    revisions_of(dataset).save(CLASSES, content, dataset.revision, "editor", basis)
-    return key

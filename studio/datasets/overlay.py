@@ -7,13 +7,13 @@ from pathlib import Path
 
 from studio.common.words import counted
 from studio.datasets.basis import basis_of, change_since
-from studio.datasets.dataset import Dataset, Sample, normalise_class_name
+from studio.datasets.class_list import ClassList, names_by_key
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.index import Index, read_index
 from studio.datasets.revisions import (
     CLASSES,
     FOLLOW_FILES,
     Basis,
-    Json,
     Revision,
     Revisions,
     from_rows,
@@ -38,7 +38,10 @@ class Overlay:
     def _start_again(self) -> None:
         self._dataset = self.original
         self._edits: dict[str, Revision] = {}
-        self._classes: Revision | None = None
+        self._class_revisions: list[Revision] = []
+        self.classes = ClassList(names_by_key(self.original), {})
+        self._samples = self.original.samples
+        """The files' samples, numbered by the present classes."""
         self._edited: dict[str, tuple[Sample, str]] = {}
         """By id, each edited sample and what its edit hides."""
 
@@ -78,32 +81,24 @@ class Overlay:
 
     def _advance(self, revision: int) -> Dataset:
         changes = self.store.changes(self._dataset.revision, revision)
-        self._classes = changes.pop(CLASSES, self._classes)
+        if changes.pop(CLASSES, None):
+            self._class_revisions = self.store.revisions_of(CLASSES, revision)
         self._complete_bases(changes)
         for id, change in changes.items():
             self._edited.pop(id, None)
             self._edits.pop(id, None)
             if change.content != FOLLOW_FILES:
                 self._edits[id] = change
-        names, merged = self._class_names()
-        keys = list(names)
-        before = self._dataset.class_keys
-        if keys[: len(before)] != before or merged != self._dataset.merged_keys:
-            self._edited.clear()
-        samples = list(self.original.samples)
+        self._update_classes()
+        samples = list(self._samples)
         for id, edit in self._edits.items():
             if id in self._positions:
-                position = self._positions[id]
                 if id not in self._edited:
-                    self._edited[id] = self._apply(edit, samples[position], keys, merged)
-                samples[position] = self._edited[id][0]
+                    self._edited[id] = self._apply(edit, self.original.samples[self._positions[id]])
+                samples[self._positions[id]] = self._edited[id][0]
         outdated = {sample.name: hidden for sample, hidden in self._edited.values() if hidden}
         self._dataset = replace(
-            self.original,
-            classes=list(names.values()),
-            first_names=keys,
-            merged_keys=merged,
-            class_numbers=_extended(self.original.class_numbers, len(keys)),
+            self._with_classes(),
             samples=samples,
             revision=revision,
             outdated=outdated,
@@ -111,10 +106,48 @@ class Overlay:
         )
         return self._dataset
 
-    def _apply(
-        self, edit: Revision, sample: Sample, keys: list[str], merged: dict[str, str]
-    ) -> tuple[Sample, str]:
-        labels = from_rows(with_merged_classes(edit.content["labels"], merged), keys)
+    def _update_classes(self) -> None:
+        applied = (edit for id, edit in self._edits.items() if id in self._positions)
+        used = {row["class"]: None for edit in applied for row in edit.content["labels"]}
+        stored = self._class_revisions[-1] if self._class_revisions else None
+        before = self.classes
+        self.classes = ClassList.of(self.original, stored, filter(None, used))
+        appended = list(self.classes.names)[: len(before.names)] == list(before.names)
+        if appended and self.classes.merged == before.merged:
+            return
+        self._edited.clear()
+        self._samples = self.original.samples
+        if self.classes.merged.keys() & self.original.class_keys:
+            self._samples = [self.classes.applied(sample) for sample in self._samples]
+
+    def _with_classes(self) -> Dataset:
+        """Give the files' dataset with all that describes the present classes."""
+        classes = self.classes
+        in_files = self.original.class_keys
+        added = [key for key in classes.present if key not in in_files]
+        keys = [*in_files, *added]
+        numbers = _extended(self.original.class_numbers, len(keys))
+        number_of = dict(zip(keys, numbers or [], strict=False))
+        numbered = [(number_of.get(k), classes.name_now(k) or classes.names[k]) for k in keys]
+        earlier = [names_by_key(self.original), *(each.content for each in self._class_revisions)]
+        return replace(
+            self.original,
+            classes=list(classes.present.values()),
+            first_names=list(classes.present),
+            class_numbers=numbers and [number_of[key] for key in classes.present],
+            merged_keys=classes.merged,
+            former_names=classes.former_names(earlier),
+            added_keys=added,
+            numbered_classes=numbered if len(keys) > len(classes.present) else [],
+        )
+
+    def hidden_by(self, edit: Revision, sample: Sample) -> str:
+        """Say what an edit hides of an unedited sample's files, or give "" if nothing."""
+        return self._apply(edit, sample)[1]
+
+    def _apply(self, edit: Revision, sample: Sample) -> tuple[Sample, str]:
+        keys = list(self.classes.names)
+        labels = from_rows(edit.content["labels"], keys)
         edited = replace(
             sample,
             labels=labels,
@@ -123,7 +156,8 @@ class Overlay:
             finished=edit.content.get("finished", ()),
             rejected=edit.content.get("dismissed", ()),
         )
-        return edited, change_since(edit.basis, sample, labels, keys, self.folder, self.readers)
+        hidden = change_since(edit.basis, sample, labels, keys, self.folder, self.readers)
+        return self.classes.applied(edited), hidden
 
     def _complete_bases(self, changes: dict[str, Revision]) -> None:
         """Take the files as they are now for the basis of migrated edits, which have none."""
@@ -134,31 +168,6 @@ class Overlay:
         }
         if bases:
             self.store.complete(bases)
-
-    def _class_names(self) -> tuple[dict[str, str], dict[str, str]]:
-        """Give each class's name by its key, and the keys that were merged into others."""
-        names = dict(zip(self.original.class_keys, self.original.classes, strict=True))
-        added = {}
-        if self._classes:
-            in_files = self._classes.basis.classes
-            for key, name in self._classes.content.items():
-                # The files may rename or drop a class, as long as it was not renamed here.
-                if key in names and name != in_files.get(key, key):
-                    names[key] = name
-                elif key not in names and key not in in_files:
-                    added[key] = name
-        # The files may have lost a class that an edit still uses.
-        stored = self._classes.content if self._classes else {}
-        applied = (edit for id, edit in self._edits.items() if id in self._positions)
-        used = {row["class"]: None for edit in applied for row in edit.content["labels"]}
-        added |= {key: stored.get(key, key) for key in used if key and key not in names}
-        key_of = {normalise_class_name(name): key for key, name in names.items()}
-        merged = {
-            key: key_of[normalise_class_name(name)]
-            for key, name in added.items()
-            if normalise_class_name(name) in key_of
-        }
-        return names | {key: name for key, name in added.items() if key not in merged}, merged
 
     def _notes(self, outdated: list[str]) -> list[str]:
         notes = []
@@ -174,12 +183,6 @@ class Overlay:
                 "put the images back, or set the edits aside with `nadir edits --use-files`."
             )
         return notes
-
-
-def with_merged_classes(rows: list[Json], merged: dict[str, str]) -> list[Json]:
-    if not merged:
-        return rows
-    return [row | {"class": merged.get(row["class"], row["class"])} for row in rows]
 
 
 def _extended(numbers: list[int] | None, count: int) -> list[int] | None:

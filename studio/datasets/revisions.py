@@ -113,6 +113,11 @@ class Revisions:
         revision = self._revisions("number = ?", number).get(subject)
         return revision.content if revision else None
 
+    def revisions_of(self, subject: str, up_to: int) -> list[Revision]:
+        """List a subject's revisions up to a number, oldest first."""
+        found = self._select("subject = ? AND number <= ? ORDER BY number", subject, up_to)
+        return [revision for _, revision in found]
+
     def changes(self, after: int, up_to: int) -> dict[str, Revision]:
         """Give the last revision of each subject that changed between two revisions."""
         return self._revisions(f"number IN ({LATEST})", after, up_to)
@@ -182,15 +187,19 @@ class Revisions:
                     database.executescript(SCHEMA)
 
     def _revisions(self, condition: str, *values: object) -> dict[str, Revision]:
+        return dict(self._select(condition, *values))
+
+    def _select(self, condition: str, *values: object) -> list[tuple[str, Revision]]:
         columns = "subject, number, content, basis"
         rows = self._query(f"SELECT {columns} FROM revisions WHERE {condition}", *values)
         with self._reporting():
-            return {
-                subject: Revision(
-                    number, json.loads(zlib.decompress(blob)), Basis(**json.loads(basis))
+            return [
+                (
+                    subject,
+                    Revision(n, json.loads(zlib.decompress(blob)), Basis(**json.loads(basis))),
                 )
-                for subject, number, blob, basis in rows
-            }
+                for subject, n, blob, basis in rows
+            ]
 
     def _query(self, query: str, *values: object) -> list[Any]:
         if not self.file.exists():
