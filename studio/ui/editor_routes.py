@@ -2,13 +2,16 @@
 
 from collections import Counter
 from dataclasses import asdict
+from itertools import islice
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import APIRouter, Body
 
-from studio.annotation import editing
+from studio.annotation import classes, editing, neighbours
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset
+from studio.datasets.labels import Labels
 from studio.datasets.revisions import Edit, Json
 from studio.ui.choice import run_of
 from studio.ui.editor_lookup import dataset_of, image_of
@@ -16,12 +19,20 @@ from studio.ui.pictures import picture_of
 
 router = APIRouter(prefix="/nadir/editor")
 STATUSES = ("done", "in progress", "unlabelled")
+IMAGES_ASKED = 20
 
 
 def _classes(dataset: Dataset) -> list[Json]:
     return [
         {"key": key, "name": n} for key, n in zip(dataset.class_keys, dataset.classes, strict=True)
     ]
+
+
+def _is_oriented(dataset: Dataset, name: str) -> bool:
+    """Tell whether most objects have corners, in this image and the first labelled ones."""
+    labelled = islice((sample for sample in dataset.samples if sample.box_count), IMAGES_ASKED)
+    objects = Labels.join([s.labels for s in (dataset.sample(name), *labelled)]).objects
+    return bool(2 * np.isfinite(objects.corners[:, 0]).sum() > len(objects))
 
 
 def _summary(dataset: Dataset, name: str) -> Json:
@@ -39,14 +50,20 @@ def _summary(dataset: Dataset, name: str) -> Json:
 
 
 @router.get("/image")
-def image(source: str, name: str, id: str = "") -> Json:
+def image(source: str, name: str, id: str = "", step: int = 0) -> Json:
+    """Give an image to edit. With a step, the first in that direction that can be read."""
     dataset, name = image_of(source, name, id)
+    name, passed = neighbours.first_readable(dataset, name, step, picture_of)
     sample = dataset.sample(name)
     edit, base = editing.load(dataset, name)
     names = list(dataset.by_name)
     position = names.index(name)
     return {
         "id": sample.id,
+        "name": name,
+        "passed": passed,
+        "dataset": dataset.id,
+        "oriented": _is_oriented(dataset, name),
         "picture": picture_of(sample.path),
         "edit": asdict(edit),
         "base": base,
@@ -98,8 +115,28 @@ def revision(source: str, name: str, number: int, id: str = "") -> Json:
 
 @router.post("/class")
 def name_class(source: str, name: Annotated[str, Body(embed=True)], key: str | None = None) -> Json:
-    key = editing.name_class(dataset_of(source), name, key)
+    key = classes.name_class(dataset_of(source), name, key)
     return {"key": key, "classes": _classes(dataset_of(source))}
+
+
+@router.post("/class/merge")
+def merge_class(
+    source: str, key: str, into: Annotated[str | None, Body(embed=True)] = None
+) -> Json:
+    """Merge a class into another, or remove it. Restoring `before` takes that back."""
+    dataset = dataset_of(source)
+    return {"text": classes.merge_class(dataset, key, into), "before": dataset.revision}
+
+
+@router.get("/class/history")
+def class_history(source: str) -> list[Json]:
+    return editing.history(dataset_of(source), None)
+
+
+@router.post("/class/restore")
+def restore_classes(source: str, number: Annotated[int, Body(embed=True)]) -> Json:
+    classes.restore_classes(dataset_of(source), number)
+    return {}
 
 
 @router.get("/proposals")
@@ -107,5 +144,5 @@ def propose(source: str, name: str, run: str) -> dict[str, Any]:
     from studio.annotation.proposals import proposals
 
     model = run_of(run).model()
-    boxes = proposals(model, dataset_of(source, name).sample(name).path)
+    boxes = proposals(model, dataset_of(source, name), name)
     return {"model": model.name, "threshold": model.card.threshold, "boxes": boxes}

@@ -52,6 +52,10 @@ def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
         expect(user.page.locator(".classes [aria-pressed=true]")).to_contain_text(name)
     user.drag((100, 100), (140, 130))
     assert [(x.xyxy, x.class_id) for x in after()] == [([100, 100, 140, 130], hostile)]
+    user.press("1")
+    expect(user.page.locator(".classes [aria-pressed=true]")).to_contain_text("sheep")
+    assert after()[0].class_id == hostile
+    expect(user.page.locator(".classes button").nth(1)).to_have_attribute("title", hostile)
     user.drag((120, 115), (130, 135))
     user.drag((150, 150), (170, 160))
     assert after()[0].xyxy == [110, 120, 170, 160]
@@ -81,7 +85,45 @@ def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
     wait_for(lambda: labels(folder)[0].class_id == "ewe")
     user.page.get_by_text("History", exact=True).click()
     user.page.locator(".revisions button").nth(-2).click()
-    wait_for(lambda: [label.xyxy for label in labels(folder)] == [[100, 100, 140, 130]])
+    user.sees("brings back 1 (green) and takes away 3 (red)")
+    user.shot("history")
+    assert len(labels(folder)) == 3
+    user.click("Restore", exact=True)
+    assert [label.xyxy for label in after()] == [[100, 100, 140, 130]]
+
+    user.page.get_by_text("Edit classes", exact=True).click()
+    user.page.get_by_label(f"Merge {hostile} into").select_option(label="ewe")
+    user.click(f"Merge {hostile}", exact=True)
+    user.sees("into ewe, with its 1 label.")
+    user.shot("merged")
+    assert labels(folder)[0].class_id == "ewe"
+    user.click("Take it back")
+    expect(user.page.locator(".classes button")).to_have_count(3)
+    assert labels(folder)[0].class_id == hostile
+
+    user.click("Oriented")
+    before = user.view("editor")
+    user.drag((200, 200), (230, 200), holding="Space")
+    assert user.view("editor") != before and len(labels(folder)) == 1
+    user.press("f")
+    for point in ((200, 100), (280, 160), (228, 146)):
+        user.page.mouse.click(*user.on_screen("editor", *point))
+
+    def corners(*keys):
+        return pytest.approx(after(*keys)[-1].corners, abs=1.5)
+
+    assert corners() == [200, 100, 280, 160, 268, 176, 188, 116]
+    user.drag((274, 168), (290, 180))
+    assert corners("Shift+ArrowRight") == [210, 100, 306, 172, 294, 188, 198, 116]
+    user.drag((40, 200), (140, 200))
+    assert corners(*["Shift+E"] * 6) == [98.3, 150, 98.3, 250, 81.7, 250, 81.7, 150]
+    # The handle that turns it stands 20 pixels of the screen off its end.
+    zoom = user.on_screen("editor", 1, 0)[0] - user.on_screen("editor", 0, 0)[0]
+    user.drag((90, 250 + 20 / zoom), (190, 200))
+    assert corners() == [40, 191.7, 140, 191.7, 140, 208.3, 40, 208.3]
+    user.page.mouse.move(*user.on_screen("editor", 90, 60))
+    assert corners("Control+c", "Control+v") == [40, 51.7, 140, 51.7, 140, 68.3, 40, 68.3]
+    user.shot("oriented")
     assert [path.name for path in folder.iterdir()] == ["a.png"]
 
 
@@ -162,6 +204,13 @@ def test_a_refused_save_and_a_changed_label_file_wait_for_the_user(studio, visit
     exported = json.loads(zipfile.ZipFile(download.path()).read("annotations.json"))
     assert [round(row["bbox"][0]) for row in exported["annotations"]] == [50, 90]
 
+    (folder / "images/b.png").write_bytes(b"damaged")
+    user.stage("editor").focus()
+    user.press("Enter")
+    user.sees("Passed over 1 image")
+    user.click("Close", exact=True)
+    expect(user.page.locator("#editor .banner")).to_have_count(0)
+
 
 def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visit, labels, sample):
     for image in sorted((sample / "images").iterdir())[1:]:
@@ -181,7 +230,7 @@ def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visi
     user.open("Annotate")
     user.stage("editor").focus()
     user.press("r")
-    user.sees("Both models see car here")
+    user.sees("see car here, but the label says tricycle")
     user.sees("Change the label's class")
     user.shot("review")
     # Each decision is a revision of its own, also while the server is still busy with the first.
@@ -193,7 +242,12 @@ def test_fixing_a_wrong_label_in_the_review_queue_changes_the_score(studio, visi
     held[0].continue_()
     user.saved()
     assert [label.class_id for label in labels(sample)].count("tricycle") == wrong - 2
-    assert score("label revision 3") > before
+    for position in (3, 2):
+        user.press("Control+z")
+        user.sees(f"{position} of ")
+    user.saved()
+    assert [label.class_id for label in labels(sample)].count("tricycle") == wrong - 1
+    assert score("label revision 5") > before
 
 
 def test_proposals_become_labels_that_outlast_a_killed_server_and_are_exported(

@@ -1,17 +1,12 @@
 // Every change that the editor can make to the labels. Each is one revision and one step to undo.
 
-import { request } from "../dom.js";
+import { grown, hullOf, moved, pointsOf, turned } from "./shapes.js";
 
-/** Oriented corners and a mask's area describe the old box, so they go with it. */
-export function reshaped({ corners, area, ...label }, box) {
-  return { ...label, box };
-}
+const PASTE_OFFSET = 12;
 
-/** Moved by a step, but no further out of the image than it already is. */
-export function shifted(label, [x, y], { width, height }) {
-  const { box } = label, within = (step, start, room) => Math.min(Math.max(step, Math.min(-start, 0)), Math.max(room, 0));
-  const step = [within(x, box[0], width - box[2]), within(y, box[1], height - box[3])];
-  return reshaped(label, box.map((side, i) => side + step[i % 2]));
+/** The label with another `{ box, corners }`. A mask's area describes the old box, so it goes. */
+export function reshaped({ corners, area, ...label }, shape) {
+  return { ...label, box: shape.box, ...(shape.corners && { corners: shape.corners }) };
 }
 
 export function newLabel({ box, corners }, key, proposedBy = "") {
@@ -23,35 +18,42 @@ export function newLabel({ box, corners }, key, proposedBy = "") {
 export class Commands {
   constructor(editor) {
     this.editor = editor;
+    this.copied = [];
   }
 
   /** Add a `{ box, corners }` of the chosen class, and give the label. */
   add(shape, proposedBy = "") {
     const { editor } = this;
     if (editor.currentClass === undefined) return editor.complain("Add a class first: type its name on the right.");
-    const label = newLabel(shape, editor.currentClass, proposedBy);
-    editor.selected = new Set([label]);
-    editor.sheet.change({ labels: [...editor.labels, label] });
-    return label;
+    return this.append([newLabel(shape, editor.currentClass, proposedBy)])[0];
+  }
+
+  append(labels) {
+    const { editor } = this;
+    Object.assign(editor, { selected: new Set(labels), justDrawn: true });
+    editor.sheet.change({ labels: [...editor.labels, ...labels] });
+    return labels;
   }
 
   /** Give a label another `{ box, corners }`, and give the new label. */
-  reshape(label, { box, corners }) {
-    const changed = { ...reshaped(label, box), ...(corners && { corners }) };
+  reshape(label, shape) {
+    const changed = reshaped(label, shape);
     this.editor.selected = new Set([label]);
     this.update(() => changed);
     return changed;
   }
 
   addAtCentre() {
-    const [x, y, half] = [this.editor.stage.x, this.editor.stage.y, Math.max(3, 20 / this.editor.stage.zoom)].map(Math.round);
-    this.add({ box: [x - half, y - half, x + half, y + half] });
+    const { stage, gestures } = this.editor;
+    const [x, y, half] = [stage.x, stage.y, Math.max(3, 20 / stage.zoom)].map(Math.round);
+    const shape = { box: [...gestures.within([x - half, y - half]), ...gestures.within([x + half, y + half])] };
+    this.add(gestures.drawing.active ? turned(shape, 0) : shape);
   }
 
   /** Apply a function to the selected labels, which stay selected. */
   update(change) {
-    const { editor } = this, changed = new Map(editor.selectedLabels.map((label) => [label, change(label)]));
-    if (!changed.size) return;
+    const { editor } = this, changed = new Map(editor.selectedLabels.map((label, i) => [label, change(label, i)]));
+    if ([...changed].every(([before, after]) => JSON.stringify(before) === JSON.stringify(after))) return editor.stage.redraw();
     editor.selected = new Set(changed.values());
     editor.sheet.change({ labels: editor.labels.map((label) => changed.get(label) ?? label) });
   }
@@ -65,18 +67,46 @@ export class Commands {
     if (selectedProposals.length) this.editor.proposals.announce([], selectedProposals);
   }
 
-  nudge(step, resize) {
-    const grown = ({ box }) => [box[0], box[1], Math.max(box[2] + step[0], box[0] + 1), Math.max(box[3] + step[1], box[1] + 1)];
-    this.update((label) => (resize ? reshaped(label, grown(label)) : shifted(label, step, this.editor.stage.picture)));
+  nudge(step) {
+    const shapes = moved(this.editor.selectedLabels, step, this.editor.stage.picture);
+    this.update((label, i) => reshaped(label, shapes[i]));
   }
 
-  /** For the selection, and for boxes drawn from now on. The key null means an ignored region. */
+  grow(step) {
+    this.update((label) => reshaped(label, grown(label, step, this.editor.stage.picture)));
+  }
+
+  turn(degrees) {
+    this.update((label) => (label.role === "region" ? label : reshaped(label, turned(label, degrees))));
+  }
+
+  copy() {
+    const labels = this.editor.selectedLabels;
+    if (labels.length) this.copied = labels.map(({ track_id, ...label }) => label);
+  }
+
+  /** Under the pointer. Without one, where they were, or beside that if they are still there. */
+  paste() {
+    const { stage, gestures, labels, classes } = this.editor;
+    const copied = this.copied.filter((label) => label.class === null || classes.some(({ key }) => key === label.class));
+    if (!copied.length) return;
+    const hull = hullOf(copied.flatMap(pointsOf)), centre = [(hull[0] + hull[2]) / 2, (hull[1] + hull[3]) / 2];
+    const offset = labels.some(({ box }) => String(box) === String(copied[0].box)) ? Math.ceil(PASTE_OFFSET / stage.zoom) : 0;
+    const to = gestures.within(gestures.pointer ?? centre.map((value) => value + offset));
+    const shapes = moved(copied, to.map((value, axis) => Math.round(value - centre[axis])), stage.picture);
+    this.append(copied.map((label, i) => reshaped(label, shapes[i])));
+  }
+
+  /** For boxes drawn from now on, and for those that the user has selected. The key null means an ignored region. */
   setClass(key) {
+    const { editor } = this;
     if (key === undefined) return;
-    this.editor.currentClass = key;
+    editor.currentClass = key;
+    if (editor.justDrawn) editor.select([]);
     const roleOf = (label) => (key === null ? "region" : label.class === null ? "object" : label.role);
-    this.update((label) => ({ ...label, class: key, role: roleOf(label) }));
-    this.editor.refresh();
+    const shapeOf = (label) => (key === null ? reshaped(label, { box: label.box }) : label);
+    this.update((label) => ({ ...shapeOf(label), class: key, role: roleOf(label) }));
+    editor.refresh();
   }
 
   stepClass(step) {
@@ -95,18 +125,5 @@ export class Commands {
 
   setDone(done) {
     if (this.editor.sheet.edit.done !== done) this.editor.sheet.change({ done });
-  }
-
-  /** Add a class, or rename one. Gives its key. */
-  async nameClass(name, key = null) {
-    const answer = await request("editor/class", { source: this.editor.source, key }, { name });
-    this.editor.classes = answer.classes;
-    this.editor.refresh();
-    return answer.key;
-  }
-
-  async restore(number) {
-    const { sheet } = this.editor;
-    sheet.change(await request("editor/revision", { ...sheet.place, number }), `restored ${number || "the original"}`);
   }
 }

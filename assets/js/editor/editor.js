@@ -2,16 +2,20 @@
 
 import { button, fill, h, notice, request, sender } from "../dom.js";
 import { Stage } from "../stage.js";
+import { ClassList } from "./classes.js";
 import { Commands } from "./commands.js";
 import { Gestures } from "./gestures.js";
+import { History } from "./history.js";
 import { actionFor, KEYS } from "./keys.js";
 import { Proposals } from "./proposals.js";
 import { Review } from "./review.js";
+import { shapeIou } from "./shapes.js";
 import { Sheet } from "./sheet.js";
 import { Sidebar } from "./sidebar.js";
 import { TOOLS } from "./tools.js";
 
 const NAMELESS = { region: "ignored region", other: "others" };
+const ORIENTED = "nadir-oriented ";
 
 export function mount(root, trigger) {
   const editor = new Editor(root, sender(trigger));
@@ -22,9 +26,11 @@ class Editor {
   constructor(root, send) {
     Object.assign(this, { root, send, selected: new Set(), classes: [], echoes: [], complaint: null });
     Object.assign(this, { commands: new Commands(this), proposals: new Proposals(this), review: new Review(this) });
+    Object.assign(this, { history: new History(this), classList: new ClassList(this) });
     this.gestures = new Gestures(this);
     this.stage = new Stage(this.gestures);
     this.stage.setPanes([null]);
+    this.stage.element.addEventListener("pointerleave", () => (this.gestures.pointer = null));
     this.oriented = false;
     this.mode = null;
     this.tools = TOOLS.map((Tool) => new Tool(this));
@@ -45,6 +51,7 @@ class Editor {
       this.refresh();
     };
     for (const kind of ["keydown", "keyup"]) addEventListener(kind, (event) => this.key(event));
+    addEventListener("blur", () => (this.spaceHeld = false));
     Sheet.recover(this.changed);
   }
 
@@ -62,40 +69,74 @@ class Editor {
 
   async show(value) {
     if (value.message) return fill(this.root, notice(value));
-    if (value.queue) return this.attempt(() => this.review.start(value.queue));
-    if (value.source !== this.source) Object.assign(this, { currentClass: undefined, echoes: [] }).review.queue = [];
+    if (value.review) return this.attempt(() => this.review.start(value.review));
+    if (value.source !== this.source) Object.assign(this, { currentClass: undefined, echoes: [] }).review.clear();
     Object.assign(this, { source: value.source, run: value.run, model: value.model, palette: value.palette });
     // The page confirms each move that was made here, by which time the editor may be further on.
     const echo = this.echoes.indexOf(value.image);
     if (echo >= 0) return this.echoes.splice(0, echo + 1);
     try {
       await this.open(value.image);
-      if (value.focus.box) this.stage.focus(value.focus.box);
+      if (value.focus.box) this.focus(value.focus);
     } catch (error) {
-      fill(this.root, notice(error));
+      const goOn = () => this.visit(value.image, 1).catch((failure) => fill(this.root, notice(failure)));
+      fill(this.root, notice({ message: error.message, action: "Next image" }, goOn));
     }
   }
 
-  async open(name) {
-    const place = (this.wanted = { source: this.source, name }), image = await request("editor/image", place);
-    if (this.wanted !== place) return;
-    const fresh = Sheet.open({ ...place, id: image.id }, image, this.changed);
+  /** Zoom to an object that another screen showed, and select its label. */
+  focus({ box, label }) {
+    this.stage.focus(box);
+    const fit = (each) => shapeIou({ box: each.box }, { box });
+    if (label) this.select(this.labels.filter((each) => fit(each) >= 0.5).sort((a, b) => fit(b) - fit(a)).slice(0, 1));
+  }
+
+  /** With a step, images that cannot be read are passed over in that direction. Gives whether it is still wanted. */
+  async open(name, step = 0) {
+    const asked = (this.wanted = { source: this.source, name, step }), image = await request("editor/image", asked);
+    if (this.wanted !== asked) return false;
+    const fresh = Sheet.open({ source: asked.source, name: image.name, id: image.id }, image, this.changed);
     // Coming back to an unchanged image keeps its undo history.
     const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen;
     if (!unchanged) this.sheet = fresh;
-    Object.assign(this, { image, classes: image.classes, complaint: null });
-    this.currentClass ??= image.classes[0]?.key;
+    Object.assign(this, { image, classes: image.classes, complaint: image.passed });
+    if (this.currentClass !== null && !this.classes.some(({ key }) => key === this.currentClass)) this.currentClass = this.classes[0]?.key;
+    this.oriented = JSON.parse(localStorage.getItem(ORIENTED + image.dataset)) ?? image.oriented;
+    this.gestures.drawing.cancel();
     if (!this.element.isConnected) fill(this.root, this.element);
     this.stage.setPicture(image.picture);
     this.proposals.opened();
     for (const tool of this.tools) tool.opened?.();
     this.refresh();
+    return true;
   }
 
-  async visit(name) {
-    await this.open(name);
-    this.echoes.push(name);
-    this.send("open", { image: name });
+  /** Load the image anew, without its undo history or proposals, which may name classes that are gone. */
+  async reopen() {
+    Object.assign(this.sheet, { base: -1, seen: null });
+    this.proposals.forget();
+    this.review.clear();
+    await this.visit(this.sheet.place.name, 1);
+  }
+
+  async visit(name, step = 0) {
+    const before = this.element.isConnected && this.sheet.place.name;
+    if (!(await this.open(name, step)) || this.image.name === before) return;
+    this.echoes.push(this.image.name);
+    this.send("open", { image: this.image.name });
+  }
+
+  /** The choice is remembered for the dataset. */
+  toggleOriented() {
+    this.oriented = !this.oriented;
+    this.gestures.drawing.cancel();
+    this.refresh();
+    localStorage.setItem(ORIENTED + this.image.dataset, this.oriented);
+  }
+
+  undo() {
+    if (this.gestures.drawing.cancel()) return;
+    return this.review.ownsUndo ? this.review.back() : this.sheet.undo();
   }
 
   /** Gives whether the image is now done, which any tool may prevent. */
@@ -110,12 +151,13 @@ class Editor {
   }
 
   async finish() {
-    if (await this.markDone()) await this.visit(this.image.next);
+    if (await this.markDone()) await this.visit(this.image.next, 1);
   }
 
   /** Give the pointer to a tool's mode, or with null to drawing. */
   setMode(mode) {
     this.mode = mode;
+    this.gestures.drawing.cancel();
     this.refresh();
   }
 
@@ -124,14 +166,13 @@ class Editor {
   }
 
   escape() {
-    if (this.tools.some((tool) => tool.escape?.())) return;
-    if (this.review.item) this.review.end();
-    else if (this.mode) this.setMode(null);
+    if (this.gestures.drawing.cancel() || this.history.close() || this.tools.some((tool) => tool.escape?.()) || this.review.end()) return;
+    if (this.mode) this.setMode(null);
     else this.select([]);
   }
 
   select(things) {
-    this.selected = new Set(things);
+    Object.assign(this, { selected: new Set(things), justDrawn: false });
     this.refresh();
   }
 
@@ -155,21 +196,26 @@ class Editor {
   /** The class of this name, also if it has since been renamed. It is added if there is none. */
   async keyFor(name) {
     const known = this.classes.find((each) => each.name === name) ?? this.classes.find((each) => each.key === name);
-    const key = known?.key ?? (await this.commands.nameClass(name));
+    const key = known?.key ?? (await this.classList.name(name));
     this.currentClass ??= key;
     return key;
   }
 
   key(event) {
     if (!this.element.offsetParent || event.target.closest("dialog")) return;
-    if (event.key === " " && !event.target.closest("input, textarea, button, summary")) {
-      this.spaceHeld = event.type === "keydown";
-      return event.preventDefault();
-    }
+    if (event.key === " ") return this.space(event);
     const action = event.type === "keydown" && !this.stage.drag && actionFor(event, this.keys);
     if (!action) return;
     event.preventDefault();
+    if (event.key !== "Escape") this.history.close();
     this.attempt(() => action(this));
+  }
+
+  /** Space pans. It still presses a control that has the focus, unless the pointer is on the image. */
+  space(event) {
+    const typing = event.target.closest("input:not([type=checkbox], [type=range]), textarea");
+    this.spaceHeld = event.type === "keydown" && !typing;
+    if (!typing && (this.gestures.pointer || !event.target.closest("input, button, summary, select"))) event.preventDefault();
   }
 
   async attempt(action) {
@@ -195,7 +241,7 @@ class Editor {
     this.refreshToolbar();
     fill(this.banners, Sheet.troubled.map((sheet) => this.trouble(sheet)), this.outdated(),
       this.complaint && h(".banner", { role: "status" }, this.complaint, button("Close", () => this.complain(null))), this.review.banner(),
-      this.tools.map((tool) => tool.banner?.()));
+      this.history.banner(), this.classList.banner(), this.tools.map((tool) => tool.banner?.()));
     this.sidebar.refresh();
     this.stage.redraw();
   }
@@ -209,7 +255,8 @@ class Editor {
       h(".group", {},
         h("span.status", { "data-status": status }, status),
         done ? action("Reopen", () => this.commands.setDone(false)) : action("Mark done", () => this.markDone(), { className: "primary" }),
-        action("Undo", () => sheet.undo(), { disabled: !sheet.undone.length }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
+        action("Undo", () => this.undo(), { disabled: !sheet.undone.length && !this.review.ownsUndo }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
+        action("Oriented", () => this.toggleOriented(), { "aria-pressed": this.oriented, title: "Draw oriented boxes, by three clicks or a drag along the axis. Key: Z" }),
         this.modes.map((mode) => action(mode.title, () => this.toggleMode(mode), { "aria-pressed": mode === this.mode, title: `Key: ${mode.key.toUpperCase()}` })),
         action("Review queue", () => this.send("review")), h("span.hint.saving", { role: "status" }, saving)),
       h("span.hint", {}, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ")));
@@ -229,7 +276,7 @@ class Editor {
     sheet.discard();
     // Its undo history leads to what was refused, so it is never shown again.
     Object.assign(sheet, { base: -1, seen: null });
-    await this.open(this.sheet.place.name);
+    await this.visit(this.sheet.place.name, 1);
   }
 
   /** The choice between an edit and files that were changed after it, or the way to the next such image. */
@@ -244,6 +291,8 @@ class Editor {
         h("span", {}, h("b", {}, `${change} `), "Your edit is shown and used, and stays in the history either way."),
         h(".group", {}, choose("Keep my edit", true), choose("Use the files", false)));
     }
-    return others && h(".banner", { role: "status" }, others.text, button("Show", () => this.attempt(() => this.visit(others.first))));
+    const close = () => ((this.closed = JSON.stringify(others)), this.refresh());
+    return others && JSON.stringify(others) !== this.closed && h(".banner", { role: "status" }, others.text,
+      h(".group", {}, button("Show", () => this.attempt(() => this.visit(others.first))), button("Close", close)));
   }
 }

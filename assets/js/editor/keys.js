@@ -8,6 +8,10 @@ const digits = Object.fromEntries([..."1234567890"].map((digit, i) => [digit, (e
 export const KEYS = [
   ["Drag", "Draw, move or resize", {}],
   ["Ctrl+drag", "Draw on top of a box", {}],
+  ["Z", "Oriented: three clicks, or drag along the axis", { z: (e) => e.toggleOriented() }],
+  ["Q, E", "Turn 1° (Shift: 15°)", {
+    q: (e) => e.commands.turn(-1), e: (e) => e.commands.turn(1), "shift+q": (e) => e.commands.turn(-15), "shift+e": (e) => e.commands.turn(15),
+  }],
   ["Shift+drag or click", "Select several", {}],
   ["Space+drag, wheel", "Pan, zoom (also + − F)", {}],
   ["B", "New box at the centre", { b: (e) => e.commands.addAtCentre() }],
@@ -17,7 +21,8 @@ export const KEYS = [
     ...arrows("", (e, step) => e.commands.nudge(step)),
     ...arrows("shift+", (e, step) => e.commands.nudge(step.map((length) => 10 * length))),
   }],
-  ["Alt+arrows", "Resize by 1 px", arrows("alt+", (e, step) => e.commands.nudge(step, true))],
+  ["Alt+arrows", "Resize by 1 px", arrows("alt+", (e, step) => e.commands.grow(step))],
+  ["Ctrl+C, Ctrl+V", "Copy, paste at the pointer", { "ctrl+c": (e) => e.commands.copy(), "ctrl+v": (e) => e.commands.paste() }],
   ["Delete", "Delete", { delete: (e) => e.commands.remove(), backspace: (e) => e.commands.remove() }],
   ["1 to 0, [ ]", "Class", { ...digits, "[": (e) => e.commands.stepClass(-1), "]": (e) => e.commands.stepClass(1) }],
   ["I", "Ignored region", { i: (e) => e.commands.setClass(null) }],
@@ -32,9 +37,9 @@ export const KEYS = [
     "shift+y": (e) => e.proposals.accept(e.proposals.shown),
     "shift+x": (e) => e.proposals.reject(e.proposals.shown),
   }],
-  ["R, S", "Review queue, skip", { r: (e) => e.send("review"), s: (e) => e.review.item && e.review.go(e.review.position + 1) }],
-  ["Ctrl+Z, Ctrl+Y", "Undo, redo", { "ctrl+z": (e) => e.sheet.undo(), "ctrl+y": (e) => e.sheet.redo(), "ctrl+shift+z": (e) => e.sheet.redo() }],
-  ["A, D", "Previous, next image", { a: (e) => e.visit(e.image.previous), d: (e) => e.visit(e.image.next) }],
+  ["R, S", "Review queue, skip", { r: (e) => e.send("review"), s: (e) => e.review.skip() }],
+  ["Ctrl+Z, Ctrl+Y", "Undo, redo", { "ctrl+z": (e) => e.undo(), "ctrl+y": (e) => e.sheet.redo(), "ctrl+shift+z": (e) => e.sheet.redo() }],
+  ["A, D", "Previous, next image", { a: (e) => e.visit(e.image.previous, -1), d: (e) => e.visit(e.image.next, 1) }],
   ["Enter", "Done, and next image", { enter: (e) => e.finish() }],
 ];
 
@@ -42,6 +47,7 @@ export const KEYS = [
 export function actionFor({ key, target, ctrlKey, metaKey, altKey, shiftKey }, table) {
   const byKey = Object.assign({}, ...table.map(([, , actions]) => actions));
   if (target.closest("input:not([type=checkbox]), textarea, select")) return null;
+  if (key === "c" && (ctrlKey || metaKey) && String(getSelection())) return null;
   const onControl = target.closest("button, a, summary, input");
   if (onControl && (key === "Enter" || (key.startsWith("Arrow") && !target.closest(".editor")))) return null;
   // Some keyboards need Shift for a digit, or AltGr for a bracket.

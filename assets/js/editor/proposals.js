@@ -4,8 +4,9 @@
 // `{ box, corners, confidence, name, class }`. Only the offer of the highest rank is shown.
 
 import { request } from "../dom.js";
-import { finder } from "../geometry.js";
+import { finder, iou } from "../geometry.js";
 import { newLabel } from "./commands.js";
+import { shapeIou } from "./shapes.js";
 
 export class Proposals {
   constructor(editor) {
@@ -20,6 +21,11 @@ export class Proposals {
 
   withdraw(source) {
     if (this.offers.delete(source)) this.editor.refresh();
+  }
+
+  forget() {
+    this.offers.clear();
+    this.asked = null;
   }
 
   opened() {
@@ -68,8 +74,12 @@ export class Proposals {
 
   /** Those that no label covers and nobody has rejected. */
   unanswered(proposals, { labels, dismissed } = this.editor.sheet.edit) {
-    const [labelled, rejected] = [finder(labels.map((label) => label.box), 0.6), finder(dismissed, 0.9)];
-    return proposals.filter(({ box }) => !labelled(box) && !rejected(box));
+    const byBox = new Map(labels.map((label) => [label.box, label]));
+    const [near, rejected] = [finder([...byBox.keys()], 0.3), finder(dismissed, 0.9)];
+    // Oriented neighbours share most of their hulls.
+    const isOn = (proposal, label) =>
+      proposal.corners && label.corners ? shapeIou(proposal, label) >= 0.5 : iou(proposal.box, label.box) >= 0.6;
+    return proposals.filter((proposal) => !near(proposal.box, (box) => isOn(proposal, byBox.get(box))) && !rejected(proposal.box));
   }
 
   async load(asked) {
@@ -84,14 +94,14 @@ export class Proposals {
   /** A class that the dataset lacks is added, unless they are all to take the chosen one. */
   async accept(proposals) {
     const { editor } = this, { sheet } = editor, keys = new Map(), model = this.current?.model;
-    for (const name of new Set(proposals.filter((proposal) => !proposal.class).map((proposal) => proposal.name))) {
-      keys.set(name, this.ownClass && editor.currentClass ? editor.currentClass : await editor.keyFor(name));
-    }
+    const chosen = (this.ownClass && editor.currentClass) || null;
+    const nameless = chosen ? [] : proposals.filter((proposal) => !proposal.class);
+    for (const name of new Set(nameless.map((proposal) => proposal.name))) keys.set(name, await editor.keyFor(name));
     // A second key press may have accepted them while the server was adding a class.
     const accepted = this.unanswered(proposals, sheet.edit);
-    const labels = accepted.map((proposal) => newLabel(proposal, proposal.class ?? keys.get(proposal.name), model));
+    const labels = accepted.map((proposal) => newLabel(proposal, chosen ?? proposal.class ?? keys.get(proposal.name), model));
     if (!labels.length) return;
-    if (labels.length === 1) editor.selected = new Set(labels);
+    if (labels.length === 1) Object.assign(editor, { selected: new Set(labels), justDrawn: false });
     sheet.change({ labels: [...sheet.edit.labels, ...labels] }, "accepted proposals");
     if (sheet === editor.sheet) this.announce(accepted, []);
   }

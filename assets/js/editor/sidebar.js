@@ -1,23 +1,22 @@
 // The editor's controls: classes, the selection's attributes, proposals, history and keys.
 
-import { button, choices, fill, h, request, swatch } from "../dom.js";
+import { button, choices, fill, h, swatch } from "../dom.js";
 import { countBy } from "../marks.js";
 import { OCCLUSIONS } from "./gestures.js";
 
 export class Sidebar {
   constructor(editor) {
     this.editor = editor;
-    [this.classes, this.selection, this.offer, this.offerActions, this.revisions] = [h(".classes"), h("div"), h("div"), h("div"), h(".revisions")];
+    [this.classes, this.selection, this.offer, this.offerActions] = [h(".classes"), h("div"), h("div"), h("div")];
     this.name = h("input", { type: "text", "aria-label": "Class name", onkeydown: (event) => this.typed(event), onblur: () => this.reset() });
     const oninput = ({ target }) => ((editor.proposals.threshold = target.valueAsNumber), editor.refresh());
     this.slider = h("input", { type: "range", min: 0.05, max: 0.99, step: 0.001, oninput, onpointerup: () => this.slider.blur() });
     this.threshold = h("label.slider", {}, "Confidence", this.slider, h("output"));
-    this.history = h("details", { ontoggle: () => this.refreshHistory() }, h("summary", {}, "History"), this.revisions);
     const keys = h("dl.keys", {}, editor.keys.map(([key, meaning]) => [h("dt", {}, key), h("dd", {}, meaning)]));
     this.element = h("aside", {},
       h("section", {}, this.classes, this.name), this.selection, editor.tools.map((tool) => tool.section),
       h("section", {}, this.offer, this.threshold, this.offerActions),
-      this.history, h("details", { open: true }, h("summary", {}, "Keys"), keys));
+      editor.classList.element, editor.history.element, h("details", { open: true }, h("summary", {}, "Keys"), keys));
     this.reset();
   }
 
@@ -40,7 +39,7 @@ export class Sidebar {
     editor.stage.element.focus({ preventScroll: true });
     if (event.key === "Escape") return;
     editor.attempt(async () => {
-      editor.currentClass = await editor.commands.nameClass(name, renaming);
+      editor.currentClass = await editor.classList.name(name, renaming);
       editor.refresh();
     });
   }
@@ -49,7 +48,8 @@ export class Sidebar {
     this.refreshClasses();
     this.refreshSelection();
     this.refreshProposals();
-    if (this.editor.sheet.isSaved) this.refreshHistory();
+    this.editor.classList.refresh();
+    this.editor.history.refresh();
   }
 
   refreshClasses() {
@@ -57,7 +57,7 @@ export class Sidebar {
     const entry = (key, name, shortcut) =>
       button([h("kbd", {}, shortcut), swatch(editor.colourOf(key)), h("span", {}, name), h("b", {}, counts.get(key) ?? "")],
         () => editor.commands.setClass(key),
-        { "aria-pressed": key === editor.currentClass, "data-key": `class ${key}`, title: key ? "Double-click to rename" : "", ondblclick: () => key && this.askForClass(key) });
+        { "aria-pressed": key === editor.currentClass, "data-key": `class ${key}`, title: name });
     fill(this.classes, editor.classes.map(({ key, name }, i) => entry(key, name, i < 10 ? (i + 1) % 10 : "")), entry(null, "ignored region", "I"));
   }
 
@@ -89,16 +89,5 @@ export class Sidebar {
         button("Reject", () => proposals.reject(some), { disabled: !some.length })),
       check("Give them the chosen class", proposals.ownClass, ({ target }) => (proposals.ownClass = target.checked), "own class"),
     ]);
-  }
-
-  async refreshHistory() {
-    const { editor } = this, { sheet } = editor, state = `${sheet.key} ${sheet.base}`;
-    if (!this.history.open || this.listed === state) return;
-    const revisions = await request("editor/history", sheet.place).catch(() => null);
-    if (!revisions || sheet !== editor.sheet) return;
-    this.listed = state;
-    const row = (number, text) => h(".field", {}, text, button("Restore", () => editor.attempt(() => editor.commands.restore(number)), { className: "link" }));
-    const when = (time) => new Date(time).toLocaleString([], { dateStyle: "short", timeStyle: "short" });
-    fill(this.revisions, revisions.map(({ number, time, origin }) => row(number, `${number} · ${when(time)} · ${origin}`)), row(0, "The original"));
   }
 }

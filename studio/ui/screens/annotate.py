@@ -13,7 +13,6 @@ from studio.formats.writers import LABEL_WRITERS
 from studio.ui.choice import Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
-from studio.ui.studies import study_of
 from studio.ui.widgets import Widget
 from studio.ui.work import Updates
 
@@ -43,8 +42,9 @@ def build(frame: Frame) -> None:
     def review(progress: Progress, choice: Choice) -> Updates:
         from studio.annotation.review import review_queue
 
-        queue = review_queue(study_of(choice, progress))
-        return editor.showing(queue=queue, nonce=secrets.token_hex(4))
+        runs = list({run.id: run for run in choice.runs.values()}.values())
+        queue = review_queue(choice.open_dataset(), runs, choice.mapping, progress)
+        return editor.showing(review=queue, nonce=secrets.token_hex(4))
 
     def export(progress: Progress, choice: Choice, name: str, validation: float) -> Updates:
         dataset = choice.open_dataset()

@@ -8,13 +8,13 @@ import sys
 import pytest
 from PIL import Image
 
-import studio
 from studio import NadirError, open_dataset
 from studio.annotation import editing
 from studio.annotation.review import review_queue
 from studio.datasets.revisions import Edit
 from studio.ui import editor_routes
 from studio.workspace.datasets import add_dataset, revisions_of
+from studio.workspace.runs import find_run
 from tests.edits import change, label, lefts, yolo_folder
 from tests.helpers import BlobDetector, blank, nadir, painted, write
 
@@ -31,12 +31,17 @@ def test_scores_follow_edits_without_new_inference_and_name_their_revision(
     change(tmp_path, "b.png", labels=[label(80, key)])
     before = nadir("evaluate", tmp_path, blobs, "--json").json
     assert (before["images"], before["metrics"]["AP"], before["label_revision"]) == (1, 0, 3)
-    [item] = review_queue(studio.compare(tmp_path, blobs, blobs))
-    assert (item["action"], item["box"]) == ("add", [5, 5, 15, 15])
+
+    def missing():
+        items = review_queue(open_dataset(tmp_path), [find_run(blobs)])["items"]
+        return [item for item in items if item["action"] == "add"]
+
+    [item] = missing()
+    assert item["box"] == [5, 5, 15, 15]
 
     monkeypatch.setattr(BlobDetector, "detect", None)
     change(tmp_path, "a.png", dismissed=[item["box"]])
-    assert review_queue(studio.compare(tmp_path, blobs, blobs)) == []
+    assert missing() == []
     change(tmp_path, "a.png", labels=[label(5, key)])
     after = nadir("evaluate", tmp_path, blobs, "--json").json
     assert (after["metrics"]["AP"], after["label_revision"]) == (100, 5)
