@@ -160,3 +160,12 @@ def without_stray_classes(dataset: Dataset) -> Dataset:
 def present_name(dataset: Dataset, name: str) -> str | None:
     """Give what a class of a model or a prediction file is called now, or None if removed."""
     return dataset.former_names.get(normalise_class_name(name), name)
+
+
+def as_numbered(dataset: Dataset) -> Dataset:
+    """Give a dataset the classes that other tools number, also those merged or removed since."""
+    if not dataset.numbered_classes:
+        return dataset
+    numbers = [number for number, _ in dataset.numbered_classes if number is not None]
+    names = [name for _, name in dataset.numbered_classes]
+    return replace(dataset, classes=names, class_numbers=numbers or None, samples=[])
