@@ -139,16 +139,16 @@ class Sweep(NamedTuple):
 def sweep(matches: Matches, thresholds: Floats | None = None) -> Sweep:
     """By default over the scores of the hits, since only there can F1 rise."""
     outcome = matches.outcome[0]
-    score = matches.boxes.score
     if thresholds is None:
-        scores = np.unique(score[outcome == HIT]) if (outcome == HIT).any() else np.array([0.25])
+        of_hits = matches.boxes.score[outcome == HIT]
+        scores = np.unique(of_hits) if len(of_hits) else np.array([0.25])
         thresholds = scores[:: len(scores) // 2000 + 1]
     classes = np.flatnonzero(matches.positives)
     hits = np.empty((len(classes), len(thresholds)))
     judged = np.empty_like(hits)
     for row, i in enumerate(classes):
         rows = matches.by_class[i]
-        reached = len(rows) - score[rows][::-1].searchsorted(thresholds)
+        reached = len(rows) - matches.ranking.scores[i].searchsorted(thresholds)
         outcomes = outcome[rows[: reached.max()]]
         hits[row] = np.flatnonzero(outcomes == HIT).searchsorted(reached)
         judged[row] = reached - np.flatnonzero(outcomes == IGNORED).searchsorted(reached)

@@ -6,6 +6,7 @@ edge, so those that another box can touch are a run of that order.
 
 from collections.abc import Iterator
 from itertools import pairwise
+from typing import Literal
 
 import numpy as np
 
@@ -37,6 +38,14 @@ def runs(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
     return run, np.arange(len(run)) + (starts - lengths.cumsum() + lengths)[run]
 
 
+def _places(keys: Ints, values: Ints, side: Literal["left", "right"]) -> Ints:
+    """Search only the short stretch of the sorted keys in which a batch's values lie."""
+    if not len(values):
+        return values
+    start, end = keys.searchsorted([values.min(), values.max()], side)
+    return np.asarray(start + keys[start:end].searchsorted(values, side))
+
+
 class _Strips:
     def __init__(self, xyxy: Floats, group: Ints):
         # A stray box far outside must not coarsen the grid, so the outermost share its edge cells.
@@ -58,8 +67,8 @@ class _Strips:
 
     def near(self, xyxy: Floats, group: Ints) -> Iterator[tuple[Ints, Ints]]:
         rows, is_top, left, right = self._keys(xyxy, group)
-        first = self.reach.searchsorted(left)
-        lengths = (self.left.searchsorted(right, "right") - first).clip(0)
+        first = _places(self.reach, left, "left")
+        lengths = (_places(self.left, right, "right") - first).clip(0)
         cuts = np.flatnonzero(np.diff(lengths.cumsum() // (8 * BATCH))) + 1
         for start, end in pairwise([0, *cuts, len(rows)]):
             own, other = runs(first[start:end], lengths[start:end])

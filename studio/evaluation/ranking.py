@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from studio.evaluation.columns import Boxes, Flags, Ints, falling
+from studio.evaluation.columns import Boxes, Flags, Floats, Ints, falling
 from studio.evaluation.kernels import split_by_class
 
 
@@ -27,6 +27,11 @@ class Ranking:
         """Each class's active detections by falling score, ties in image order."""
         members = split_by_class(np.flatnonzero(self.active), self.boxes.class_id, self.classes)
         return [rows[falling(self.boxes.score[rows])] for rows in members]
+
+    @cached_property
+    def scores(self) -> list[Floats]:
+        """Each class's scores in rising order, which is `by_class` backwards."""
+        return [self.boxes.score[rows[::-1]] for rows in self.by_class]
 
     @cached_property
     def is_contender(self) -> Flags:

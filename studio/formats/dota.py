@@ -133,7 +133,7 @@ def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None
     sources: dict[tuple[str, str], Path] = {}
     for file in files:
         name = file.stem[PREFIX_LENGTH:]
-        into.classes.setdefault(name, len(into.classes))
+        into.class_index(name)
         parse = partial(_add, into, name, 8 if _is_oriented(file) else 4)
         for image in set(read_rows(file, parse, str.split, MAX_RESULTS)):
             if (other := sources.setdefault((name, image), file)) != file:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import corners_are_turned
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
@@ -45,7 +46,9 @@ def read_predictions(
     root, format, files = _recorded(path, made) if made else _recognised(path)
     files, choice = dota.one_task(files, prefer_oriented) if format == "dota" else (files, "")
     results = parsed_results(root, format, files, dataset)
-    format = "yolo" if format == "yolo-obb" else format
+    if format == "yolo-obb":
+        format = "yolo"
+        results.tables = _without_idle_corners(results.tables)
     check_class_count(len(results.classes), path.name)
     collected = collect_results(results, dataset, samples)
     if (collected.strangers or collected.unscored) and not collected.tables and not made:
@@ -75,6 +78,14 @@ def read_predictions(
         scales=made.scales if made else {},
         thorough=bool(made and made.settings.thorough),
     )
+
+
+def _without_idle_corners(tables: dict[str, Table]) -> dict[str, Table]:
+    """Drop the corners that an upright model's boxes got only to fit the format."""
+    corners = (table[:, 6:].reshape(-1, 4, 2) for table in tables.values())
+    if any(corners_are_turned(own).any() for own in corners):
+        return tables
+    return {image: table[:, :6] for image, table in tables.items()}
 
 
 def check_predictions(path: Path) -> None:

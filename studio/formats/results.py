@@ -12,6 +12,7 @@ from backends.common.box_ops import xyxy_to_corners
 from backends.common.errors import NadirError
 from studio.datasets.labels import MAX_BOXES, FieldError, Label
 from studio.formats.fields import confidence, has_corners
+from studio.formats.json_columns import are_boxes
 from studio.formats.names import stem_of
 from studio.formats.text import number, whole
 
@@ -33,15 +34,24 @@ def _check_count(image: str, boxes: int) -> None:
         raise FieldError(f"{image} is over the limit of {MAX_BOXES:,} boxes in one image")
 
 
-def _table(rows: list[Row], has_corners: bool) -> Table:
+def _table(rows: list[Row]) -> Table:
     table = np.array([row[:6] for row in rows], dtype=np.float64).reshape(-1, 6)
-    if not has_corners:
+    if oriented := [i for i, row in enumerate(rows) if len(row) > 6]:
+        table = _with_corners(table)
+        table[oriented] = [rows[i] for i in oriented]
+    return table
+
+
+def _with_corners(table: Table) -> Table:
+    """Give upright boxes their own corners."""
+    if table.shape[1] > 6:
         return table
-    corners = xyxy_to_corners(table[:, :4]).reshape(-1, 8)
-    for i, row in enumerate(rows):
-        if len(row) > 6:
-            corners[i] = row[6:]
-    return np.hstack([table, corners])
+    return np.hstack([table, xyxy_to_corners(table[:, :4]).reshape(-1, 8)])
+
+
+def are_results(table: Table) -> bool:
+    """Tell whether every row's box and confidence would pass on their own."""
+    return are_boxes(table[:, :4]) and bool(((table[:, 4] >= 0) & (table[:, 4] <= 1)).all())
 
 
 @dataclass
@@ -66,12 +76,16 @@ class Results:
 
     def stack_rows(self) -> None:
         """Turn the rows into tables, once all have been read."""
-        has_corners = any(len(row) > 6 for rows in self.rows.values() for row in rows)
-        self.tables |= {image: _table(rows, has_corners) for image, rows in self.rows.items()}
+        self.tables |= {image: _table(rows) for image, rows in self.rows.items()}
         self.rows.clear()
+        if any(table.shape[1] > 6 for table in self.tables.values()):
+            self.tables = {image: _with_corners(table) for image, table in self.tables.items()}
+
+    def class_index(self, kind: str | int) -> int:
+        return self.classes.setdefault(kind, len(self.classes))
 
     def row(self, shape: Label, score: object, kind: str | int) -> Row:
-        index = self.classes.setdefault(kind, len(self.classes))
+        index = self.class_index(kind)
         corners = shape.corners if has_corners(shape) else ()
         return (*shape.xyxy, confidence(score), index, *corners)
 
@@ -84,12 +98,18 @@ class Results:
         _check_count(image, len(table))
         self.tables[image] = table
 
-    def add_files(self, files: list[Path], read: Callable[[Path], list[Row]]) -> None:
-        """Read files that are each named after an image."""
+    def add_files(
+        self,
+        files: list[Path],
+        read: Callable[[Path], list[Row]],
+        read_regular: Callable[[Path], Table | None] = lambda file: None,
+    ) -> None:
+        """Read files that are each named after an image, in columns if `read_regular` can."""
         for file in files:
             image = "/".join([*file.parts[len(self.root.parts) : -1], stem_of(file.name)])
             try:
-                self.rows[image] = read(file)
+                table = read_regular(file)
+                self.tables[image] = _table(read(file)) if table is None else table
             except NadirError as error:
-                self.rows[image] = []
+                self.tables[image] = _table([])
                 self.errors[image] = error

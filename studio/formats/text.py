@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from backends.common.errors import NadirError
 from backends.common.files import write_text
 from studio.datasets.labels import MAX_BOXES, FieldError
@@ -68,6 +71,18 @@ def read_rows(
         if row is not None:
             rows.append(row)
     return rows
+
+
+def read_table(path: Path, delimiter: str | None) -> NDArray[np.float64] | None:
+    """Read equally long rows of plain numbers at once. Any other file gives None."""
+    lines = read_lines(path)
+    if len(lines) > MAX_BOXES or not any(map(str.strip, lines)):
+        return None
+    try:
+        table = np.loadtxt(lines, delimiter=delimiter, comments=None, ndmin=2)
+    except ValueError:
+        return None
+    return table if np.isfinite(table).all() else None
 
 
 def too_many_boxes(path: Path, limit: int = MAX_BOXES) -> NadirError:

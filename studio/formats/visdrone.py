@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from backends.common.detections import rows_of
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
@@ -15,13 +17,14 @@ from studio.datasets.predictions import Predictions
 from studio.formats.fields import level
 from studio.formats.listing import Listing
 from studio.formats.pairing import read_each
-from studio.formats.results import Results, Row
+from studio.formats.results import Results, Row, Table, are_results
 from studio.formats.text import (
     are_numbers,
     first_row,
     format_numbers,
     numbers,
     read_rows,
+    read_table,
     whole,
     write_lines,
 )
@@ -109,7 +112,18 @@ def _row(label: Label, category: int) -> str:
 
 def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
     into.classes = {name: i for i, name in enumerate(CLASSES)}
-    into.add_files(files, partial(read_rows, parse=partial(_prediction_row, into)))
+    into.add_files(files, partial(read_rows, parse=partial(_prediction_row, into)), _regular)
+
+
+def _regular(file: Path) -> Table | None:
+    """Read a file in columns, if it has only plain, valid rows of the ten classes."""
+    values = read_table(file, ",")
+    if values is None or values.shape[1] not in (6, 8):
+        return None
+    table = values[:, :6].copy()
+    table[:, 2:4] += table[:, :2]
+    table[:, 5] -= 1
+    return table if are_results(table) and np.isin(table[:, 5], range(len(CLASSES))).all() else None
 
 
 def _prediction_row(into: Results, fields: list[str]) -> Row | None:

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import yaml
 
+from backends.common.box_ops import corners_to_xyxy, cxcywh_to_xyxy
 from backends.common.files import write_text
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import FieldError, Label, Labels, Role
@@ -21,13 +23,14 @@ from studio.formats.fields import centred, confidence, outlined, turned
 from studio.formats.found_shapes import scored_shapes
 from studio.formats.listing import Listing
 from studio.formats.pairing import read_each
-from studio.formats.results import Results, Row, class_number
+from studio.formats.results import Results, Row, Table, are_results, class_number
 from studio.formats.text import (
     are_numbers,
     first_row,
     format_numbers,
     numbers,
     read_rows,
+    read_table,
     write_lines,
 )
 
@@ -157,8 +160,30 @@ def write_settings(classes: list[str], folder: Path, splits: dict[str, str]) -> 
 
 def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None:
     into.relative = True
-    parse = partial(_prediction_row, into, keypoint_values_of(dataset))
-    into.add_files(files, partial(read_rows, parse=parse))
+    keypoints = keypoint_values_of(dataset)
+    read = partial(read_rows, parse=partial(_prediction_row, into, keypoints))
+    into.add_files(files, read, lambda file: None if keypoints else _regular(into, file))
+
+
+def _regular(into: Results, file: Path) -> Table | None:
+    """Read a file in columns, if it has only plain, valid rows of boxes or of four corners."""
+    values = read_table(file, None)
+    if values is None or values.shape[1] not in (6, 10) or values[:, 1:-1].max() > MAX_RELATIVE:
+        return None
+    shapes = values[:, 1:-1]
+    is_upright = shapes.shape[1] == 4
+    xyxy = cxcywh_to_xyxy(shapes) if is_upright else corners_to_xyxy(shapes.reshape(-1, 4, 2))
+    table = np.column_stack([xyxy, values[:, -1], values[:, 0], *([] if is_upright else [shapes])])
+    kinds = values[:, 0].tolist()
+    try:
+        numbers_in_order = {kind: class_number(kind) for kind in dict.fromkeys(kinds)}
+    except FieldError:
+        return None
+    if not are_results(table):
+        return None
+    places = {kind: into.class_index(number) for kind, number in numbers_in_order.items()}
+    table[:, 5] = [places[kind] for kind in kinds]
+    return table
 
 
 def keypoint_values_of(dataset: Dataset) -> int:

@@ -11,7 +11,7 @@ from studio.workspace.home import WEIGHTS
 from tests.helpers import SAMPLE, blank, nadir, painted, write
 
 
-@pytest.mark.parametrize("format", ["csv", "coco", "yolo", "dota"])
+@pytest.mark.parametrize("format", ["csv", "coco", "yolo", "yolo-obb", "dota", "labelme"])
 def test_train_and_val_may_share_a_name(tmp_path, blobs, format):
     data = tmp_path / "data"
     for split, left in (("train", 16), ("val", 96)):
@@ -21,7 +21,7 @@ def test_train_and_val_may_share_a_name(tmp_path, blobs, format):
         write(data / f"labelTxt/{split}/0.txt", f"{corners} red 0")
     nadir("detect", data, "--model", blobs, "--out", data / "found", "--format", format)
     saved = nadir("evaluate", data, data / "found", "--json").json
-    assert (saved["metrics"]["AP"], saved["images"]) == (100, 1)
+    assert (saved["metrics"]["AP"], saved["images"], saved["geometry"]) == (100, 1, "hull")
     assert "also covers 1 unscored image" in " ".join(saved["notes"])
 
 

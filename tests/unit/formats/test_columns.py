@@ -1,4 +1,4 @@
-"""COCO files that are read in columns give what reading each entry gives."""
+"""Files that are read in columns give what reading each entry gives."""
 
 import json
 
@@ -7,7 +7,7 @@ import pytest
 
 from studio import NadirError
 from studio.datasets.labels import Label
-from studio.formats import coco, coco_results, coco_results_regular, parsed_results
+from studio.formats import coco, coco_results, coco_results_regular, parsed_results, visdrone, yolo
 from studio.formats.read_dataset import read_dataset
 from studio.formats.read_predictions import read_predictions
 from tests.helpers import write
@@ -34,6 +34,11 @@ ODD_VALUES = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def never_recalled(monkeypatch):
+    monkeypatch.setattr(parsed_results, "SETTLED_NS", 10**12)
+
+
 def outcome(read):
     try:
         return read()
@@ -41,9 +46,9 @@ def outcome(read):
         return str(error)
 
 
-def results_of(file):
+def results_of(file, classes=None):
     dataset = dataset_in("coco", (1, 2, 3), ("a.jpg", "b.jpg"), ids=["7", "8"])
-    found = read_predictions(file, dataset, dataset.samples)
+    found = read_predictions(file, dataset, dataset.samples, classes)
     return found.classes, found.notes, dict(found.by_image)
 
 
@@ -89,6 +94,36 @@ def test_results_are_the_same_in_small_batches(tmp_path, monkeypatch, extra, ind
     quick = results_of(file)
     monkeypatch.setattr(coco_results, "read_regular", lambda file: None)
     assert quick == results_of(file)
+
+
+TEXTS = {
+    visdrone: [
+        "1,2,30,40,0.5,4,-1,-1",
+        "5,5,-1,5,0.5,4,-1,-1",
+        "5,5,9,9,0.5,11,-1,-1",
+        "5,5,9,9,7,1,0,0",
+    ],
+    yolo: [
+        "1 0.5 0.5 0.1 0.2 0.25",
+        "0 0.5 0.5 -0.1 0.2 0.5",
+        "0.5 0.5 0.5 0.1 0.2 0.5",
+        "0 40 40 9 9 0.5",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("reader", "rows"),
+    [
+        *((reader, [rows[0], row]) for reader, rows in TEXTS.items() for row in rows),
+        (yolo, ["2 0.1 0.1 0.2 0.2 0.1 0.3 0 0.2 0.9", "0 0.1 0.1 0.3 0.2 0.1 0.3 0 0.2 0.5"]),
+    ],
+)
+def test_text_in_columns_is_read_or_refused_as_row_by_row(tmp_path, monkeypatch, reader, rows):
+    file = write(tmp_path / "a.txt", "\n".join(rows))
+    quick = outcome(lambda: results_of(file, "0=car,1=van,2=bus"))
+    monkeypatch.setattr(reader, "read_table", lambda *_: None)
+    assert quick == outcome(lambda: results_of(file, "0=car,1=van,2=bus"))
 
 
 def test_a_list_that_is_cut_off_is_named(tmp_path):
