@@ -1,6 +1,8 @@
 // The label editor: it holds the open image and the selection, and joins the other parts.
 
+import { addressWith } from "../address.js";
 import { button, fill, h, notice, request, sender } from "../dom.js";
+import { saveView } from "../save_view.js";
 import { Stage } from "../stage.js";
 import { ClassList } from "./classes.js";
 import { Commands } from "./commands.js";
@@ -37,6 +39,7 @@ class Editor {
     this.modes = this.tools.flatMap((tool) => tool.mode ?? []);
     const modeKeys = this.modes.map((mode) => [mode.key.toUpperCase(), mode.title, { [mode.key]: () => this.toggleMode(mode) }]);
     this.keys = [...KEYS, ...modeKeys, ...this.tools.flatMap((tool) => tool.keys ?? [])];
+    this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }));
     this.sidebar = new Sidebar(this);
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
@@ -97,7 +100,7 @@ class Editor {
     if (this.wanted !== asked) return false;
     const fresh = Sheet.open({ source: asked.source, name: image.name, id: image.id }, image, this.changed);
     // Coming back to an unchanged image keeps its undo history.
-    const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen;
+    const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen && !this.sheet.isStale;
     if (!unchanged) this.sheet = fresh;
     Object.assign(this, { image, classes: image.classes, complaint: image.passed });
     if (this.currentClass !== null && !this.classes.some(({ key }) => key === this.currentClass)) this.currentClass = this.classes[0]?.key;
@@ -113,7 +116,7 @@ class Editor {
 
   /** Load the image anew, without its undo history or proposals, which may name classes that are gone. */
   async reopen() {
-    Object.assign(this.sheet, { base: -1, seen: null });
+    this.sheet.isStale = true;
     this.proposals.forget();
     this.review.clear();
     await this.visit(this.sheet.place.name, 1);
@@ -214,7 +217,7 @@ class Editor {
   /** Space pans. It still presses a control that has the focus, unless the pointer is on the image. */
   space(event) {
     const typing = event.target.closest("input:not([type=checkbox], [type=range]), textarea");
-    this.spaceHeld = event.type === "keydown" && !typing;
+    this.spaceHeld = event.type === "keydown";
     if (!typing && (this.gestures.pointer || !event.target.closest("input, button, summary, select"))) event.preventDefault();
   }
 
@@ -258,7 +261,7 @@ class Editor {
         action("Undo", () => this.undo(), { disabled: !sheet.undone.length && !this.review.ownsUndo }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
         action("Oriented", () => this.toggleOriented(), { "aria-pressed": this.oriented, title: "Draw oriented boxes, by three clicks or a drag along the axis. Key: Z" }),
         this.modes.map((mode) => action(mode.title, () => this.toggleMode(mode), { "aria-pressed": mode === this.mode, title: `Key: ${mode.key.toUpperCase()}` })),
-        action("Review queue", () => this.send("review")), h("span.hint.saving", { role: "status" }, saving)),
+        action("Review queue", () => this.send("review")), this.saveMenu, h("span.hint.saving", { role: "status" }, saving)),
       h("span.hint", {}, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ")));
   }
 
@@ -275,7 +278,7 @@ class Editor {
   async discard(sheet) {
     sheet.discard();
     // Its undo history leads to what was refused, so it is never shown again.
-    Object.assign(sheet, { base: -1, seen: null });
+    Object.assign(sheet, { base: -1, isStale: true });
     await this.visit(this.sheet.place.name, 1);
   }
 
