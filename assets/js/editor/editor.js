@@ -39,7 +39,7 @@ class Editor {
     this.modes = this.tools.flatMap((tool) => tool.mode ?? []);
     const modeKeys = this.modes.map((mode) => [mode.key.toUpperCase(), mode.title, { [mode.key]: () => this.toggleMode(mode) }]);
     this.keys = [...KEYS, ...modeKeys, ...this.tools.flatMap((tool) => tool.keys ?? [])];
-    this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }));
+    this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }), "Save picture");
     this.sidebar = new Sidebar(this);
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
