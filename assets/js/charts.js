@@ -31,6 +31,7 @@ function element(tag, className, textContent = "") {
 export async function drawCharts(root, charts, onclick) {
   const [library, titles] = [await plotly(), charts.map((chart) => chart.title).join("\n")];
   const { saveChart } = await saving;
+  if (!root.isConnected) return;
   if (root.dataset.titles !== titles) {
     root.querySelectorAll(".plot").forEach((plot) => library.purge(plot));
     root.replaceChildren(...sections(charts, saveChart));

@@ -86,7 +86,7 @@ export class Gallery {
    */
   card(facts, attributes) {
     const dataset = new URLSearchParams(this.study.address).get("dataset") ?? "";
-    const source = `/nadir/thumbnail?${new URLSearchParams({ dataset, image: facts.image })}`;
+    const source = `/nadir/images/thumbnail?${new URLSearchParams({ dataset, image: facts.image })}`;
     const open = () => this.send("open", { image: facts.image, screen: "compare", address: this.study.address });
     const errors = facts.gain === undefined ? `${facts.a_errors} errors` : `errors: A ${facts.a_errors}, B ${facts.b_errors}`;
     const darkness = facts.darkness !== null && `${Math.round(100 * facts.darkness)}% dark`;
@@ -102,6 +102,6 @@ export class Gallery {
 
 /** @param {number} gain */
 function gainBadge(gain) {
-  const words = gain ? `B: ${Math.abs(gain)} ${gain > 0 ? "fewer" : "more"}` : "A tie";
+  const words = gain ? `B: ${Math.abs(gain)} ${gain > 0 ? "fewer" : "more"} ${Math.abs(gain) > 1 ? "errors" : "error"}` : "A tie";
   return h("span.gain", { "data-sign": Math.sign(gain) }, words);
 }

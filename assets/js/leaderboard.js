@@ -7,7 +7,7 @@ import { groupingForm } from "./grouping.js";
 import { dropZone } from "./run_drop.js";
 import { saveMenu } from "./save_menu.js";
 
-/** @typedef {{ name: string, runs: string[], typical: string }} Row */
+/** @typedef {{ name: string, runs: string[], typical: string, verdict: string }} Row */
 
 const SUBJECT = ["dataset", "protocol", "split", "group_by", "option.geometry", "option.runs", "option.grouping"];
 const FORMATS = { tex: "LaTeX", csv: "CSV", json: "JSON", html: "Report" };
@@ -91,6 +91,7 @@ class Table {
   enliven(row, line, place) {
     const badges = h("span.badges");
     fill(line.firstElementChild, badges, button(row.name, null, { className: "link" }));
+    line.dataset.verdict = row.verdict;
     line.onclick = () => this.pick(row);
     const worst = (/** @type {Event} */ event) => {
       event.stopPropagation();

@@ -121,7 +121,7 @@ class Leaderboard:
         """What `nadir table --json` prints."""
         scope = scope_of(self.study)
         return scope | {
-            "notes": [*self.caveats, *scope["notes"]],
+            "notes": [*self.caveats, *self.said_once(scope["notes"])],
             "clips": self.clips.count,
             "effective_clips": round(self.clips.effective, 2),
             "unfair": self.unfair,
@@ -190,6 +190,19 @@ class Leaderboard:
             f"{'Every run' if len(alike) == 1 else ', '.join(names)}: {words}"
             for words, names in alike.items()
         ]
+
+    def said_once(self, notes: Sequence[str]) -> list[str]:
+        """Make one note of those that say the same of every run."""
+        names = [f"{run.name} " for run in self.study.models]
+        facts = [note.removeprefix(names[0]) for note in notes if note.startswith(names[0])]
+        given = set(notes)
+        merged = {
+            name + fact: f"Every run {fact}"
+            for fact in facts
+            if names[1:] and given.issuperset(name + fact for name in names)
+            for name in names
+        }
+        return list(dict.fromkeys(merged.get(note, note) for note in notes))
 
 
 def rank_rows(study: Study, row_names: Sequence[str]) -> Leaderboard:

@@ -34,8 +34,9 @@ def all_charts(study: Study) -> list[Chart]:
     recalls = {f"Recall by {slices}: {n}": recall_grid(study, side) for side, n in names.items()}
     classes = {f"AP50 by class ({protocol})": _classes(study)}
     is_pair = len(names) == 2
+    gain = f"B's gain in recall by {slices}, with objects fixed (+) and broken (−)"
     sections = {
-        "": {f"B's gain in recall by {slices}": change_grid(study)} if is_pair else recalls,
+        "": {gain: change_grid(study)} if is_pair else recalls,
         "Sizes and classes": recalls | classes if is_pair else classes,
         "Kinds of error": {
             f"AP50 that repairing each kind of error would gain ({protocol})": _costs(study),

@@ -5,7 +5,14 @@ from typing import NamedTuple
 from studio.evaluation.gain import Interval
 from studio.evaluation.study import Study
 
-METRICS = ("AP", "AP50", "AP75", "AP_small", "precision", "recall")
+TITLES = {
+    "AP": "AP",
+    "AP50": "AP50",
+    "AP75": "AP75",
+    "AP_small": "AP of small objects",
+    "precision": "Precision, class mean",
+    "recall": "Recall, class mean",
+}
 
 
 class Tile(NamedTuple):
@@ -23,7 +30,7 @@ def tiles_of(study: Study) -> list[Tile]:
         for side, model in study.sides.items()
     }
     tiles = []
-    for metric in METRICS:
+    for metric in TITLES:
         values = {side: own.get(metric) for side, own in scores.items()}
         known = {side: value for side, value in values.items() if value is not None}
         if len(known) == len(scores):
@@ -32,7 +39,7 @@ def tiles_of(study: Study) -> list[Tile]:
 
 
 def _tile(study: Study, metric: str, scores: dict[str, float]) -> Tile:
-    name = metric.replace("_", " ")
+    name = TITLES[metric]
     if len(scores) == 1:
         return Tile(name, f"{scores['a']:.1f}", {})
     sides = {side: f"{score:.1f}" for side, score in scores.items()}

@@ -4,7 +4,6 @@ import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from backends.common.files import write_text
 from studio.evaluation.leaderboard import BASELINE, Leaderboard, Row, Spread
@@ -53,8 +52,7 @@ LAST_LATIN = "\u017f"
 ACCENTS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
 """Those that LaTeX's default font encoding can put on a letter."""
 OTHER_SCRIPTS = r"""% pdfLaTeX shows a letter of another script by its number.
-\providecommand{\nadirletter}[1]{%
-  \ifdefined\Umathchar\char"#1\relax\else{\tiny U+#1}\allowbreak\fi}
+\providecommand{\nadirletter}[2]{\ifdefined\Umathchar#1\else{\tiny U+#2}\allowbreak\fi}
 """
 TITLES = {
     "AP": "AP",
@@ -69,7 +67,6 @@ NAME_LETTERS = 22
 TITLE_LETTERS = 12
 """The letters on a line of a row's name, and of a column's title."""
 MOST_LINES = 50
-Item = TypeVar("Item")
 MARKS = {"better": r"$^\uparrow$", "worse": r"$^\downarrow$"}
 
 
@@ -91,7 +88,7 @@ def _escaped_letter(letter: str) -> str:
         name = words[-1].lower() if words[1] == "SMALL" else words[-1].capitalize()
         if name in GREEK.split():
             return f"$\\{name}$"
-    return f"\\nadirletter{{{ord(letter):04X}}}"
+    return f"\\nadirletter{{{letter}}}{{{ord(letter):04X}}}" if letter.isprintable() else ""
 
 
 def write_latex(board: Leaderboard, path: str | Path) -> None:
@@ -109,29 +106,33 @@ def _scores(board: Leaderboard) -> str:
         "Seeds": [str(len(row.runs)) for row in rows],
     }
     for name in shown_metrics(board):
-        columns[TITLES[name]] = _with_best([row.metrics[name] for row in rows])
+        if name not in _moved_sizes(board):
+            columns[TITLES[name]] = _with_best([row.metrics[name] for row in rows])
     columns[r"$\Delta$AP [95\%]"] = [_gain(row) for row in rows]
     for title, cells in cost_cells(board).items():
         columns[title] = [escaped(cell) for cell in cells]
     return _table(_caption(board), list(columns), list(zip(*columns.values(), strict=True)))
 
 
+def _moved_sizes(board: Leaderboard) -> list[str]:
+    """List the sizes that go with the classes, as a page has no room for them beside costs."""
+    return [name for name in shown_metrics(board) if name.startswith("AP_") and cost_cells(board)]
+
+
 def _classes(board: Leaderboard) -> Iterator[str]:
     """Give AP by class in as many tables as it takes to fit the page."""
-    classes = list(board.rows[0].per_class)
-    for rows in _parts(board.rows, MOST_COLUMNS):
-        for names in _parts(classes, MOST_LINES):
-            lines = []
-            for name in names:
-                spreads = [row.per_class[name]["AP"] for row in board.rows]
-                cells = dict(
-                    zip((row.name for row in board.rows), _with_best(spreads), strict=True)
-                )
-                lines.append(
-                    [_wrapped(name, NAME_LETTERS, "t"), *(cells[row.name] for row in rows)]
-                )
-            header = ["Class", *(_wrapped(row.name, TITLE_LETTERS, "b") for row in rows)]
-            yield _table(escaped(f"AP by class. {board.study.scope}"), header, lines)
+    rows = board.rows
+    sizes = _moved_sizes(board)
+    lines = [(TITLES[size], _with_best([row.metrics[size] for row in rows])) for size in sizes]
+    for name in rows[0].per_class:
+        cells = _with_best([row.per_class[name]["AP"] for row in rows])
+        lines.append((_wrapped(name, NAME_LETTERS, "t"), cells))
+    titles = [_wrapped(row.name, TITLE_LETTERS, "b") for row in rows]
+    caption = escaped(f"AP by {'size and ' if sizes else ''}class. {board.study.scope}")
+    for columns in _parts(len(rows), MOST_COLUMNS):
+        for part in _parts(len(lines), MOST_LINES):
+            body = [[name, *cells[columns]] for name, cells in lines[part]]
+            yield _table(caption, ["", *titles[columns]], body)
 
 
 def _wrapped(name: str, letters: int, anchor: str) -> str:
@@ -144,8 +145,8 @@ def _wrapped(name: str, letters: int, anchor: str) -> str:
     return rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
 
 
-def _parts(items: list[Item], most: int) -> list[list[Item]]:
-    return [items[start : start + most] for start in range(0, len(items), most)]
+def _parts(count: int, most: int) -> list[slice]:
+    return [slice(start, start + most) for start in range(0, count, most)]
 
 
 def _caption(board: Leaderboard) -> str:

@@ -43,7 +43,7 @@ def finish(drop: str) -> dict[str, Any]:
         runs, others = import_run_folder(folder)
     finally:
         shutil.rmtree(folder.parent, ignore_errors=True)
-    notes = named("Left out, as they hold no predictions", "file", others, shown=3)
+    notes = named("Left out, as they are damaged or hold no predictions", "file", others, shown=3)
     return {"runs": [run.id for run in runs], "notes": notes}
 
 

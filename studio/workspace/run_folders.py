@@ -13,7 +13,7 @@ from studio.formats.read_predictions import ULTRALYTICS_FILE, check_predictions
 from studio.media.files import visible_files
 from studio.workspace.archive import unpack
 from studio.workspace.home import free_name
-from studio.workspace.names import name_from_path, names_apart
+from studio.workspace.names import GENERIC, name_from_path, names_apart
 from studio.workspace.prediction_uploads import WHOLE_SETS
 from studio.workspace.runs import Run, import_predictions
 
@@ -40,6 +40,9 @@ def import_run_folder(folder: Path) -> tuple[list[Run], list[str]]:
         archive.unlink()
     found, others = find_runs(folder)
     if not found:
+        if len(others) == 1:
+            # A single file's own fault says more.
+            check_predictions(others[0])
         raise NadirError(
             "None of these files holds predictions; drop VisDrone, DOTA, COCO or YOLO results."
         )
@@ -75,7 +78,12 @@ def find_runs(folder: Path) -> tuple[list[Found], list[Path]]:
             found.append(each)
         else:
             others.append(each.files[0])
-    return found, others
+    # A damaged file of results must not be lost among the logs.
+    return found, sorted(others, key=lambda file: not _is_named_as_results(file))
+
+
+def _is_named_as_results(file: Path) -> bool:
+    return file.suffix.lower() == ".json" and bool(GENERIC.fullmatch(file.stem))
 
 
 def _repeats_a_json(text: Path) -> bool:

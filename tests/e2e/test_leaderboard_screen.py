@@ -6,7 +6,8 @@ from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
-from tests.helpers import SAMPLE, nadir
+from studio.workspace.thumbnails import SIDE
+from tests.helpers import SAMPLE, nadir, write
 from tests.seeded_runs import SHARES, write_runs
 
 RENAMED = "P2 <b> & $x$"
@@ -14,6 +15,7 @@ RENAMED = "P2 <b> & $x$"
 
 def saved(user, within, format):
     """Save through the Save menu of a part of the page, and return the file."""
+    user.settle()
     within.locator(".save-menu summary").first.click()
     return user.download(format).path()
 
@@ -43,6 +45,7 @@ def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
     user.shot("grouping")
     user.click("Make the table")
     user.sees(f"Better than base: {RENAMED}. Worse than base: pruned.")
+    user.sees("Every run was read as 1=pedestrian")
 
     names = ["base", *sorted(SHARES.keys() - {"base"})]
     specs = [f"{RENAMED if name == 'p2' else name}={runs}/{name}_s*/*.json" for name in names]
@@ -79,9 +82,16 @@ def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
     assert table_on(user) == table
 
     other = visit(studio, choice=worst | {"screen": "evaluate"})
+    other.page.locator(".parts").scroll_into_view_if_needed()
     expect(other.page.locator(".scene b").first).to_have_text(worst["image"])
+    expect(other.page.locator(".scene img").first).to_have_js_property("naturalWidth", SIDE)
     other.click("B gains most")
     expect(other.page.locator(".scene b").last).to_have_text(worst["image"])
-    other.page.locator(".scene").last.click()
+    other.click("Attributes")
+    write(weather := tmp_path / "weather.csv", f"image,weather\n{worst['image']},rain\n")
+    other.choose_file("A CSV file", weather)
+    other.sees("AP50 by weather")
+    other.click("Scenes")
+    other.page.locator(".scene").filter(has_text="weather rain").click()
     other.stage("compare-viewer")
     studio.kill()

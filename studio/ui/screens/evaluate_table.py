@@ -116,6 +116,7 @@ def _shown(table: Table) -> dict[str, Any]:
     rows = [
         {
             "name": row.name,
+            "verdict": row.verdict,
             "runs": [table.run_ids[run.name] for run in row.runs],
             "typical": table.run_ids[row.typical.name],
         }

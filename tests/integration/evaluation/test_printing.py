@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -23,7 +24,7 @@ AWKWARD = ["[base] 50% & co", r"*a_b^2 #1 \input{x} ~$", 'é ß α ± "q" <|> �
 DOCUMENT = r"""\documentclass[twocolumn]{article}
 \usepackage[textwidth=6.875in]{geometry}
 \usepackage{booktabs}
-\begin{document}Text.\input{table}\end{document}
+\begin{document}Text.\input{table}\input{costs}\end{document}
 """
 
 
@@ -33,7 +34,11 @@ def test_the_latex_compiles_and_fits_the_page_whatever_the_rows_are_called(tmp_p
     shares = {f"m{i}": 0.5 + i / 10 for i in range(len(AWKWARD))}
     runs = write_runs(SAMPLE, tmp_path / "runs", shares, seeds=2)
     specs = [f"{name}={runs}/m{i}_s*/*.json" for i, name in enumerate(AWKWARD)]
-    studio.write_latex(studio.table(SAMPLE, *specs), tmp_path / "table.tex")
+    board = studio.table(SAMPLE, *specs)
+    studio.write_latex(board, tmp_path / "table.tex")
+    costs = {"parameters": 120e6, "GFLOPs": 250.5, "latency_ms": 1200}
+    rows = [replace(row, name=f"{row.name} {n}", costs=costs) for n in "ab" for row in board.rows]
+    studio.write_latex(replace(board, rows=rows), tmp_path / "costs.tex")
     write(tmp_path / "paper.tex", DOCUMENT)
     done = subprocess.run(
         ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex"],

@@ -27,6 +27,7 @@ FILES = {
     "new/val/a.txt": VISDRONE,
     "old/val/a.txt": VISDRONE,
     "plain.json": COCO,
+    "stopped/predictions.json": "",
 }
 
 
@@ -40,7 +41,8 @@ def test_each_run_is_found_once_and_named_after_its_own_folder(home, tmp_path, z
     runs, others = import_run_folder(dropped)
     names = ["base_seed0", "base_seed1", "both", "mmdet", "new_val", "old_val", "plain"]
     assert [run.name for run in runs] == names
-    assert {name.partition("runs/")[2] for name in others} == {
+    assert others[0].endswith("runs/stopped/predictions.json")
+    assert {name.partition("runs/")[2] for name in others[1:]} == {
         "notes.txt",
         "both/results.csv",
         "mmdet/scalars.json",
@@ -57,7 +59,7 @@ def test_a_drop_without_predictions_or_with_a_path_that_leaves_it_keeps_nothing(
         with pytest.raises(NadirError, match="cannot be a file's name"):
             client.post(f"/drops/{drop}/upload", files={"files": (name, COCO)})
     client.post(f"/drops/{drop}/upload", files={"files": ("runs/log.csv", "epoch\n1\n")})
-    with pytest.raises(NadirError, match="None of these files holds predictions"):
+    with pytest.raises(NadirError, match="log.csv holds no predictions"):
         client.post(f"/drops/{drop}/runs")
     assert all_runs() == before
     assert not list(home.rglob("*.csv"))
