@@ -4,6 +4,8 @@
 
 const MOVED = "nadir-moved";
 const REMEMBERED = "nadir-address";
+/** In a tab's storage while it shows the ways in to a first visit. */
+export const WELCOMING = "nadir-welcoming";
 
 /**
  * An address with some parameters changed.

@@ -1,7 +1,9 @@
-// The Detect screen: the viewer, with areas to count in and an object to take the scale from.
+// The Detect screen: the viewer, with its counts, areas to count in and an object to take the scale from.
 
 import { AreaTool } from "./area_tool.js";
+import { showCounts } from "./counts.js";
 import { button, fill, h } from "./dom.js";
+import { countBy } from "./marks.js";
 import { Viewer, mount as mountViewer } from "./viewer.js";
 
 const DRAWING = "Click each corner, then the first again. Backspace takes one back, and Esc gives up.";
@@ -27,9 +29,12 @@ class DetectViewer extends Viewer {
     this.measured = null;
     this.tools = h(".group");
     this.prompt = h(".prompt", { role: "status" });
-    this.element.querySelector(".toolbar > .group").after(this.tools);
+    this.counts = h("aside.counts", { "aria-label": "Counts" });
+    /** @type {any} */
+    this.scene = null;
+    this.modes.replaceWith(this.tools);
     this.stage.element.append(this.prompt);
-    this.element.append(this.areas.element);
+    this.element.append(this.counts, this.areas.element);
   }
 
   /**
@@ -47,6 +52,16 @@ class DetectViewer extends Viewer {
     super.refresh();
     this.areas.count(this.marks?.[0] ?? [], this.classes ?? []);
     this.showTools();
+  }
+
+  /** @param {any[][]} panes */
+  showLegend([marks]) {
+    const counts = [...countBy(marks, "label")].map(([name, count]) =>
+      ({ name, count, colour: this.classColour(name), isShown: !this.hidden?.has(`label ${name}`) }));
+    const [{ side, title }] = this.scene.models;
+    const download = this.scene.saves && button("Download", () => this.send("save", { address: this.address, side, title }), { className: "primary", "data-key": "save" });
+    showCounts(this.counts, counts, (name) => this.toggle(`label ${name}`), download);
+    fill(this.legend, this.notes());
   }
 
   /** @param {"area" | "measure" | null} tool */

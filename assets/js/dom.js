@@ -47,7 +47,7 @@ export function notice({ message, action }, act = () => navigate({})) {
 }
 
 /** Fetch JSON. A failure throws an Error with the server's sentence, and its `status` if it answered. */
-export async function request(path, query = {}, body = undefined) {
+export async function request(path, query = {}, body = /** @type {any} */ (undefined)) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== undefined);
   const sending = body && { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
   const reply = await fetch(`/nadir/${path}?${new URLSearchParams(given)}`, sending || {}).catch(() => {

@@ -21,10 +21,20 @@ export function between([x1, y1], [x2, y2]) {
   return [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
 }
 
-/** Of the things with a `box` under a point, the smallest: it would be hard to reach otherwise. */
+/** Whether a point lies within `slack` of a convex outline, given as x and y of each corner in either order. */
+export function insideOutline(corners, [x, y], slack = 0) {
+  const distances = [];
+  for (let i = 0; i < corners.length; i += 2) {
+    const [x1, y1, x2, y2] = [0, 1, 2, 3].map((step) => corners[(i + step) % corners.length]);
+    distances.push(((x2 - x1) * (y - y1) - (y2 - y1) * (x - x1)) / (Math.hypot(x2 - x1, y2 - y1) || 1));
+  }
+  return distances.every((distance) => distance >= -slack) || distances.every((distance) => distance <= slack);
+}
+
+/** Of the things with a `box` under a point, the smallest: it would be hard to reach otherwise. One with `corners` is turned. */
 export function smallestAt(things, point, slack) {
-  const exact = things.filter((thing) => contains(thing.box, point));
-  const under = exact.length ? exact : things.filter((thing) => contains(thing.box, point, slack));
+  const within = (reach) => things.filter(({ box, corners }) => contains(box, point, reach) && (!corners || insideOutline(corners.flat(), point, reach)));
+  const exact = within(0), under = exact.length ? exact : within(slack);
   return under.reduce((best, thing) => (best && area(best.box) <= area(thing.box) ? best : thing), null);
 }
 
@@ -39,6 +49,6 @@ export function finder(boxes, least) {
     return keys;
   };
   for (const box of boxes) for (const key of cellsOf(box)) cells.get(key)?.push(box) ?? cells.set(key, [box]);
-  return (box, also = () => true) =>
+  return (box, also = (other) => true) =>
     cellsOf(box).some((key) => cells.get(key)?.some((other) => also(other) && iou(box, other) >= least));
 }

@@ -12,12 +12,12 @@ export function marksOf(model, threshold, labels) {
   const shown = model.boxes.filter((row) => row[SCORE] >= threshold - 5e-8);
   const marks = shown.map((row) => ({
     box: row, model, label: model.classes[row[CLASS]], score: row[SCORE], outcome: labels && OUTCOMES[row[OUTCOME]],
-    track: row[TRACK] >= 0 ? row[TRACK] : null, corners: row.length > CORNERS ? row.slice(CORNERS) : null,
+    truth: row[PARTNER], track: row[TRACK] >= 0 ? row[TRACK] : null, corners: row.length > CORNERS ? row.slice(CORNERS) : null,
   }));
   const found = new Set(shown.map((row) => row[PARTNER]));
   labels?.forEach(([left, top, right, bottom, classId, wanted, ...corners], index) => {
     if (!wanted || found.has(index)) return;
-    marks.push({ box: [left, top, right, bottom], model, label: model.classes[classId], outcome: "missed", corners: corners.length ? corners : null });
+    marks.push({ box: [left, top, right, bottom], model, label: model.classes[classId], outcome: "missed", truth: index, corners: corners.length ? corners : null });
   });
   return marks.reverse();
 }
@@ -40,4 +40,9 @@ export function countBy(marks, key) {
   const counts = new Map();
   for (const mark of marks) counts.set(mark[key], (counts.get(mark[key]) ?? 0) + 1);
   return counts;
+}
+
+/** A box's own two sides, which for a turned one are not those of its hull. */
+export function sidesOf({ box, corners: c }) {
+  return c ? [Math.hypot(c[2] - c[0], c[3] - c[1]), Math.hypot(c[4] - c[2], c[5] - c[3])] : [box[2] - box[0], box[3] - box[1]];
 }

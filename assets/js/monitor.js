@@ -17,6 +17,7 @@ export function mount(root, trigger) {
       going = GOING.includes(run.state);
       shown = { run: run.name, published: run.published };
       if (run.message) return fill(root, notice(run));
+      if (!run.name) return fill(root);
       if (!body.isConnected) fill(root, body);
       text.innerHTML = run.html;
       const compare = ([a, b]) => button(b ? `Compare ${a} with ${b}` : `Evaluate ${a}`, () => send("adopt", { a, b }));
@@ -24,7 +25,8 @@ export function mount(root, trigger) {
         going && button("Stop", () => send("halt", shown), { "data-key": "stop" }),
         ["stopped", "failed"].includes(run.state) && run.resumable && button("Resume", () => send("resume", shown), { className: "primary" }),
         run.state === "finished" && run.pairs.map(compare));
-      drawCharts(plots, run.charts);
+      plots.hidden = !run.charts.length;
+      if (run.charts.length) drawCharts(plots, run.charts);
     },
   };
 }

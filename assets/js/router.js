@@ -1,13 +1,13 @@
 // Keeps the tabs, the pickers and the open screen in step with the address.
 
-import { lastAddress, navigate, onMove, parameter, remember } from "./address.js";
+import { WELCOMING, lastAddress, navigate, onMove, parameter, remember } from "./address.js";
 import { hearingAll } from "./answers.js";
 
 const FIRST_SCREEN = "detect";
 const TAB = "#screens > .tab-wrapper :is([role=tab], .overflow-dropdown button)";
 /** In the order of the outputs of `mirrored`. */
 const MIRRORED = ["screen", "dataset", "a", "b"];
-const WITH_ONE_RUN = ["library", "detect", "annotate", "train"];
+const WITH_ONE_RUN = ["library", "detect", "annotate"];
 
 /** @typedef {Record<string, [string, string]>} Renames A parameter's former value and its present one. */
 
@@ -23,6 +23,7 @@ function screen() {
 function markBody() {
   const { dataset } = document.body;
   dataset.screen = screen();
+  if (screen() !== FIRST_SCREEN) dataset.opened = "true";
   if (WITH_ONE_RUN.includes(screen())) dataset.only = parameter("b") === "(none)" ? "a" : "b";
   else delete dataset.only;
 }
@@ -34,6 +35,7 @@ function markBody() {
 export function mount(root, trigger) {
   window.fetch = hearingAll(window.fetch.bind(window), () => trigger("wake"));
   const linked = [...MIRRORED, "image"].some((name) => parameter(name));
+  if (!linked && !lastAddress()) sessionStorage.setItem(WELCOMING, "true");
   if (!linked) remember(Object.fromEntries(new URLSearchParams(lastAddress())));
   let left = location.search;
   markBody();

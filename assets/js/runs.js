@@ -1,4 +1,4 @@
-// The Library's runs. Every button sends the id of its own row, so none can act on another run.
+// A table of the Library's models or runs. Every button sends the id of its own row, so none can act on another run.
 
 import { button, fill, h, notice, sender } from "./dom.js";
 
@@ -6,8 +6,7 @@ import { button, fill, h, notice, sender } from "./dom.js";
  * @typedef {object} Row
  * @property {string} id
  * @property {string} name
- * @property {string} what The model or the predictions behind the run.
- * @property {string} settings In words.
+ * @property {string[]} cells What the table says of it.
  * @property {boolean} is_model
  * @property {string} hint What saving will do, where that is not plain.
  * @property {string} removal What removing would delete. Empty if the run cannot be removed.
@@ -18,6 +17,8 @@ import { button, fill, h, notice, sender } from "./dom.js";
  * @property {string} group
  */
 
+const NONE = "None yet. A run is another tool's predictions, or a model with settings of its own.";
+
 /**
  * @param {HTMLElement} root
  * @param {(name: string, data?: object) => void} trigger
@@ -26,6 +27,8 @@ export function mount(root, trigger) {
   const send = sender(trigger);
   /** @type {Row[]} */
   let rows = [];
+  /** @type {string[]} */
+  let columns = [];
   /** @type {{ id: string, panel: HTMLElement } | null} */
   let opened = null;
 
@@ -101,20 +104,20 @@ export function mount(root, trigger) {
       button("Edit", () => open(row, editor(row)), { "aria-label": `Edit ${row.name}` }),
       row.removal && button("Remove", () => open(row, question(row)), { "aria-label": `Remove ${row.name}` }),
     ];
-    const cells = [h("td.text", {}, row.name), h("td.text.hint", {}, row.what), h("td.text", {}, row.settings)];
+    const cells = [h("td.text", {}, h("b", {}, row.name)), row.cells.map((text) => h("td.text", {}, text))];
     return [
       h("tr", {}, cells, h("td.actions", {}, actions)),
-      opened?.id === row.id && h("tr.marked", {}, h("td.text", { colSpan: 4 }, opened.panel)),
+      opened?.id === row.id && h("tr.marked", {}, h("td.text", { colSpan: columns.length + 2 }, opened.panel)),
     ];
   }
 
   function draw() {
-    const titles = ["Name", "What", "Settings", ""].map((title) => h("th.text", {}, title));
-    fill(root, h("table", {}, h("tr", {}, titles), rows.map(lines)));
+    const titles = ["Name", ...columns, ""].map((title) => h("th.text", {}, title));
+    fill(root, rows.length ? h("table.listing", {}, h("tr", {}, titles), rows.map(lines)) : h("p.hint", {}, NONE));
   }
 
   return {
-    /** @param {{ rows: Row[], message?: string, action?: string }} value */
+    /** @param {{ rows: Row[], columns: string[], message?: string, action?: string }} value */
     show(value) {
       if (value.message) {
         fill(root, notice({ message: value.message, action: value.action }, close));
@@ -122,7 +125,7 @@ export function mount(root, trigger) {
       }
       // A form that was refused stays open with what was typed; one that took effect closes.
       if (JSON.stringify(value.rows) !== JSON.stringify(rows)) opened = null;
-      rows = value.rows;
+      ({ rows, columns } = value);
       draw();
     },
   };

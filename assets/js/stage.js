@@ -192,7 +192,7 @@ export class Stage {
 }
 
 /** Draws in the image's coordinates, with lines that stay thin at any zoom. */
-class Pen {
+export class Pen {
   constructor(context, view, zoom) {
     Object.assign(this, { context, view, zoom, tags: [] });
   }
@@ -205,20 +205,22 @@ class Pen {
   box(box, { colour, width = this.zoom > 2 ? 1.6 : 1.2, dashed = false, wash = null, tag = null, corners = null }) {
     if (!overlaps(box, this.view)) return;
     const [context, place] = [this.context, this.place(box)];
-    if (wash) Object.assign(context, { fillStyle: wash }).fillRect(...place);
+    if (wash) context.fillStyle = wash;
+    if (wash && !corners) context.fillRect(...place);
     if (colour !== this.colour) context.strokeStyle = this.colour = colour;
     if (dashed !== this.dashed) context.setLineDash((this.dashed = dashed) ? [4, 3] : []);
     context.lineWidth = width;
-    if (corners) this.outline(corners);
+    if (corners) this.outline(corners, Boolean(wash));
     else context.strokeRect(...place);
     if (tag && this.zoom >= 1.5 && Math.max(place[2], place[3]) >= TAGGED_FROM) this.tags.push([tag, colour, place]);
   }
 
-  outline(corners) {
+  outline(corners, filled = false) {
     const { context, view, zoom } = this;
     context.beginPath();
     for (let i = 0; i < corners.length; i += 2) context.lineTo((corners[i] - view[0]) * zoom, (corners[i + 1] - view[1]) * zoom);
     context.closePath();
+    if (filled) context.fill();
     context.stroke();
   }
 

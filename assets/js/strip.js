@@ -1,7 +1,7 @@
 // The strip of thumbnails from which an image is chosen. Only those in sight exist, so any number is quick.
 
 import { navigate, onMove, parameter } from "./address.js";
-import { button, fill, h, request } from "./dom.js";
+import { button, fill, h, request, sender } from "./dom.js";
 import { afterPress } from "./press.js";
 import { thumbnail } from "./thumbnail.js";
 
@@ -9,6 +9,7 @@ import { thumbnail } from "./thumbnail.js";
  * @typedef {{ name: string, status: string, boxes: number }} Item
  * @typedef {object} Listing
  * @property {string} noun
+ * @property {boolean} removable Whether these are Nadir's own copies.
  * @property {number} total Of the images whose names hold what was typed.
  * @property {number | null} position The chosen image's, among those.
  * @property {number} start
@@ -22,16 +23,20 @@ const SCREENS = ["detect", "compare", "explain", "annotate"];
 /** The editor has these keys itself. @type {Record<string, number>} */
 const STEPS = { a: -1, d: 1 };
 
-/** @param {HTMLElement} root */
-export function mount(root) {
-  const strip = new Strip();
+/**
+ * @param {HTMLElement} root
+ * @param {(name: string, data?: object) => void} trigger
+ */
+export function mount(root, trigger) {
+  const strip = new Strip(() => sender(trigger)("remove", { address: location.search }));
   fill(root, strip.element);
   strip.follow();
   return { show() {} };
 }
 
 class Strip {
-  constructor() {
+  /** @param {() => void} remove */
+  constructor(remove) {
     this.find = "";
     this.dataset = "";
     this.asked = 0;
@@ -40,6 +45,7 @@ class Strip {
     this.cells = new Map();
     this.place = h("span", { role: "status" });
     this.everything = button("Show all", () => this.search(""), { className: "link", hidden: true });
+    this.remover = button("Delete this upload", remove, { className: "link", hidden: true });
     this.name = h("input", { type: "text", placeholder: "Find by name", title: "Type part of a name", spellcheck: false, "aria-label": "Image" });
     this.name.onfocus = () => this.name.select();
     this.name.oninput = () => this.search(this.name.value);
@@ -53,7 +59,7 @@ class Strip {
     }, { passive: false });
     const previous = button("‹", () => this.step(-1), { title: "The previous image (A)" });
     const next = button("›", () => this.step(1), { title: "The next image (D)" });
-    const finder = h(".finder", {}, h(".hint", {}, this.place, this.everything), h("div", {}, this.name, previous, next));
+    const finder = h(".finder", {}, h(".hint", {}, this.place, this.everything, this.remover), h("div", {}, this.name, previous, next));
     this.element = h("nav.strip", { "aria-label": "Thumbnails" }, finder, this.scroller);
     onMove(() => this.follow());
     addEventListener("nadir-labels", () => this.load(false));
@@ -121,15 +127,16 @@ class Strip {
     const asked = ++this.asked;
     const start = Math.max(0, Math.floor(this.scroller.scrollLeft / PITCH) - MARGIN);
     const count = Math.ceil(innerWidth / PITCH) + 2 * MARGIN;
-    const nothing = { noun: "Image", total: 0, position: null, start: 0, items: [] };
+    const nothing = { noun: "Image", removable: false, total: 0, position: null, start: 0, items: [] };
     const listing = await request("images", { ...this.query, start, count }).catch(() => nothing);
     afterPress(() => asked === this.asked && this.draw(listing));
   }
 
   /** @param {Listing} listing */
-  draw({ noun, total, position, start, items }) {
+  draw({ noun, removable, total, position, start, items }) {
     this.place.textContent = this.placeText(noun, total, position);
     this.everything.hidden = !this.find;
+    this.remover.hidden = !removable || Boolean(this.find);
     this.track.style.width = `${total * PITCH}px`;
     const cells = new Map(items.map((item, i) => this.cell(item, start + i, start + i === position)));
     for (const [key, cell] of this.cells) if (!cells.has(key)) cell.remove();

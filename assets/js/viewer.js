@@ -1,10 +1,11 @@
 // The viewer of Detect, Compare and Explain: models' boxes on a stage.
 
 import { addressWith, fading, navigate, onMove, parameter, remember } from "./address.js";
+import { stacksBetter } from "./differences.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
 import { smallestAt } from "./geometry.js";
 import { GroundReadout } from "./ground_readout.js";
-import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn } from "./marks.js";
+import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn, sidesOf } from "./marks.js";
 import { player } from "./player.js";
 import { saveView } from "./save_view.js";
 import { Stage } from "./stage.js";
@@ -12,18 +13,16 @@ import { Stage } from "./stage.js";
 const LAYOUTS = { pair: "Side by side", both: "Overlay", a: "Only A", b: "Only B" };
 const KEYS = "Arrows pan · + − zoom · F fits · , . step through the boxes";
 const COLOURINGS = { outcome: "Against labels", label: "By class" };
-const JUDGED = {
-  objects: "One box for each object, as on Detect. “As scored” adds the second guesses that Evaluate judges.",
-  scored: "Every box that Evaluate scores, so one object may have several.",
-};
+const AS_SCORED = "Show every box that Evaluate scores, second guesses too, in place of one box for each object.";
 
-const SUBJECT = ["dataset", "image", "a", "b", "option.boxes"];
+const SUBJECT = ["dataset", "image", "a", "b", "option.boxes", "option.geometry"];
 
 export function mount(root, trigger, Kind = Viewer) {
   const viewer = new Kind(sender(trigger)), shows = fading(root, SUBJECT);
   return {
     show(value) {
       shows(value.address);
+      document.body.dataset.opened = true;
       if (value.message) fill(root, notice(value));
       else if (value.videos) fill(root, player(value, viewer.send));
       else viewer.show(value, root);
@@ -36,7 +35,10 @@ export class Viewer {
     this.send = send;
     onMove(() => this.element.isConnected && this.follow());
     this.stage = new Stage(this);
-    [this.modes, this.sliders, this.legend] = [h(".group"), h(".group"), h(".legend")];
+    this.modes = h(".group");
+    this.sliders = h(".group");
+    this.legend = h(".legend");
+    addEventListener("resize", () => this.scene && this.arrange());
     this.readout = new GroundReadout(this.stage);
     this.stage.element.append(this.readout.element, (this.keys = h(".key-hint")));
     this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, h(".group", {}, this.sliders, saveView(this.stage, () => this.scene.address))), this.stage.element, this.legend);
@@ -113,15 +115,38 @@ export class Viewer {
     fill(this.modes,
       paired && choices(LAYOUTS, this.layout, (layout) => this.set({ layout })),
       labels && this.shownLayout !== "both" && choices(COLOURINGS, this.colouring, (colouring) => this.set({ colouring })),
-      labels && button("As scored", () => navigate({ "option.boxes": candidates ? null : "scored" }), { "aria-pressed": candidates, "data-key": "scored" }),
+      labels && button("As scored", () => navigate({ "option.boxes": candidates ? null : "scored" }), { title: AS_SCORED, "aria-pressed": candidates, "data-key": "scored" }),
       explains && button("Boxes", () => this.set({ boxes: !this.boxes }), { "aria-pressed": this.boxes, "data-key": "boxes" }),
-      this.scene.opens === "explain" && this.focusButtons(),
-      this.scene.saves && button("Download", () => this.send("save", { address: this.address, side: models[0].side, title: models[0].title }), { "data-key": "save" }));
-    const counted = this.shownLayout === "both" ? [a, b] : all;
-    fill(this.legend, this.judged && this.entries(counted, "outcome"), labels && h("span.hint", {}, JUDGED[candidates ? "scored" : "objects"]),
-      this.entries(counted.map((m) => m.filter(isDetection)), "label"),
-      this.scene.notes.map((note) => h("span.hint", {}, note)));
+      this.scene.opens === "explain" && this.focusButtons());
+    this.showLegend(this.shownLayout === "both" ? [a, b] : all);
+    this.compare(a, b);
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
+    this.arrange();
+  }
+
+  showLegend(counted) {
+    fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"), this.notes());
+  }
+
+  notes() {
+    return this.scene.notes.map((note) => h("span.hint", {}, note));
+  }
+
+  /** Both sides' marks are known. */
+  compare(a, b) {}
+
+  /** Two panes take the picture's shape, side by side or one above the other. */
+  arrange() {
+    const { picture, explains } = this.scene, { element } = this.stage, paired = this.marks.length > 1;
+    element.classList.toggle("paired", paired);
+    const stacked = paired && !explains && stacksBetter(picture, element.clientWidth, parseFloat(getComputedStyle(element).maxHeight));
+    element.classList.toggle("stacked", stacked);
+    element.style.setProperty("--shape", (picture.width / picture.height) * (stacked ? 0.5 : 2));
+  }
+
+  toggle(id) {
+    if (!this.hidden.delete(id)) this.hidden.add(id);
+    this.set({});
   }
 
   focusButtons() {
@@ -138,7 +163,7 @@ export class Viewer {
     const names = (key === "label" ? this.classes : Object.keys(OUTCOME_COLOURS)).filter((name) => counts.some((c) => c.has(name)));
     const coloured = key === "outcome" || !(this.judged || this.shownLayout === "both");
     return h(".group", {}, names.map((name) => {
-      const id = `${key} ${name}`, toggle = () => (this.hidden.delete(id) || this.hidden.add(id), this.set({}));
+      const id = `${key} ${name}`, toggle = () => this.toggle(id);
       const colour = key === "outcome" ? OUTCOME_COLOURS[name] : this.classColour(name);
       const text = [coloured && swatch(colour), name, h("b", {}, counts.map((c) => (c.get(name) ?? 0).toLocaleString("en")).join(" | "))];
       return button(text, toggle, { className: "entry", "aria-pressed": !this.hidden.has(id), "data-key": id });
@@ -166,13 +191,15 @@ export class Viewer {
     this.readout.update();
     const { regions, explains } = this.scene, focus = this.stepped ?? this.scene.focus;
     for (const region of this.judged && !explains ? regions : []) pen.box(region, { colour: "#a8b3c466", wash: "#0f172a66" });
-    for (const mark of this.boxes ? this.marks[pane] : []) {
-      const bySide = this.shownLayout === "both" && SIDE_COLOURS[mark.model.side];
-      const colour = bySide || (this.judged ? OUTCOME_COLOURS[mark.outcome] : this.classColour(mark.label));
-      pen.box(mark.box, { colour: explains ? `${colour}99` : colour, dashed: !isDetection(mark), tag: !explains && captionOf(mark), corners: mark.corners });
-    }
+    for (const mark of this.boxes ? this.marks[pane] : []) pen.box(mark.box, this.lookOf(mark));
     const margin = 5 / pen.zoom;
     if (focus.box) pen.box(focus.box.map((side, i) => side + (i < 2 ? -margin : margin)), { colour: "#ffffff", width: 2 });
+  }
+
+  lookOf(mark) {
+    const { explains } = this.scene, bySide = this.shownLayout === "both" && SIDE_COLOURS[mark.model.side];
+    const colour = bySide || (this.judged ? OUTCOME_COLOURS[mark.outcome] : this.classColour(mark.label));
+    return { colour: explains ? `${colour}99` : colour, dashed: !isDetection(mark), tag: !explains && captionOf(mark), corners: mark.corners };
   }
 
   markAt(point, pane) {
@@ -183,7 +210,7 @@ export class Viewer {
     this.readout.pointAt(point);
     const mark = this.markAt(point, pane);
     if (!mark) return {};
-    const size = `${Math.round(mark.box[2] - mark.box[0])}×${Math.round(mark.box[3] - mark.box[1])} px`;
+    const size = `${sidesOf(mark).map(Math.round).join("×")} px`;
     const parts = [captionOf(mark), isDetection(mark) && mark.outcome, size, this.scene.opens && "click to explain"];
     return { text: parts.filter(Boolean).join(" · "), cursor: this.scene.opens && "pointer" };
   }

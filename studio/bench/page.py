@@ -1,4 +1,4 @@
-"""The page in a real browser: starting it, a large dataset, and dragging among many boxes."""
+"""The page in a real browser: its start, the next image, a large dataset, and many boxes."""
 
 import os
 import shutil
@@ -8,10 +8,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from itertools import cycle
+from itertools import count, cycle, islice
 from pathlib import Path
 from time import sleep
 from typing import Any
+from urllib.parse import urlencode, urljoin
 
 import httpx
 import numpy as np
@@ -24,6 +25,20 @@ from studio.formats.text import write_lines
 from studio.media.images import read_image
 from studio.workspace.datasets import SAMPLE, add_dataset
 
+OPENING = "#opening[data-ready=true]:has(polygon)"
+READY = ".stage[data-ready=true]"
+# The milliseconds from choosing an image until it is drawn with its boxes.
+OPEN = """async ([screen, image]) => {
+    const { navigate } = await import("/nadir/assets/js/address.js");
+    const frame = () => new Promise(requestAnimationFrame), start = performance.now();
+    const drawn = `#${screen}-viewer .nadir:not(.stale) .stage[data-ready=true]`;
+    navigate({ image });
+    while (!document.querySelector(drawn)) await frame();
+    // A stage says that its new picture is still loading only when it next draws.
+    await frame();
+    while (!document.querySelector(drawn)) await frame();
+    return performance.now() - start;
+}"""
 # The time from one frame to the next while the pointer moves in every one.
 DRAG = """async ([canvas, button]) => {
     const place = canvas.getBoundingClientRect(), times = [];
@@ -44,7 +59,7 @@ DRAG = """async ([canvas, button]) => {
 
 
 @contextmanager
-def _studio() -> Iterator[str]:
+def serve() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     command = [sys.executable, "-P", "-m", "studio", "serve", "--no-browser", "--port", port]
@@ -58,7 +73,7 @@ def _studio() -> Iterator[str]:
 
 
 @contextmanager
-def _browser() -> Iterator[Any]:
+def open_browser() -> Iterator[Any]:
     if not (
         find_spec("playwright")
         and (program := shutil.which("chromium") or shutil.which("google-chrome"))
@@ -73,31 +88,65 @@ def _browser() -> Iterator[Any]:
 
 
 @contextmanager
-def _page(browser: Any) -> Iterator[Any]:
-    """A new studio, with the sample's boxes on the screen."""
-    with _studio() as url, browser.new_page() as page:
+def _page(browser: Any, shown: str = READY) -> Iterator[Any]:
+    """Start a studio, and wait until a browser shows the sample's boxes."""
+    with serve() as url, browser.new_page() as page:
         page.set_default_timeout(300_000)
-        page.goto(url)
-        page.wait_for_selector(".stage[data-ready=true]")
+        page.goto(url, wait_until="commit")
+        page.wait_for_selector(shown)
         yield page
 
 
 def start(setup: Setup) -> list[Row]:
-    """From the second start on. The first also compiles the model."""
+    """Time a start, from the second on. The first also compiles the model."""
 
     def until(opened: Any) -> None:
         with opened:
             pass
 
     gradio = [sys.executable, "-c", "import gradio, os; os._exit(0)"]
-    with _browser() as browser:
+    with open_browser() as browser:
         until(_page(browser))
         contenders: dict[str, Callable[[], object]] = {
             "import gradio": lambda: subprocess.run(gradio, check=True),
-            "until the page is served": lambda: until(_studio()),
-            "until a browser shows the sample's boxes": lambda: until(_page(browser)),
+            "until the page is served": lambda: until(serve()),
+            "until the picture shows with its boxes": lambda: until(_page(browser, OPENING)),
+            "until the viewer can be used": lambda: until(_page(browser)),
         }
         return race(setup, contenders)
+
+
+def next_image(setup: Setup) -> list[Row]:
+    """Time the step to an image that no model has seen: a far one, and the one that comes next."""
+    rounds = setup.repeats
+    dataset = add_dataset(_unseen(setup.scratch / "unseen", 2 * 4 * (rounds + 1)))
+    firsts = count(0, 4)
+    rows = []
+    with open_browser() as browser, _page(browser) as page:
+        for screen in ("detect", "compare"):
+            page.goto(urljoin(page.url, f"?{urlencode({'dataset': dataset, 'screen': screen})}"))
+            page.wait_for_selector(READY)
+            far = []
+            near = []
+            for first in islice(firsts, rounds):
+                setup.progress(f"Stepping in {screen.capitalize()}", len(far), rounds)
+                far.append(page.evaluate(OPEN, [screen, f"{first + 2:03}.jpg"]))
+                # The user looks at this image for twice as long as it took to come.
+                sleep(2 * far[-1] / 1000)
+                near.append(page.evaluate(OPEN, [screen, f"{first + 3:03}.jpg"]))
+            title = screen.capitalize()
+            rows += rows_of({f"{title}: an image elsewhere": far, f"{title}: the next one": near})
+    return rows
+
+
+def _unseen(folder: Path, images: int) -> Path:
+    """Write shifted copies of a street, which no cache of predictions can hold."""
+    folder.mkdir()
+    street = read_image(STREET)
+    shifts = np.random.default_rng().integers(1, 700, size=(images, 2))
+    for i, shift in enumerate(shifts):
+        Image.fromarray(np.roll(street, shift, (0, 1))).save(folder / f"{i:03}.jpg")
+    return folder
 
 
 def _choose(page: Any, dataset: str, images: int) -> None:
@@ -112,7 +161,7 @@ def editor(setup: Setup) -> list[Row]:
     many = add_dataset(_many(setup.scratch / "many"))
     frames = {}
     steps = {}
-    with _browser() as browser, _page(browser) as page:
+    with open_browser() as browser, _page(browser) as page:
         page.get_by_role("tab", name="Annotate").click()
         for title, dataset, images in (
             ("2,000 boxes on 20 megapixels", dense, 1),

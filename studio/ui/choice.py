@@ -100,6 +100,11 @@ class Choice:
         return {side: run_of(run_id) for side, run_id in ids.items()}
 
     @property
+    def only_side(self) -> str:
+        """The side of a screen that uses one run."""
+        return "a" if self.b in ("", NO_MODEL) else "b"
+
+    @property
     def mapping(self) -> str:
         entry = library().get(self.dataset)
         return entry.mapping if entry else ""

@@ -56,9 +56,10 @@ class Frame:
             self.dataset = gr.Dropdown([], label="Dataset", **picker)
             self.a = gr.Dropdown([], label="Model A", elem_id="pick-a", **picker)
             self.b = gr.Dropdown([], label="Model B", elem_id="pick-b", **picker)
+            self.drop = Widget("drop", "drop", ("dropped", "failed"))
         self.pickers = {name: getattr(self, name) for name in PICKERS}
         self.tabs = gr.Tabs(selected=FIRST_SCREEN, elem_id="screens")
-        Widget("strip", "strip")
+        self.strip = Widget("strip", "strip", ("remove",))
         self._questions = 0
 
     def screen(self, name: str) -> gr.Tab:

@@ -23,19 +23,21 @@ class _Read(NamedTuple):
     predictions: Predictions
 
 
-_read: LRUCache[tuple[Path, Path, str], _Read] = LRUCache(KEPT)
+_read: LRUCache[tuple[Path, Path, str, bool], _Read] = LRUCache(KEPT)
 _reading = Lock()
 
 
-def imported_predictions(path: Path, dataset: Dataset, classes: str) -> Predictions:
-    """For the whole dataset. `classes` names numbered classes."""
+def imported_predictions(
+    path: Path, dataset: Dataset, classes: str, oriented: bool = False
+) -> Predictions:
+    """Read a run's files for the whole dataset, with the options of `read_predictions`."""
     path = unpacked(path.expanduser())
-    key = (path, dataset.source, classes)
+    key = (path, dataset.source, classes, oriented)
     current = fingerprint(visible_files(path) if path.is_dir() else [path])
     with _reading:
         known = _read.pop(key, None)
         if not known or known.samples is not dataset.samples or known.fingerprint != current:
-            found = read_predictions(path, dataset, dataset.samples, classes or None)
+            found = read_predictions(path, dataset, dataset.samples, classes or None, oriented)
             known = _Read(dataset.samples, current, found)
         _read[key] = known
     return known.predictions

@@ -1,19 +1,31 @@
 """The page, put together from its screens."""
 
+from collections.abc import AsyncIterator
 from importlib.util import find_spec
 from pathlib import Path
 
 import gradio as gr
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 
 from backends.common.errors import NadirError
 from studio.datasets.revisions import Conflict
-from studio.ui import editor_routes, pictures, strip, studies, work
+from studio.ui import drop, editor_routes, opening, pictures, strip, studies, work
 from studio.ui.access import MAX_UPLOAD
+from studio.ui.ahead import AHEAD
 from studio.ui.frame import Frame
-from studio.ui.screens import annotate, compare, detect, errors, evaluate, explain, library, train
+from studio.ui.screens import (
+    annotate,
+    compare,
+    detect,
+    errors,
+    evaluate,
+    explain,
+    library,
+    library_datasets,
+    train,
+)
 from studio.workspace.home import ASSETS
 
 SCREENS = {
@@ -28,7 +40,7 @@ SCREENS = {
 }
 HEAD = "".join(
     f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
-    for name in ("frame", "page", "viewer", "study", "player")
+    for name in ("frame", "page", "viewer", "study", "player", "library")
 )
 UPLOAD_LIFETIME = 3600
 """Seconds for which Gradio keeps its own copy of an upload."""
@@ -45,12 +57,15 @@ def build_page() -> gr.Blocks:
                 with frame.screen(name):
                     screen.build(frame)
         frame.wire()
+        drop.wire(frame)
     return page
 
 
 def add_page(app: FastAPI) -> FastAPI:
-    for routes in (pictures, strip, work, editor_routes, studies):
-        app.include_router(routes.router)
+    app.include_router(work.router)
+    for routes in (pictures, strip, opening, drop, library_datasets, editor_routes, studies):
+        app.include_router(routes.router, dependencies=[Depends(_ahead_paused)])
+    app.add_middleware(opening.WithOpening)
     app.add_api_route("/nadir/plotly.js", _plotly)
     app.mount("/nadir/assets", StaticFiles(directory=ASSETS))
     app.add_exception_handler(NadirError, _explained)
@@ -77,6 +92,11 @@ def add_page(app: FastAPI) -> FastAPI:
         mcp_server=False,
         max_file_size=MAX_UPLOAD,
     )
+
+
+async def _ahead_paused() -> AsyncIterator[None]:
+    with AHEAD.paused():
+        yield
 
 
 def _plotly() -> FileResponse:

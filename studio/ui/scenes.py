@@ -18,17 +18,20 @@ from studio.datasets.dataset import Sample
 from studio.datasets.labels import Labels
 from studio.datasets.predictions import Predictions
 from studio.datasets.revisions import Json
+from studio.evaluation.assess import assess
 from studio.evaluation.columns import Boxes, Flags, Floats
+from studio.evaluation.geometry import HULL, ORIENTED
 from studio.evaluation.kernels import IGNORED, WANTED
 from studio.evaluation.pairing import parse_rules, rule_problem
 from studio.evaluation.protocols import choose_protocol
-from studio.evaluation.study import assess
 from studio.inference.counts import objects_in
 from studio.inference.predict import predict
+from studio.ui.ahead import AHEAD
 from studio.ui.choice import Choice, run_title, usual_threshold
 from studio.ui.ground_scene import ground_scene
 from studio.ui.imported import imported_predictions
 from studio.ui.pictures import picture_of
+from studio.ui.wording import in_page_words
 from studio.workspace.runs import Run
 
 LEAST_SHOWN = 0.02
@@ -40,13 +43,23 @@ Rows = list[list[float]]
 def predictions_on(choice: Choice, run: Run, sample: Sample, progress: Progress) -> Predictions:
     """Detect one image with a run, or look it up in the run's files."""
     if run.is_model:
-        found = predict(run.model(), [sample], progress=progress)
+        model = run.model()
+        AHEAD.wait_for(model, sample, progress)
+        found = predict(model, [sample], progress=progress)
     else:
-        found = imported_predictions(Path(run.source), choice.browse_dataset(), run.classes)
+        oriented = _geometry(choice) == ORIENTED
+        dataset = choice.browse_dataset()
+        found = imported_predictions(Path(run.source), dataset, run.classes, oriented)
     if sample.name in found.failed:
         raise NadirError(found.failed[sample.name])
     own = found.by_image.get(sample.name) or detections_of([])
     return replace(found, name=run.name, by_image={sample.name: own})
+
+
+def detect_next(choice: Choice, sides: Container[str]) -> None:
+    """Have the models on these sides detect the next image, before it is asked for."""
+    models = [run.model() for side, run in choice.runs.items() if side in sides and run.is_model]
+    AHEAD.after(choice.browse_dataset(), choice.image, models)
 
 
 def image_scene(choice: Choice, sides: Container[str], progress: Progress, judged: bool) -> Json:
@@ -93,7 +106,9 @@ def image_scene(choice: Choice, sides: Container[str], progress: Progress, judge
             _judge(scene, choice, sample, models)
             scene["candidates"] = candidates
         except NadirError as error:
-            scene["notes"].append(f"{error} The mapping is under Settings, in Evaluate.")
+            scene["notes"].append(
+                in_page_words(f"{error} The mapping is under Settings, in Evaluate.")
+            )
     return scene
 
 
@@ -172,6 +187,12 @@ def _without_gaps(table: Floats) -> Rows:
     return [row[:-8] if cut else row for row, cut in zip(table.tolist(), upright, strict=True)]
 
 
+def _geometry(choice: Choice) -> str | None:
+    """Give the geometry that was chosen in Evaluate, so that both judge a box alike."""
+    chosen = choice.options.get("geometry")
+    return chosen if chosen in (ORIENTED, HULL) else None
+
+
 def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions]) -> None:
     """Give each box its outcome. Matching goes by falling score, so it holds at any threshold."""
     dataset = choice.browse_dataset()
@@ -184,7 +205,8 @@ def _judge(scene: Json, choice: Choice, sample: Sample, models: list[Predictions
     protocol = replace(choose_protocol(choice.protocol or None, dataset.format), cap=None)
     if choice.protocol:
         scene["notes"].append(f"{protocol.title} protocol, as chosen in Evaluate.")
-    judged = [each.matches for each in assess(dataset, [sample], models, protocol, rules)]
+    results = assess(dataset, [sample], models, protocol, rules, geometry=_geometry(choice))
+    judged = [each.matches for each in results]
     for layer, model, matches in zip(scene["models"], models, judged, strict=True):
         outcome = matches.outcome[0]
         verdicts = np.column_stack([outcome, np.where(outcome == IGNORED, -1, matches.partner)])

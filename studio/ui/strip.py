@@ -13,6 +13,7 @@ from studio.ui.choice import VIDEOS, Choice
 from studio.ui.pickers import images_of
 from studio.workspace.datasets import present_name
 from studio.workspace.thumbnails import thumbnail_of
+from studio.workspace.uploads import is_uploads
 
 MOST_AT_ONCE = 200
 
@@ -33,6 +34,7 @@ def listing(
     shown = names[start : start + min(count, MOST_AT_ONCE)]
     return {
         "noun": "Video" if dataset == VIDEOS else "Image",
+        "removable": dataset == VIDEOS or is_uploads(dataset),
         "total": len(names),
         "position": names.index(image) if image in names else None,
         "start": start,

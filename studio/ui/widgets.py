@@ -7,6 +7,7 @@ from typing import Any
 import gradio as gr
 
 from studio.reports.templates import TEMPLATES
+from studio.ui.wording import in_page_words
 
 # The template stays static, since a change to it would throw the widget's state away.
 LOADER = """
@@ -47,11 +48,11 @@ def render(template: str, **values: Any) -> str:
 
 
 def warn(text: str) -> None:
-    gr.Warning(html.escape(text), duration=15, title="That did not work")
+    gr.Warning(html.escape(in_page_words(text)), duration=15, title="That did not work")
 
 
 def note(text: str) -> None:
-    gr.Info(html.escape(text), duration=15, title="Note")
+    gr.Info(html.escape(in_page_words(text)), duration=15, title="Note")
 
 
 def tell(text: str) -> None:

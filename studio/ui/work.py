@@ -12,7 +12,9 @@ import gradio as gr
 from fastapi import APIRouter
 
 from backends.common.errors import NadirError, file_sentence
+from studio.ui.ahead import AHEAD
 from studio.ui.widgets import Widget, warn
+from studio.ui.wording import in_page_words
 
 Updates = dict[Any, Any]
 """New values by component."""
@@ -72,7 +74,7 @@ async def cancel(session: str, job_id: str) -> None:
 def sentence_for(error: Exception, place: str = "A screen") -> str:
     """Say what went wrong. An error that no user can mend is also logged, with its traceback."""
     if isinstance(error, NadirError):
-        return str(error)
+        return in_page_words(str(error))
     if isinstance(error, Cancelled):
         return "Cancelled. Whatever was finished is kept."
     if isinstance(error, OSError):
@@ -112,7 +114,8 @@ class Work:
                 earlier.cancelled = True
             _jobs[key] = job
             # The context carries the session that Gradio's notices go to.
-            future = _workers.submit(contextvars.copy_context().run, handler, job, data, *values)
+            context = contextvars.copy_context()
+            future = _workers.submit(context.run, AHEAD.paused()(handler), job, data, *values)
             try:
                 pause = PATIENCE
                 # Each yield wakes the bar, and lets Gradio end this if the browser has gone.

@@ -10,7 +10,7 @@ from backends.common.errors import NadirError
 from backends.common.files import atomic_write, content_hash
 from studio.media.images import IMAGE_SUFFIXES, raster_of, read_image
 from studio.media.video import VIDEO_SUFFIXES, video_info
-from studio.workspace.datasets import add_dataset, forget
+from studio.workspace.datasets import add_dataset, forget, library, remove_dataset
 from studio.workspace.home import home
 
 UPLOADS = "Uploads"
@@ -35,6 +35,31 @@ def uploads_dataset() -> str:
     """The library's name for the uploaded images."""
     forget((home() / "uploads").resolve())
     return add_dataset(home() / "uploads", UPLOADS)
+
+
+def is_uploads(dataset: str) -> bool:
+    """Tell whether a dataset of the library is the uploaded images, whatever it is called now."""
+    entry = library().get(dataset)
+    return entry is not None and Path(entry.path) == (home() / "uploads").resolve()
+
+
+def delete_upload(file: Path) -> None:
+    """Delete the workspace's copy of an image or a video. With the last image, its dataset goes."""
+    images = (home() / "uploads").resolve()
+    if file.parent.resolve() not in (images, (home() / "videos").resolve()):
+        raise NadirError(f"{file.name} is one of your own files, which Nadir never deletes.")
+    file.unlink()
+    if file.parent.resolve() == images:
+        forget(images)
+        if not any(images.glob("[!.]*")):
+            delete_uploaded_images()
+
+
+def delete_uploaded_images() -> None:
+    """Delete every uploaded image, and take their dataset out of the library."""
+    for name in filter(is_uploads, library()):
+        remove_dataset(name)
+    shutil.rmtree(home() / "uploads", ignore_errors=True)
 
 
 def video_names() -> list[str]:

@@ -32,5 +32,6 @@ def disk_use() -> dict[str, float]:
 
 def clear_cache() -> None:
     """Delete what is made again when needed, but not the graphs that loaded models still read."""
-    for name in ("predictions", "films", "downloads", "datasets", "unzipped", "picture-hashes"):
+    made_again = ("predictions", "films", "downloads", "datasets", "unzipped", "picture-hashes")
+    for name in (*made_again, "thumbnails"):
         shutil.rmtree(home() / "cache" / name, ignore_errors=True)

@@ -8,8 +8,10 @@ from playwright.sync_api import expect
 from studio.workspace.home import WEIGHTS
 from studio.workspace.models import add_model
 from studio.workspace.runs import Run, save_run
-from tests.helpers import BUNDLED, film, painted
+from tests.helpers import BUNDLED, blank, film, painted
 from tests.uploads import zipped
+
+ABOUT = "A model's training, scores and speed"
 
 
 def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
@@ -19,6 +21,7 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     own = studios(home)
     user = visit(own, models=(slow.id, "(none)"), choice={"screen": "library"})
     dataset = expect(user.picker("Dataset"))
+    user.click("Get VisDrone")
     user.click("Download", exact=True)
     user.sees("Downloading VisDrone2019-DET-test-dev.zip")
     user.open("Evaluate")
@@ -42,12 +45,13 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     user.click("Sample frames from a video")
     user.choose_file("Choose a video", film(tmp_path / "a.mp4", [painted((64, 64))] * 60))
     dataset.to_have_value("Frames")
-    user.sees("3 images")
+    expect(user.page.locator("#datasets tr.marked td").nth(2)).to_have_text("3")
 
-    user.click("Rename or remove the chosen dataset")
+    user.settle()
+    user.click("Rename Frames")
     user.page.get_by_label("New name of the dataset").fill("Flight 1")
     other = visit(own, choice=user.choice)
-    user.click("Rename dataset")
+    user.click("Save", exact=True)
     dataset.to_have_value("Flight 1")
     user.page.go_back()
     other.open("Annotate")
@@ -55,9 +59,23 @@ def test_datasets_come_and_go_and_a_slow_one_leaves_the_user_where_they_are(
     for each in (user, other):
         each.settle()
         assert each.choice["dataset"] == each.picker("Dataset").input_value() == "Flight 1"
-    user.click("Remove dataset")
+    user.click("Remove Flight 1")
     assert "Remove Flight 1 from the library?" in user.confirm("Remove")
     dataset.to_have_value("Sample (synthetic)")
+
+    user.drop(sample)
+    dataset.to_have_value("streets")
+    expect(user.page.locator("#datasets tr.marked td").nth(3)).to_have_text("6")
+    user.drop(*(blank(tmp_path / name) for name in ("one.png", "two.png")))
+    user.sees("Image 1 of 2")
+    user.click("Delete this upload")
+    assert "one.png" in user.confirm("Delete")
+    user.sees("Image 1 of 1")
+    user.open("Library")
+    user.click("Remove Uploads")
+    user.confirm("Remove")
+    dataset.to_have_value("Sample (synthetic)")
+    assert (tmp_path / "one.png").exists() and not (home / "uploads").exists()
     own.kill()
 
 
@@ -66,22 +84,24 @@ def test_runs_are_added_edited_and_removed_only_when_confirmed(studios, home, vi
     add_model(str(weights), "keep")
     own = studios(home)
     user = visit(own, models=(), choice={"screen": "library"})
-    card = expect(user.picker("Card of"))
+    user.click(ABOUT)
+    card = expect(user.picker("About"))
     card.to_have_value("bpim-resnet18")
-    user.pick("Card of", "keep")
+    user.pick("About", "keep")
     user.settle()
     user.page.reload()
+    user.click(ABOUT)
     card.to_have_value("keep")
     user.sees("at a scale chosen for each image")
-    user.type_into("Card of", "kep")
+    user.type_into("About", "kep")
     user.sees("No model is called kep")
     card.to_have_value("keep")
-    names = expect(user.page.locator("#runs tr:has(.actions) td:first-child"))
+    names = expect(user.page.locator(":is(#models, #runs) tr:has(.actions) td:first-child"))
 
     def edit(name, **fields):
         user.click(f"Edit {name}", exact=True)
         for label, value in fields.items():
-            field = user.page.locator("#runs").get_by_label(label)
+            field = user.page.locator(".run-panel").get_by_label(label)
             field.check() if value is True else field.fill(value)
         user.shot("run-form")
         user.click("Save", exact=True)

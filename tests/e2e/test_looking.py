@@ -29,8 +29,18 @@ def test_the_page_opens_on_the_detected_sample_and_filters_without_the_server(st
     user = visit(studio, models=())
     expect(user.picker("Dataset")).to_have_value("Sample (synthetic)")
     expect(user.picker("Model B")).to_have_value("bpim-resnet18")
-    assert (at_first := user.boxes_shown("detect-viewer")) > 50 and user.ink("detect-viewer") > 3000
+    at_first = user.boxes_shown("detect-viewer")
+    assert at_first > 50 and user.ink("detect-viewer") > 3000
     user.shot("detect")
+    expect(user.page.locator(".ways button")).to_have_count(3)
+    user.click("Close")
+    expect(user.picker("Model A")).to_be_hidden()
+    expect(user.page.locator(".counts strong")).to_have_text(str(at_first))
+    early = user.page.locator("#opening polygon")
+    expect(early.first).to_be_attached()
+    assert early.count() == pytest.approx(at_first, abs=3)
+    expect(user.page.locator("#opening")).to_be_hidden()
+    user.settle()
     calls = []
     user.page.on("request", lambda request: request.method == "POST" and calls.append(request.url))
     user.page.locator("#detect-viewer input[type=range]").fill("0.6")
@@ -96,6 +106,10 @@ def test_upload_compare_zoom_and_click_an_object(studio, visit, holdout, tmp_pat
     wait_for(lambda: np.ptp(user.view("compare-viewer")[::2]) < np.ptp(before[::2]) / 3)
     assert user.on_screen("compare-viewer", *centre, pane=1) == pytest.approx(place, abs=6)
     user.shot("compare-zoomed")
+    user.press("n", "n", "p")
+    user.sees(re.compile(r"1 of \d+ differences"))
+    expect(user.page.locator(".close-ups [aria-current=true] canvas")).to_have_count(2)
+    user.click("Fit")
     both = user.boxes_shown("compare-viewer", 1)
     user.click("Only B")
     assert user.boxes_shown("compare-viewer") < both
@@ -155,7 +169,7 @@ SCREENS = {
     "Errors": "#fiftyone .toolbar",
     "Annotate": "#editor .editor",
     "Train": "#monitor .nadir > *",
-    "Library": "#dataset-facts .study",
+    "Library": "#datasets table",
 }
 
 

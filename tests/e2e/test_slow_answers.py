@@ -2,15 +2,17 @@
 
 from playwright.sync_api import expect
 
-from tests.helpers import wait_for
+from tests.helpers import blank, wait_for
+
+REFRESH = "dispatchEvent(new Event('popstate'))"
 
 
 def test_neither_a_late_end_of_the_stream_nor_an_answer_during_a_click_loses_anything(
-    studio, visit
+    studio, visit, tmp_path
 ):
     user = visit(studio, choice={"screen": "library"})
     page = user.page
-    user.sees("bpim-n")
+    user.sees("Installed")
     user.settle()
     held = []
 
@@ -32,11 +34,14 @@ def test_neither_a_late_end_of_the_stream_nor_an_answer_during_a_click_loses_any
     route.fulfill(response=stream)
     user.sees("no dataset called Smaple")
 
-    # An answer would build the row anew between the press and the release.
+    # An answer builds the table anew between the press and the release.
     user.settle()
-    page.get_by_role("button", name="Edit bpim-n", exact=True).hover()
+    name = studio.add_dataset(blank(tmp_path / "pressed/a.png").parent)
+    page.evaluate(REFRESH)
+    user.settle()
+    page.get_by_role("button", name=f"Choose {name}", exact=True).hover()
     page.mouse.down()
-    page.evaluate("dispatchEvent(new Event('popstate'))")
+    page.evaluate(REFRESH)
     user.settle()
     page.mouse.up()
-    expect(page.locator("form.run-panel")).to_be_visible()
+    expect(user.picker("Dataset")).to_have_value(name)

@@ -22,6 +22,7 @@ def user(studio, visit, monkeypatch):
 
 def test_a_run_is_started_stopped_and_resumed_and_its_model_reaches_the_pickers(user):
     state = user.page.locator("#monitor h2")
+    user.sees("labelled objects in 6 images of Sample (synthetic)")
     user.page.get_by_label("Time budget").fill("")
     user.click("Train on the chosen dataset")
     user.sees("Give a time budget above 0 minutes")
@@ -56,6 +57,7 @@ def test_the_watched_run_is_in_the_address_and_only_one_that_can_resume_offers_t
     user.page.reload()
     user.sees("It was diverged.")
     expect(resume).to_have_count(0)
+    expect(user.page.locator("#monitor .chart")).to_have_count(0)
     user.pick("Run", "unplugged")
     expect(resume).to_be_visible()
     user.page.reload()

@@ -21,6 +21,7 @@ ASKING = (
     "/nadir/images?",
     "/nadir/images/step",
     "/nadir/drop",
+    "/nadir/library/",
 )
 # A toast is gone long before a wait runs out.
 NOTE_TOASTS = """
@@ -170,6 +171,13 @@ class User:
 
     def upload(self, *files):
         self.page.locator("#drop input[type=file]").set_input_files(files)
+
+    def drop(self, *files):
+        """Drag files or folders from the desktop, and let go in the middle of the window."""
+        tools = self.page.context.new_cdp_session(self.page)
+        data = {"items": [], "files": list(map(str, files)), "dragOperationsMask": 1}
+        for step in ("dragEnter", "dragOver", "drop"):
+            tools.send("Input.dispatchDragEvent", {"type": step, "x": 500, "y": 300, "data": data})
 
     def choose_file(self, button, file):
         with self.page.expect_file_chooser() as chooser:

@@ -9,17 +9,17 @@ from studio.ui.work import Updates
 
 
 def build(frame: Frame) -> None:
-    viewer = Widget("viewer", "compare-viewer", (*PLAYER_EVENTS, "open"))
+    viewer = Widget("compare_viewer", "compare-viewer", (*PLAYER_EVENTS, "open"))
 
     def show(progress: Progress, choice: Choice) -> Updates:
-        from studio.ui.scenes import image_scene
+        from studio.ui.scenes import detect_next, image_scene
         from studio.ui.videos import video_scene
 
         if choice.video:
             return viewer.showing(**video_scene(choice, choice.runs, progress))
-        return viewer.showing(
-            **image_scene(choice, choice.runs, progress, judged=True), opens="explain"
-        )
+        scene = image_scene(choice, choice.runs, progress, judged=True)
+        detect_next(choice, choice.runs)
+        return viewer.showing(**scene, opens="explain")
 
     frame.fill(viewer, [frame.shown("compare")], show)
     frame.opens(viewer)

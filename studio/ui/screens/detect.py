@@ -1,4 +1,4 @@
-"""Detect: drop images or a video, see the boxes, take the results away."""
+"""Detect: see the boxes and their counts, and take the results away."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -7,23 +7,25 @@ from typing import Any
 import gradio as gr
 
 from backends.common.errors import NadirError
-from studio.common.progress import Progress, tracked
+from studio.common.progress import Progress
 from studio.common.scales import AUTO, parse_scale
 from studio.inference.grid import check_scale
-from studio.ui.choice import VIDEOS, Choice, run_title
+from studio.ui.choice import Choice, run_title
 from studio.ui.downloads import download_folder, file_name, zipped
 from studio.ui.frame import Frame
 from studio.ui.legend import hidden_classes
+from studio.ui.opening import save_outlines
 from studio.ui.player import PLAYER_EVENTS, wire_player
 from studio.ui.widgets import Widget, warn
 from studio.ui.work import Updates
 from studio.workspace.runs import Run, run_with
-from studio.workspace.uploads import keep_media, uploads_dataset
 
 FORMATS = {
     "csv": "CSV, with pictures",
     "coco": "COCO JSON",
     "yolo": "YOLO text",
+    "yolo-obb": "YOLO, oriented",
+    "labelme": "LabelMe",
     "visdrone": "VisDrone, for scoring",
     "dota": "DOTA, for scoring",
     "geojson": "GeoJSON",
@@ -43,34 +45,33 @@ SCALES = {
 
 
 def build(frame: Frame) -> None:
-    with gr.Row():
-        with gr.Column(scale=1, min_width=640):
+    with gr.Row(elem_id="detect"):
+        with gr.Column(scale=1, min_width=0):
             viewer = Widget("detect_viewer", "detect-viewer", (*PLAYER_EVENTS, "save", "measure"))
-        with gr.Column(scale=0, min_width=250):
-            drop = gr.File(
-                label="Images or a video", file_count="multiple", height=170, elem_id="drop"
-            )
+        with gr.Column(scale=0, min_width=250, elem_id="detect-settings"):
             scale = gr.Dropdown(
                 _entries(SCALES),
                 value="",
-                label="Scale",
-                info="Choose one, or type any number. Another scale is a run of its own.",
+                label="Scale (or type a number)",
                 allow_custom_value=True,
             )
-            thorough = gr.Checkbox(label="Thorough", info="A second view: better, and slower.")
+            thorough = gr.Checkbox(label="Thorough: better, and slower")
             format = gr.Dropdown(_entries(FORMATS), value="csv", label="Download as")
-            every = gr.Checkbox(label="Download every image of the dataset")
+            every = gr.Checkbox(label="Download every image")
 
     def show(progress: Progress, choice: Choice) -> Updates:
         from studio.ui.ground_scene import areas_scene
-        from studio.ui.scenes import image_scene
+        from studio.ui.scenes import detect_next, image_scene
         from studio.ui.videos import video_scene
 
-        sides = [_side(choice)]
+        sides = [choice.only_side]
         if choice.video:
             return viewer.showing(**video_scene(choice, sides, progress))
+        scene = image_scene(choice, sides, progress, judged=False)
+        save_outlines(choice, scene["models"][0])
+        detect_next(choice, sides)
         return viewer.showing(
-            **image_scene(choice, sides, progress, judged=False),
+            **scene,
             areas=areas_scene(choice),
             measurable=_measurable(choice.runs[sides[0]]),
             saves=choice.runs[sides[0]].is_model,
@@ -78,7 +79,7 @@ def build(frame: Frame) -> None:
 
     def show_settings(progress: Progress, choice: Choice) -> Updates:
         with suppress(NadirError):
-            run = choice.runs[_side(choice)]
+            run = choice.runs[choice.only_side]
             chosen = gr.update(value=_scale_of(run), interactive=run.is_model)
             ticked = gr.update(value=run.thorough, interactive=run.is_model)
             # The player has its own downloads.
@@ -87,38 +88,25 @@ def build(frame: Frame) -> None:
         return {}
 
     def scaled(progress: Progress, choice: Choice, text: str | None) -> Updates:
-        run = choice.runs[_side(choice)]
+        run = choice.runs[choice.only_side]
         if (text or "") == _scale_of(run):
             return {}
         try:
-            return frame.go(**{_side(choice): _with_scale(run, text or "").id})
+            return frame.go(**{choice.only_side: _with_scale(run, text or "").id})
         except NadirError as error:
             warn(str(error))
             return {scale: _scale_of(run)}
 
     def made_thorough(progress: Progress, choice: Choice, ticked: bool) -> Updates:
-        run = choice.runs[_side(choice)]
-        return frame.go(**{_side(choice): run_with(run, thorough=ticked).id})
+        run = choice.runs[choice.only_side]
+        return frame.go(**{choice.only_side: run_with(run, thorough=ticked).id})
 
     def measured(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         from studio.inference.scale import scale_for_object
 
-        run = choice.runs[_side(choice)]
+        run = choice.runs[choice.only_side]
         wanted = scale_for_object(run.model(), str(event["name"]), float(event["length"]))
-        return frame.go(**{_side(choice): _with_scale(run, f"{wanted:.2g}").id})
-
-    def upload(progress: Progress, choice: Choice, files: list[str]) -> Updates:
-        kept = []
-        for file in tracked(files or [], "Checking the files", progress):
-            try:
-                kept.append(keep_media(Path(file)))
-            except NadirError as error:
-                warn(str(error))
-        images = [path for path in kept if path.parent.name == "uploads"]
-        if not kept:
-            return {drop: None}
-        dataset = uploads_dataset() if images else VIDEOS
-        return {drop: None} | frame.go(dataset=dataset, image=(images or kept)[0].name)
+        return frame.go(**{choice.only_side: _with_scale(run, f"{wanted:.2g}").id})
 
     def save(
         progress: Progress, choice: Choice, kind: str, whole: bool, event: dict[str, Any]
@@ -134,7 +122,6 @@ def build(frame: Frame) -> None:
         outputs=[scale, thorough, format, every],
         repeatable=True,
     )
-    frame.act([drop.upload], upload, [drop], [drop])
     frame.act([scale.blur], scaled, [scale], [scale], repeatable=True)
     frame.act([thorough.input], made_thorough, [thorough], repeatable=True)
     frame.act([viewer.component.measure], measured)
@@ -191,10 +178,6 @@ def detections_zip(
 
 def _entries(titles: dict[str, str]) -> list[tuple[str, str]]:
     return [(title, value) for value, title in titles.items()]
-
-
-def _side(choice: Choice) -> str:
-    return "b" if "b" in choice.runs else "a"
 
 
 def _scale_of(run: Run) -> str:

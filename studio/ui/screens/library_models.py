@@ -11,8 +11,10 @@ from backends.registry import ARCHITECTURES, PAIRS, architecture_of
 from studio.common.progress import Progress
 from studio.ui.choice import Choice, spec_of
 from studio.ui.frame import Frame
+from studio.ui.screens.library_runs import run_table
 from studio.ui.widgets import Widget, render, tell, warn
 from studio.ui.work import Updates
+from studio.workspace.dropped import keep_model
 from studio.workspace.models import add_model, find_model, model_names
 from studio.workspace.runs import find_run
 
@@ -21,19 +23,29 @@ CARD = "card"
 
 
 def build(frame: Frame) -> None:
-    gr.Markdown("## Models")
-    with gr.Row(equal_height=True):
+    with gr.Row(elem_classes="section"):
+        gr.Markdown("## Models")
         source = gr.Textbox(
-            label="A Hugging Face name, or a path", placeholder="facebook/detr-resnet-50", scale=3
+            label="A Hugging Face name, or a path",
+            placeholder="A path, or a Hugging Face name like facebook/detr-resnet-50",
+            container=False,
+            max_lines=1,
         )
         add = gr.Button("Add the model")
         upload = gr.UploadButton("Add a file", file_count="multiple")
-    with gr.Row(equal_height=True):
-        model = gr.Dropdown([], label="Card of", allow_custom_value=True, interactive=True, scale=3)
-        inside = gr.Button("Measure its modules")
-        race = gr.Button("Plot accuracy and speed")
-    measures = Widget("sheet", "model-measures")
-    card = Widget("sheet", "model-card")
+    run_table(frame, "models", of_models=True)
+    with (
+        gr.Row(elem_classes="extras"),
+        gr.Accordion("A model's training, scores and speed", open=False),
+    ):
+        with gr.Row(equal_height=True):
+            model = gr.Dropdown(
+                [], label="About", allow_custom_value=True, interactive=True, scale=3
+            )
+            inside = gr.Button("Measure its modules")
+            race = gr.Button("Plot accuracy and speed")
+        measures = Widget("sheet", "model-measures")
+        card = Widget("sheet", "model-card")
 
     def show(progress: Progress, choice: Choice) -> Updates:
         from studio.evaluation.protocols import PROTOCOLS
@@ -60,14 +72,10 @@ def build(frame: Frame) -> None:
     def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
         # A checkpoint must lie beside its card, and Gradio gives each upload a folder of its own.
         with tempfile.TemporaryDirectory() as folder:
-            paths = [Path(shutil.copy(file, folder)) for file in files]
-            weights = [path for path in paths if path.suffix.lower() != ".json"] or paths
-            if len(weights) > 1:
-                raise NadirError("Add one model at a time, with its card if it has one.")
-            return adopted(add_model(str(weights[0]), weights[0].stem))
+            return adopted(keep_model([Path(shutil.copy(file, folder)) for file in files]))
 
     def adopted(name: str) -> Updates:
-        tell(f"{name} is in the library, and is now model B.")
+        tell(f"{name} is in the library, and is now the chosen model.")
         return frame.go(b=name, options={CARD: None})
 
     def measured(progress: Progress, choice: Choice, name: str) -> Updates:
@@ -79,7 +87,7 @@ def build(frame: Frame) -> None:
 
         models = [m for m in map(find_model, model_names()) if m.card.scores]
         points = [(m.card, milliseconds_per_image(m, progress)) for m in models]
-        title = "AP50 on each card, against the time for one 1360×765 image on this machine"
+        title = "Each model's stated AP50, against the time for one 1360×765 image on this machine"
         return measures.showing(html="", charts=[chart_json("", title, accuracy_and_speed(points))])
 
     frame.fill(card, [frame.shown("library")], show, outputs=[model])

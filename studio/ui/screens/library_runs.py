@@ -1,11 +1,13 @@
 """The Library's runs: their names and settings, and adding and removing predictions."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
+from backends.card import Card, read_card
 from backends.common.errors import NadirError
 from studio.common.progress import Progress
 from studio.common.words import counted
@@ -15,20 +17,39 @@ from studio.ui.frame import Frame
 from studio.ui.pickers import readable_runs
 from studio.ui.widgets import Widget, tell
 from studio.ui.work import Updates
+from studio.workspace.home import WEIGHTS, home
 from studio.workspace.models import is_own_model, model_names
 from studio.workspace.runs import Run, all_runs, edit_run, import_predictions, remove_run
 
 Event = dict[str, Any]
+MODEL_COLUMNS = ("From", "Finds", "Parameters", "AP50")
+RUN_COLUMNS = ("What", "Settings")
+NAMED_CLASSES = 4
 
 
 def build(frame: Frame) -> None:
-    gr.Markdown("## Runs")
-    table = Widget("runs", "runs", ("save", "remove"))
-    upload = gr.UploadButton("Add predictions: zips, JSON or text files", file_count="multiple")
+    with gr.Row(elem_classes="section"):
+        gr.Markdown("## Runs")
+        upload = gr.UploadButton("Add predictions: zips, JSON or text files", file_count="multiple")
+    run_table(frame, "runs", of_models=False)
+
+    def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
+        progress("Adding the predictions", 0, 0)
+        runs = import_predictions(list(map(Path, files)))
+        tell(f"Added {', '.join(run.name for run in runs)}.")
+        return frame.go()
+
+    frame.act([upload.upload], uploaded, [upload])
+
+
+def run_table(frame: Frame, name: str, of_models: bool) -> None:
+    """Make the table of the models' own runs, or of all other runs."""
+    table = Widget("runs", name, ("save", "remove"))
 
     def show(progress: Progress, choice: Choice) -> Updates:
         runs = readable_runs()
-        return table.showing(rows=[_row(run, runs) for run in runs])
+        rows = [_row(run, runs) for run in runs if run.is_models_own == of_models]
+        return table.showing(rows=rows, columns=MODEL_COLUMNS if of_models else RUN_COLUMNS)
 
     def saved(progress: Progress, choice: Choice, event: Event) -> Updates:
         before = _listed(event)
@@ -46,25 +67,16 @@ def build(frame: Frame) -> None:
         tell(f"{run.name} has left the library.")
         return frame.go(**_instead(choice, gone, model_names()[0]))
 
-    def uploaded(progress: Progress, choice: Choice, files: list[str]) -> Updates:
-        progress("Adding the predictions", 0, 0)
-        runs = import_predictions(list(map(Path, files)))
-        tell(f"Added {', '.join(run.name for run in runs)}.")
-        return frame.go()
-
     frame.fill(table, [frame.shown("library")], show)
     frame.act([table.component.save], saved)
     frame.act([table.component.remove], removed)
-    frame.act([upload.upload], uploaded, [upload])
 
 
 def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
-    group = f"a seed of {run.group}" if run.group else ""
     return {
         "id": run.id,
         "name": run.name,
-        "what": _what(run),
-        "settings": ", ".join(filter(None, [run.settings, group])),
+        "cells": _model_cells(run) if run.is_models_own else _run_cells(run),
         "is_model": run.is_model,
         "hint": "Other settings make a new run beside this one." if run.is_models_own else "",
         "removal": _removal(run, runs),
@@ -76,10 +88,29 @@ def _row(run: Run, runs: list[Run]) -> dict[str, Any]:
     }
 
 
-def _what(run: Run) -> str:
-    if run.is_models_own:
-        return "Your model" if is_own_model(run.source) else "Installed model"
-    return Path(run.source).name if run.is_model else "Predictions"
+def _model_cells(run: Run) -> list[str]:
+    origin = "You" if is_own_model(run.source) else "Installed"
+    if not (card := _stored_card(run.source)):
+        return [origin, "", "", ""]
+    others = len(card.classes) - NAMED_CLASSES
+    finds = ", ".join(card.classes[:NAMED_CLASSES]) + (f" and {others} more" if others > 0 else "")
+    size = f"{card.parameters / 1e6:.1f} M" if card.parameters else ""
+    scores = (f"{s['metrics']['AP50']:.1f} on {s['dataset']}" for s in card.scores)
+    return [origin, finds, size, next(scores, "")]
+
+
+def _stored_card(name: str) -> Card | None:
+    """Read a model's card without opening the model, which for some takes seconds."""
+    for folder in (home() / "models", WEIGHTS):
+        with suppress(NadirError, OSError):
+            return read_card(folder / f"{name}.json")
+    return None
+
+
+def _run_cells(run: Run) -> list[str]:
+    group = f"a seed of {run.group}" if run.group else ""
+    what = Path(run.source).name if run.is_model else "Predictions"
+    return [what, ", ".join(filter(None, [run.settings, group]))]
 
 
 def _removal(run: Run, runs: list[Run]) -> str:

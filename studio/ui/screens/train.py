@@ -11,6 +11,7 @@ from backends.common.errors import NadirError
 from backends.registry import ARCHITECTURES
 from studio.common.progress import Progress
 from studio.training import jobs
+from studio.training.overview import overview_of
 from studio.training.plan import Plan, read_plan
 from studio.training.status import Status
 from studio.ui.choice import NO_MODEL, Choice
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from studio.training.request import Request
 
 NO_GRID = "No: train the models above"
+MOST_CLASSES = 20
 WATCHED = "run"
 """The option that names the run on screen."""
 
@@ -47,21 +49,27 @@ def build(frame: Frame) -> None:
         with gr.Column(scale=0, min_width=340):
             form = _form()
             start = gr.Button("Train on the chosen dataset", variant="primary")
-        with gr.Column(scale=1, min_width=600):
-            picker = gr.Dropdown([], label="Run", allow_custom_value=True, interactive=True)
+        with gr.Column(scale=1, min_width=400):
+            data = Widget("sheet", "training-data")
+            picker = gr.Dropdown(
+                [], label="Run", allow_custom_value=True, interactive=True, elem_id="watched-run"
+            )
             monitor = Widget("monitor", "monitor", ("poll", "halt", "resume", "adopt"))
 
     def arrive(progress: Progress, choice: Choice, chosen: list[str] | None) -> Updates:
-        if watched := _watched(choice):
-            report = _report(jobs.run_folder(watched))
-        else:
-            report = {"message": "No run yet. Choose a labelled dataset above, then start one."}
+        watched = _watched(choice)
+        report = _report(jobs.run_folder(watched)) if watched else {}
         offered = _trainable()
         models = [name for name in chosen or _picked_models(choice) if name in offered]
         return monitor.showing(**report) | {
             form.models: gr.update(choices=offered, value=models),
             picker: gr.update(choices=jobs.run_names(), value=watched),
         }
+
+    def describe(progress: Progress, choice: Choice) -> Updates:
+        overview = overview_of(choice.browse_dataset())
+        values = {"data": overview, "dataset": choice.dataset, "most_classes": MOST_CLASSES}
+        return data.showing(html=render("training_data.html", **values))
 
     def watch(progress: Progress, choice: Choice, name: str) -> Updates:
         return frame.go(options={WATCHED: jobs.run_folder(name).name})
@@ -101,6 +109,7 @@ def build(frame: Frame) -> None:
 
     shown = monitor.component
     frame.fill(monitor, [frame.shown("train")], arrive, [form.models], [form.models, picker])
+    frame.fill(data, [frame.shown("train")], describe)
     frame.act([picker.input], pick, [picker], [picker], repeatable=True)
     frame.act([start.click], begin, form)
     frame.act([shown.poll], poll, outputs=[shown])
@@ -116,7 +125,7 @@ def _form() -> Form:
         multiselect=True,
         allow_custom_value=True,
         label="Models",
-        info="Two train as a fair pair, for equal steps.",
+        info="Each goes on from what it knows. Several get equal steps.",
     )
     minutes = gr.Number(20, label="Time budget in minutes", info="For all models together.")
     with gr.Accordion("Advanced", open=False):
@@ -125,7 +134,14 @@ def _form() -> Form:
             minutes,
             name=gr.Textbox(label="Name of the run"),
             scratch=gr.Checkbox(label="Start from random weights"),
-            validation=gr.Slider(0, 0.5, 0.2, step=0.05, label="Share of the clips to set aside"),
+            validation=gr.Slider(
+                0,
+                0.5,
+                0.2,
+                step=0.05,
+                label="Share to set aside",
+                info="Frames of one video stay together.",
+            ),
             recipe=gr.Dropdown(bundled("recipes"), value="quick", label="Recipe"),
             settings=gr.Textbox(label="Other settings", placeholder="rate=0.001 box_loss=asiou"),
             grid=gr.Dropdown(
@@ -188,7 +204,10 @@ def _report(folder: Path) -> dict[str, Any]:
     plan = read_plan(folder)
     table = folder / "table.json"
     rows = json.loads(table.read_bytes()) if table.exists() else []
-    scores = curves(status.scores, "step", "AP50")
+    charts = [
+        ("Loss", status.losses, "loss"),
+        ("AP50 on a few images set aside (COCO)", status.scores, "AP50"),
+    ]
     return {
         "name": folder.name,
         "state": status.state,
@@ -197,8 +216,9 @@ def _report(folder: Path) -> dict[str, Any]:
         "html": render("run.html", status=status, plan=plan, rows=rows, left=_time_left(status)),
         "pairs": _pairs(status, plan),
         "charts": [
-            chart_json("", "Loss", curves(status.losses, "step", "loss")),
-            chart_json("", "AP50 on a few images set aside (COCO)", scores),
+            chart_json("", title, curves(series, "step", axis))
+            for title, series, axis in charts
+            if any(series.values())
         ],
     }
 

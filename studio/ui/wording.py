@@ -1,0 +1,27 @@
+"""Messages that are written for the command line, in the page's words."""
+
+import re
+
+CLASS_NUMBERS = "“Class numbers” (Edit, beside the run in the Library)"
+PAGE_WORDS = {
+    r"\bwith --classes\b": f"under {CLASS_NUMBERS}",
+    r"(?<= )--classes\b": CLASS_NUMBERS,
+    r"\bwith --map\b": "under “Class mapping” in Evaluate's Settings",
+    r"(?<= )--map\b": "“Class mapping” in Evaluate's Settings",
+    r"(?<= )--split\b": "Split, in Evaluate's Settings,",
+    r"(?<= )--geometry\b": "Geometry, in Evaluate's Settings,",
+    r"\bwith --group-seeds, or as NAME=RUN": "under “Seed of”, in the Library",
+    r"\bchoose one with --model\b": "choose one under Models",
+    r"\bgive --steps\b": "give steps=1000 in Other settings",
+    r"\buse --resume or a new folder\b": "resume it, or give the new run another name",
+    r"\bwith `nadir train`": "on the Train screen",
+    r", or with `nadir edits`": "",
+    r"\buse (--runtime \w+)": r"detect from a terminal, with `nadir detect \1`",
+}
+
+
+def in_page_words(text: str) -> str:
+    """Name the page's own controls in place of flags and commands."""
+    for pattern, words in PAGE_WORDS.items():
+        text = re.sub(pattern, words, text)
+    return text
