@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from backends.common.errors import NadirError
@@ -60,6 +60,10 @@ class Recipe(FamilyTraining):
     """The share of the crops that face any of the four ways. With `flip` that makes all eight."""
     free_turns: Share = 0.0
     """The share of the crops that are turned by any angle. A run of oriented models raises it."""
+    background: Share = 0.1
+    """The share of the crops that are cut anywhere, and not around an object."""
+    paste: NonNegativeInt = 0
+    """How many objects, rejected proposals or pieces of background are pasted into each crop."""
     hue: float = 0.0
     saturation: float = 0.4
     brightness: float = 0.35

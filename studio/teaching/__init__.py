@@ -1,0 +1,1 @@
+"""Fine-tuning in the background while the user labels."""

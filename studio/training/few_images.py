@@ -1,0 +1,39 @@
+"""What the quick recipe does differently when it has only a few objects to learn from."""
+
+from typing import Any
+
+from backends.card import Card
+from studio.datasets.dataset import Sample
+from studio.inference.grid import MIN_SCALE
+from studio.training.image_cache import trainable_objects
+from studio.training.object_sizes import MIN_LENGTH, Sizes, training_scale
+from studio.training.patches import patches_of
+
+FEW_OBJECTS = 200
+TOO_FEW_TO_SPARE = 50
+"""With fewer objects, a score on a fifth of them says less than learning from them gains."""
+FEW_IMAGES_RECIPE: dict[str, Any] = {
+    "size": 160,
+    "quarter_turns": 1.0,
+    "free_turns": 0.3,
+    "paste": 3,
+    "background": 0.4,
+    "hue": 0.03,
+}
+
+
+def has_fewer_objects(samples: list[Sample], limit: int) -> bool:
+    """Count the objects that can be learned from, but no further than needed."""
+    count = 0
+    for sample in samples:
+        count += sum(len(trainable_objects(patch.labels)) for patch in patches_of(sample))
+        if count >= limit:
+            return False
+    return True
+
+
+def few_images_scale(sizes: Sizes, parent: Card | None, crop: int) -> float:
+    """Choose the usual scale, or a smaller one at which a crop shows objects with their setting."""
+    lengths = [size.median for size in sizes.values()]
+    fitting = max(crop / 2 / max(lengths), MIN_LENGTH / min(lengths), MIN_SCALE)
+    return min(training_scale(sizes, parent, crop), float(f"{fitting:.2g}"))
