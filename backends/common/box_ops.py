@@ -73,7 +73,9 @@ def xyxy_to_corners(xyxy: Array) -> Array:
 
 def corners_to_xyxy(corners: Array) -> Array:
     """Return the upright hull of (..., points, 2)."""
-    return np.concatenate([corners.min(-2), corners.max(-2)], axis=-1)
+    # NumPy reduces long rows many times faster than a short middle axis.
+    points = np.ascontiguousarray(np.moveaxis(corners, (-2, -1), (0, 1)))
+    return np.stack([*points.min(0), *points.max(0)], axis=-1)
 
 
 def move_points(points: ArrayLike, zoom: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> Array:

@@ -127,7 +127,7 @@ class Boxes:
         return len(self.score)
 
     def __getitem__(self, index: Ints | Flags) -> "Boxes":
-        index = as_rows(index)
-        columns = (self.xyxy, self.score, self.class_id, self.image)
-        corners = None if self.corners is None else self.corners.take(index, 0)
-        return Boxes(*(column.take(index, 0) for column in columns), corners=corners)
+        rows = as_rows(index)
+        corners = None if self.corners is None else self.corners.take(rows, 0)
+        columns = (self.xyxy.take(rows, 0), self.score[rows], self.class_id[rows], self.image[rows])
+        return Boxes(*columns, corners)

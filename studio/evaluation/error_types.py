@@ -22,16 +22,14 @@ BACKGROUND_IOU = 0.1
 TURNING_GAIN = 0.1
 """The IoU that turning must add, so that a near miss is not blamed on a degree or two."""
 WRONG_ANGLE = "wrong angle"
-FALSE_KINDS = ["localisation", "class", "duplicate", "background", "both"]
-"""Those that boxes of any geometry can have."""
-KINDS = ["hit", "ignored", *FALSE_KINDS, WRONG_ANGLE]
+FALSE_KINDS = ["localisation", WRONG_ANGLE, "class", "duplicate", "background", "both"]
+KINDS = ["hit", "ignored", *FALSE_KINDS]
 REPAIRABLE = ("localisation", WRONG_ANGLE, "class")
 
 
 def false_kinds(matches: Matches) -> list[str]:
     """Return the kinds of false positive that can occur in the matches' geometry."""
-    localisation, *others = FALSE_KINDS
-    return [localisation, WRONG_ANGLE, *others] if matches.box_shapes.oriented else FALSE_KINDS
+    return [kind for kind in FALSE_KINDS if kind != WRONG_ANGLE or matches.box_shapes.oriented]
 
 
 @dataclass(frozen=True)

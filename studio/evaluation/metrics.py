@@ -49,7 +49,7 @@ def class_weights(gt_counts: Ints, protocol: Protocol) -> Floats:
 
 
 def weights_of(matches: Matches, among: Flags | np.bool_ = np.True_) -> Floats:
-    """Give the `class_weights` of all images, without a table of images by classes."""
+    """Give each class's share in the mean. Those that are not `among` some have none."""
     truth = matches.truth
     classes = len(truth.classes)
     weights = (matches.positives > 0).astype(np.int64)

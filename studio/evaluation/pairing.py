@@ -8,6 +8,7 @@ from difflib import get_close_matches
 
 from backends.common.errors import NadirError
 from studio.common.words import counted
+from studio.datasets.class_list import present_name
 from studio.datasets.dataset import Dataset, normalise_class_name
 from studio.datasets.predictions import Predictions
 
@@ -53,14 +54,16 @@ def rule_problem(rule: Rule, dataset: Dataset, models: Sequence[Predictions]) ->
 
 
 def _class_names(dataset: Dataset, models: Sequence[Predictions]) -> list[str]:
-    return [*dataset.classes, *(name for model in models for name in model.classes)]
+    of_models = (name for model in models for name in model.classes)
+    return [*dataset.classes, *dataset.former_names, *of_models]
 
 
 def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Rule]) -> Pairing:
     merged: dict[str, str] = {}
-    for rule in rules:
-        if problem := rule_problem(rule, dataset, models):
+    for given in rules:
+        if problem := rule_problem(given, dataset, models):
             raise NadirError(problem)
+        rule = [present_name(dataset, name) or name for name in given]
         joined = {
             merged[normalise_class_name(name)]
             for name in rule
@@ -68,6 +71,12 @@ def pair_classes(dataset: Dataset, models: Sequence[Predictions], rules: list[Ru
         }
         merged = {key: rule[0] if name in joined else name for key, name in merged.items()}
         merged |= dict.fromkeys(map(normalise_class_name, rule), rule[0])
+    # A model keeps the names that the classes had when it was trained.
+    merged |= {
+        old: merged.get(normalise_class_name(now), now)
+        for old, now in dataset.former_names.items()
+        if now
+    }
     titles = [merged.get(normalise_class_name(name), name) for name in dataset.classes]
     classes = list(dict.fromkeys(titles))
     index = {normalise_class_name(name): i for i, name in enumerate(classes)}

@@ -3,7 +3,6 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -24,23 +23,26 @@ from studio.datasets.labels import (
 )
 from studio.formats.classes import check_class_count
 from studio.formats.coco_regular import Regular, read_regular
+from studio.formats.coco_shapes import (
+    angle_note,
+    angle_unit,
+    attributes_of,
+    shape_of,
+    turned_outline,
+)
 from studio.formats.documents import explained, head_of, read_json
 from studio.formats.entries import Entries, labelled
 from studio.formats.fields import (
-    centred,
     described,
     flag,
     has_corners,
     identifier,
-    outlined,
-    rotated,
     text_of,
-    turned,
 )
 from studio.formats.listing import Listing
 from studio.formats.notes import named
 from studio.formats.partly_labelled import unfinished_crowds
-from studio.formats.text import are_numbers, number, numbers, too_many_boxes
+from studio.formats.text import number, numbers, too_many_boxes
 from studio.formats.upright import line_up
 
 TITLE = "COCO"
@@ -109,7 +111,7 @@ def _by_image(
         return None
     labels = replace(Labels.of(kinds)[regular.kind], xyxy=regular.xyxy, area=regular.area)
     for row, polygons in regular.outlines.items():
-        if corners := _turned_outline(polygons):
+        if corners := turned_outline(polygons):
             labels.corners[row] = corners
     return regular.document, {image_id: labels[span] for image_id, span in spans.items()}
 
@@ -207,7 +209,7 @@ def _labels(rows: list[Json], class_ids: dict[str, int], unit: str, file: Path) 
 
 
 def _label(row: Json, class_ids: dict[str, int], unit: str) -> Label:
-    extra = _attributes(row)
+    extra = attributes_of(row)
     role = UNSCORED_ROLES.get(row.get("role", ""))
     class_id = UNKNOWN if role else class_ids.get(identifier(row["category_id"]))
     if class_id is None:
@@ -218,63 +220,6 @@ def _label(row: Json, class_ids: dict[str, int], unit: str) -> Label:
         area=number(row["area"]) if row.get("area") else math.nan,
         proposed_by=text_of(extra["proposed_by"], "a model") if extra.get("proposed_by") else "",
     )
-
-
-def _attributes(row: Json) -> Json:
-    return row["attributes"] if isinstance(row.get("attributes"), dict) else {}
-
-
-def shape_of(row: Json, unit: str) -> Label:
-    """Read an annotation's or a result's box. `unit` is that of the angle in a bbox of five."""
-    extra = _attributes(row)
-    values = numbers(row.get("bbox") or [])
-    if row.get("poly"):
-        return outlined(row["poly"])
-    if row.get("rbox"):
-        x, y, width, height, radians = numbers(row["rbox"])
-        return turned(centred(x, y, width, height), radians)
-    if len(values) == 4:
-        label = rotated(box_from_xywh(*values), extra.get("rotation", row.get("rotation")))
-        if "corners" in extra:
-            return label._replace(corners=outlined(extra["corners"]).corners)
-        if not has_corners(label) and (corners := _turned_outline(row.get("segmentation"))):
-            return label._replace(corners=corners)
-        return label
-    if len(values) == 8:
-        return outlined(values)
-    if row.get("segmentation") and isinstance(row["segmentation"], list):
-        return outlined(value for part in row["segmentation"] for value in part)
-    if len(values) == 5:
-        radians = values[4] if unit == "radians" else -math.radians(values[4])
-        return turned(centred(*values[:4]), radians)
-    raise FieldError("it needs a `bbox` of four numbers, or a polygon")
-
-
-def _turned_outline(polygons: Any) -> Sequence[float] | None:
-    """Return the corners of a segmentation that is one turned box, as DOTA's converter writes."""
-    if not (isinstance(polygons, list) and len(polygons) == 1 and isinstance(polygons[0], list)):
-        return None
-    [ring] = polygons
-    if len(ring) == 10 and ring[:2] == ring[8:]:
-        ring = ring[:8]
-    if len(ring) != 8 or not are_numbers(ring):
-        return None
-    is_upright = len(set(ring[::2])) <= 2 and len(set(ring[1::2])) <= 2
-    return None if is_upright else outlined(ring).corners
-
-
-def angle_unit(rows: list[Json]) -> str:
-    """Tell mmrotate's radians from detectron2's degrees. Empty if no bbox has an angle."""
-    boxes = (row.get("bbox") for row in rows if not row.get("segmentation"))
-    angles = [number(box[4]) for box in boxes if isinstance(box, list) and len(box) == 5]
-    if not angles:
-        return ""
-    return "radians" if max(map(abs, angles)) <= math.tau else "degrees"
-
-
-def angle_note(file: Path, unit: str) -> str:
-    turn = "radians clockwise" if unit == "radians" else "degrees anticlockwise"
-    return f"In {file.name}, a bbox of five numbers was read as centre, size and {turn}."
 
 
 def write(dataset: Dataset, folder: Path) -> None:

@@ -30,7 +30,7 @@ class Mask(msgspec.Struct, forbid_unknown_fields=True, gc=False):
 
 class Annotation(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     image_id: int | str
-    bbox: Box  # type: ignore[valid-type]
+    bbox: Box
     id: Annotated[int, msgspec.Meta(ge=0, le=2**62)] = 0
     category_id: int | None = None
     area: float = math.nan

@@ -12,6 +12,7 @@ from PIL import Image
 from backends.common.errors import NadirError
 from backends.common.files import atomic_folder, is_vacant, write_text
 from studio.common.words import counted
+from studio.datasets.class_list import without_stray_classes
 from studio.datasets.dataset import Dataset, Sample, file_stems
 from studio.datasets.labels import UNKNOWN, Labels, Role
 from studio.datasets.splits import choose_clips
@@ -45,6 +46,7 @@ def export_dataset(
             f"{folder} is inside {dataset.name}, where it would be read as more of it; "
             "choose a folder outside."
         )
+    dataset = without_stray_classes(dataset)
     checked = _on_the_map if format == "geojson" else _readable
     # A map's features cannot say that they are only some of an image's.
     finished = (s for s in dataset.samples if s.done or (s.finished and format != "geojson"))

@@ -95,7 +95,7 @@ def write(dataset: Dataset, folder: Path) -> None:
 
 
 def _write_file(file: Path, sample: Sample, shapes: list[Json]) -> None:
-    document = {
+    document: Json = {
         "version": VERSION,
         "flags": {},
         "shapes": shapes,

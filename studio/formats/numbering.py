@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from backends.common.errors import NadirError
+from studio.datasets.class_list import as_numbered
 from studio.datasets.dataset import Dataset, normalise_class_name
 
 Names = dict[int, str]
@@ -82,6 +83,7 @@ class Evidence:
 
 def names_for(evidence: Evidence, dataset: Dataset, given: Numbering | None) -> tuple[Names, str]:
     """Return the name of each number, and a remark that follows the name of the predictions."""
+    dataset = as_numbered(dataset)
     if given and (given.explicit or evidence.format == "yolo"):
         return _as_stated(given.names, evidence)
     if given:
