@@ -15,6 +15,8 @@ _HOMES = {
     "write_csv": "studio.reports.leaderboard",
     "open_dataset": "studio.workspace.datasets",
     "export_dataset": "studio.formats.export",
+    "find_similar": "studio.assist.similar",
+    "box_at": "studio.assist.click",
     "Run": "studio.workspace.runs",
     "NadirError": "backends.common.errors",
 }
