@@ -2,6 +2,7 @@
 
 import { parameter, remember } from "./address.js";
 import { button, choices, fill, h, request } from "./dom.js";
+import { thumbnail } from "./thumbnail.js";
 
 /** Each order's title, column, and whether it descends. @type {Record<string, [string, string, boolean]>} */
 const ORDERS = {
@@ -86,13 +87,12 @@ export class Gallery {
    */
   card(facts, attributes) {
     const dataset = new URLSearchParams(this.study.address).get("dataset") ?? "";
-    const source = `/nadir/images/thumbnail?${new URLSearchParams({ dataset, image: facts.image })}`;
     const open = () => this.send("open", { image: facts.image, screen: "compare", address: this.study.address });
     const errors = facts.gain === undefined ? `${facts.a_errors} errors` : `errors: A ${facts.a_errors}, B ${facts.b_errors}`;
     const darkness = facts.darkness !== null && `${Math.round(100 * facts.darkness)}% dark`;
     const known = attributes.filter((name) => facts[name] !== null).map((name) => `${name} ${facts[name]}`);
     return button([
-      h("img", { src: source, alt: "", loading: "lazy" }),
+      thumbnail(dataset, facts.image),
       facts.gain !== undefined && gainBadge(facts.gain),
       h("b", {}, facts.image),
       h("span.hint", {}, [errors, `${facts.density} objects`, darkness, ...known].filter(Boolean).join(" · ")),

@@ -82,7 +82,6 @@ def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
     assert table_on(user) == table
 
     other = visit(studio, choice=worst | {"screen": "evaluate"})
-    other.page.locator(".parts").scroll_into_view_if_needed()
     expect(other.page.locator(".scene b").first).to_have_text(worst["image"])
     expect(other.page.locator(".scene img").first).to_have_js_property("naturalWidth", SIDE)
     other.click("B gains most")

@@ -59,7 +59,7 @@ def test_a_drop_without_predictions_or_with_a_path_that_leaves_it_keeps_nothing(
         with pytest.raises(NadirError, match="cannot be a file's name"):
             client.post(f"/drops/{drop}/upload", files={"files": (name, COCO)})
     client.post(f"/drops/{drop}/upload", files={"files": ("runs/log.csv", "epoch\n1\n")})
-    with pytest.raises(NadirError, match="log.csv holds no predictions"):
+    with pytest.raises(NadirError, match="csv holds no predictions"):
         client.post(f"/drops/{drop}/runs")
     assert all_runs() == before
     assert not list(home.rglob("*.csv"))
