@@ -34,7 +34,7 @@ class Candidates(NamedTuple):
     """Every box that a network proposes, in input pixels."""
 
     boxes: Tensor
-    """(B, N, 4) xyxy, or (B, N, 5) xywhr from an oriented head."""
+    """(B, N, 4) xyxy, or xywhr (5), or an oriented head's 8 numbers: see `box_code.decoded`."""
     scores: Tensor
     """(B, N, classes)."""
 

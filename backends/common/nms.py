@@ -4,8 +4,8 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from backends.common.box_ops import corners_area, corners_to_xyxy, xyxy_area
-from backends.common.polygons import Floats, new_scratch, shared_area
+from backends.common.box_ops import corners_to_xyxy, xyxy_area
+from backends.common.polygons import Floats, area, new_scratch, shared_area
 
 
 def nms(
@@ -42,10 +42,15 @@ def _suppress(
     by_score = np.argsort(-scores[by_place], kind="stable")
     hulls = xyxy[by_place].astype(np.float64)
     outlines = None if corners is None else corners[by_place].astype(np.float64, order="C")
-    areas = xyxy_area(hulls) if outlines is None else corners_area(outlines)
+    areas = xyxy_area(hulls) if outlines is None else _areas(outlines)
     classes = class_id[by_place].astype(np.int64)
     kept = _survivors(hulls, outlines, areas, classes, by_score, iou)
     return by_place[by_score[kept[by_score]]]
+
+
+@njit(cache=True, nogil=True)
+def _areas(corners: Floats) -> Floats:
+    return np.array([area(quad) for quad in corners])
 
 
 @njit(cache=True, nogil=True)

@@ -7,10 +7,9 @@ import supervision as sv
 from numpy.typing import NDArray
 
 from backends.card import Card
-from backends.common.box_ops import corners_to_xyxy
 from backends.common.detections import CORNERS
 from backends.common.nms import nms, oriented_nms
-from backends.common.xywhr import is_xywhr, xywhr_to_corners
+from backends.common.outlines import has_corners, outline_hull, outlines_from
 from backends.detector import GREY, STRIDE, Pixels
 
 MAX_DETECTIONS = 1000
@@ -39,7 +38,7 @@ def select(
     card: Card,
     limit: int = MAX_DETECTIONS,
 ) -> sv.Detections:
-    """Keep the best of N xyxy or xywhr boxes, with (N, classes) scores. Each class competes."""
+    """Keep the best of a network's N boxes, with (N, classes) scores. Each class competes."""
     flat = scores.ravel()
     most = card.candidates
     iou = card.nms_iou
@@ -47,16 +46,16 @@ def select(
     if len(chosen) > most:
         chosen = chosen[np.argpartition(-flat[chosen], most)[:most]]
     row, class_id = np.divmod(chosen, scores.shape[1])
-    oriented = is_xywhr(boxes)
-    shapes = (xywhr_to_corners(boxes[row]) if oriented else boxes[row]).astype(np.float32)
+    outlines = outlines_from(boxes[row].astype(np.float32))
+    oriented = has_corners(outlines)
     chances = flat[chosen].astype(np.float32)
     if iou:
-        best = (oriented_nms if oriented else nms)(shapes, chances, class_id, iou)[:limit]
+        best = (oriented_nms if oriented else nms)(outlines, chances, class_id, iou)[:limit]
     else:
         best = np.argsort(-chances, kind="stable")[:limit]
     return sv.Detections(
-        corners_to_xyxy(shapes[best]) if oriented else shapes[best],
+        outline_hull(outlines[best]),
         confidence=chances[best],
         class_id=class_id[best],
-        data={CORNERS: shapes[best]} if oriented else {},
+        data={CORNERS: outlines[best]} if oriented else {},
     )

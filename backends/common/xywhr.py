@@ -7,7 +7,7 @@ import numpy as np
 
 from backends.common.box_ops import Array, corners_to_xyxy
 
-CORNER_SIGNS = np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]])
+CORNER_SIGNS = ((-1, -1), (1, -1), (1, 1), (-1, 1))
 
 
 def is_xywhr(boxes: Array) -> bool:
@@ -17,8 +17,18 @@ def is_xywhr(boxes: Array) -> bool:
 
 def xywhr_to_corners(xywhr: Array) -> Array:
     """Return (..., 4, 2) corners, clockwise on screen."""
-    offsets = CORNER_SIGNS * xywhr[..., None, 2:4] / 2
-    return xywhr[..., None, :2] + offsets @ _axes(xywhr[..., 4])
+    x, y, width, height, turn = np.moveaxis(xywhr, -1, 0)
+    cos = np.cos(turn) / 2
+    sin = np.sin(turn) / 2
+    # Whole columns are several times faster than a small matrix for each box.
+    points = [
+        (
+            x + along * width * cos - across * height * sin,
+            y + along * width * sin + across * height * cos,
+        )
+        for along, across in CORNER_SIGNS
+    ]
+    return np.ascontiguousarray(np.moveaxis(np.array(points), (0, 1), (-2, -1)))
 
 
 def corners_to_xywhr(corners: Array) -> Array:

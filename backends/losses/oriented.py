@@ -1,12 +1,4 @@
-"""The loss of oriented boxes, over a code in which like boxes always have like numbers.
-
-An angle jumps where it wraps around, and where a box's sides swap. So a box is coded as:
-
-- x and y of its centre
-- its size, ln √(wh)
-- its stretch, ln(w / h) · (cos 2θ, sin 2θ), which shrinks to nothing for a square
-- its heading, (cos 4θ, sin 4θ), which is the same after a quarter turn and so holds a square's too
-"""
+"""The loss of oriented boxes, which are given in the code of `backends.common.box_code`."""
 
 from typing import NamedTuple
 
@@ -14,33 +6,7 @@ import torch
 from torch import Tensor, nn
 
 ANGLE_GAIN = 0.125
-STRETCH_WEIGHT = 2.0
-"""How much a box's stretch counts beside its heading, when its turn is read from both."""
 MAX_LOG_ASPECT = 6.0
-
-
-def encode(xywhr: Tensor) -> Tensor:
-    """Return the (N, 7) codes of (N, 5) boxes."""
-    x, y, width, height, turn = xywhr.unbind(-1)
-    log_width = width.clamp(min=1).log()
-    log_height = height.clamp(min=1).log()
-    log_aspect = log_width - log_height
-    stretch = log_aspect * (2 * turn).cos(), log_aspect * (2 * turn).sin()
-    heading = (4 * turn).cos(), (4 * turn).sin()
-    return torch.stack([x, y, (log_width + log_height) / 2, *stretch, *heading], dim=-1)
-
-
-def decode(
-    x: Tensor, y: Tensor, size: Tensor, cos2: Tensor, sin2: Tensor, cos4: Tensor, sin4: Tensor
-) -> Tensor:
-    """Return (..., 5) xywhr from the columns of codes. The turn is within 45° of upright."""
-    # Squared as a complex number, the stretch is a heading too, and the surer the longer the box.
-    cos4 = cos4 + STRETCH_WEIGHT * (cos2 * cos2 - sin2 * sin2)
-    sin4 = sin4 + 2 * STRETCH_WEIGHT * cos2 * sin2
-    twice = torch.atan2(sin4, cos4) / 2
-    half_log_aspect = (cos2 * twice.cos() + sin2 * twice.sin()) / 2
-    sides = (size + half_log_aspect).exp(), (size - half_log_aspect).exp()
-    return torch.stack([x, y, *sides, twice / 2], dim=-1)
 
 
 class Gaussian(NamedTuple):

@@ -14,7 +14,7 @@ from backends.detector import Pixels
 from backends.runtimes.engines import Engine, Outputs
 
 Decode = Callable[[Outputs], tuple[NDArray[np.float32], NDArray[np.float32]]]
-"""From a graph's outputs to (N, 4) xyxy or (N, 5) xywhr in pixels, and (N, classes) scores."""
+"""From a graph's outputs to its boxes, as `Candidates` has them, and (N, classes) scores."""
 MAX_STREAMS = 6
 
 

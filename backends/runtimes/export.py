@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from backends.card import Card
+from backends.common.box_code import decoded
 from backends.common.errors import NadirError
 from backends.common.files import atomic_write
 from backends.common.folding import folded
@@ -22,29 +23,35 @@ TOLERANCE = 2e-3
 
 
 class Decoded(nn.Module):
-    def __init__(self, network: Network):
+    def __init__(self, network: Network, coded: bool):
         super().__init__()
+        self.coded = coded
         self.network = folded(network).cpu()
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         boxes, scores = self.network.decode(self.network(images))
-        return boxes, scores
+        return boxes if self.coded else decoded(boxes, torch), scores
 
 
-def export_onnx(network: Network, card: Card, path: Path) -> float:
+def export_onnx(network: Network, card: Card, path: Path, coded: bool = False) -> float:
     """Write the file, and return its largest difference from PyTorch.
 
     The graph takes `images` (1, 3, H, W) in [0, 1], and gives `xyxy` (1, N, 4) in pixels and
     `scores` (1, N, classes). An oriented model gives `xywhr` (1, N, 5) in place of `xyxy`.
     The card is in its metadata.
+
+    A `coded` graph leaves oriented boxes as the head gives them. Decoding only the best few
+    afterwards saves a sixth of a small network's time.
     """
-    boxes = "xywhr" if is_oriented(card.architecture) else "xyxy"
+    boxes = "xyxy"
+    if is_oriented(card.architecture):
+        boxes = "coded" if coded else "xywhr"
     side = 128 if card.shrinks_tiles else card.tile
     free = {"images": {2: "height", 3: "width"}, boxes: {1: "boxes"}, "scores": {1: "boxes"}}
     with atomic_write(path) as draft, warnings.catch_warnings():
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            Decoded(network).eval(),
+            Decoded(network, coded).eval(),
             (torch.zeros(1, 3, side, side),),
             draft,
             # The tracing exporter takes seconds where the newer one takes a minute.

@@ -98,7 +98,7 @@ def _exported(checkpoint: Path, card: Card, cache: Path) -> Path:
     cache.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=cache) as scratch:
         draft = Path(scratch, "model.onnx")
-        export_onnx(*load_checkpoint(checkpoint), draft)
+        export_onnx(*load_checkpoint(checkpoint), draft, coded=True)
         return draft.replace(cache / f"{stem}-{content_hash(draft)}.onnx")
 
 

@@ -38,7 +38,7 @@ def onnx_card(path: Path) -> Card:
     if header.is_own:
         return Card.from_dict(json.loads(header.metadata[CARD_KEY]))
     task = header.rfdetr.task if header.rfdetr else header.metadata.get("task", "detect")
-    if task != "detect":
+    if task not in ("detect", "obb"):
         raise NadirError(f"{path.name} is a model for the task {task}; export one that detects.")
     classes = _stored_classes(header) or _classes_beside(path)
     return Card(path.stem, classes, tile=min(_trained_size(header)), shrinks_tiles=False)
@@ -103,7 +103,7 @@ class ImportedDetector(CompiledDetector):
         return Framing((across, down), frame, via=(wide, high))
 
     def detect_frame(self, frame: Pixels, confidence: float) -> sv.Detections:
-        xyxy, scores = self.layout.decode(self.engine(frame[None]), *frame.shape[:2])
+        boxes, scores = self.layout.decode(self.engine(frame[None]), *frame.shape[:2])
         iou = VALIDATION_IOU.get(self.layout.form)
         card = replace(self.card, nms_iou=iou, candidates=VALIDATION_CANDIDATES)
-        return select(xyxy, scores, confidence, card, VALIDATION_DETECTIONS)
+        return select(boxes, scores, confidence, card, VALIDATION_DETECTIONS)

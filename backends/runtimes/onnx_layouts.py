@@ -10,6 +10,9 @@
 | logits  | dets (1, N, 4), labels (logits) | RF-DETR                                    |
 | triple  | labels, boxes, scores           | D-FINE, and the RT-DETR of its own authors |
 | cut     | boxes, scores                   | `best` or `triple`, before they select     |
+
+With oriented boxes, `own` gives xywhr (1, N, 5). Ultralytics' `columns` and `best` give a centre
+and size, and the angle after all else.
 """
 
 from collections.abc import Callable, Sequence
@@ -27,6 +30,7 @@ from backends.runtimes.onnx_header import Header
 
 Form = Literal["own", "yolov5", "columns", "rows", "best", "logits", "triple", "cut"]
 DFINE_OUTPUTS = ["labels", "boxes", "scores"]
+WITH_ANGLE = [0, 1, 2, 3, -1]
 NOTABLE = 0.25
 """A class without a name is an error from this confidence. An unused class stays far below."""
 
@@ -34,7 +38,7 @@ NOTABLE = 0.25
 @dataclass(frozen=True)
 class Layout:
     form: Form
-    boxes: Literal["xyxy", "cxcywh", "shares"]
+    boxes: Literal["xyxy", "cxcywh", "shares", "xywhr"]
     """In pixels, but for `shares`: a centre and size as shares of the input."""
     classes: int
     columns: tuple[int, ...] = ()
@@ -49,21 +53,27 @@ class Layout:
     def is_detr(self) -> bool:
         return self.boxes == "shares" or self.form == "triple"
 
+    @property
+    def is_oriented(self) -> bool:
+        return self.boxes == "xywhr"
+
     def running_card(self, card: Card) -> Card:
         """Switch suppression off for a graph that needs none."""
         return replace(card, nms_iou=None) if self.selects or self.is_detr else card
 
-    def to_xyxy(self, height: int, width: int) -> Array:
-        """Return the 4 × 4 matrix that takes a row of box numbers to corners in pixels."""
+    def to_pixels(self, height: int, width: int) -> Array:
+        """Return the matrix that takes a row of box numbers to xyxy or xywhr in pixels."""
+        if self.is_oriented:
+            return np.eye(5, dtype=np.float32)
         matrix = np.eye(4) if self.boxes == "xyxy" else cxcywh_to_xyxy(np.eye(4))
         scale = [width, height, width, height] if self.boxes == "shares" else 1
         return np.asarray(matrix * scale, np.float32)
 
     def decode(self, outputs: Sequence[Array], height: int, width: int) -> tuple[Array, Array]:
-        """Return (N, 4) xyxy in pixels and (N, classes) scores, of the batch's first image."""
+        """Return xyxy or xywhr in pixels and (N, classes) scores, of the batch's first image."""
         floats = [output.astype(np.float32, copy=False) for output in outputs]
         boxes, *factors = self._best(floats) if self.selects else self.split(floats, _sigmoid)
-        return boxes @ self.to_xyxy(height, width), reduce(mul, factors)
+        return boxes @ self.to_pixels(height, width), reduce(mul, factors)
 
     def split(self, outputs: Sequence[Any], sigmoid: Callable[[Any], Any]) -> list[Any]:
         """Return the first image's box numbers, then the chances whose product is its scores.
@@ -75,19 +85,25 @@ class Layout:
         if self.form == "logits":
             return [outputs[0][0], sigmoid(outputs[1][0][:, list(self.columns)])]
         if self.form == "cut":
-            boxes, scores = (output.reshape(-1, *output.shape[-2:])[0] for output in outputs)
+            boxes, scores, *angle = (each.reshape(-1, *each.shape[-2:])[0] for each in outputs)
+            if angle:
+                boxes = boxes[:, [0, 1, 2, 3, 3]]
+                boxes[:, 4:] = angle[0]
             return [boxes, (scores if len(scores) == len(boxes) else scores.T)[:, : self.classes]]
         rows = outputs[0][0].T if self.form == "columns" else outputs[0][0]
         if self.form == "yolov5":
             return [rows[:, :4], rows[:, 4:5], rows[:, 5:]]
+        if self.is_oriented:
+            return [rows[:, WITH_ANGLE], rows[:, 4:-1]]
         return [rows[:, :4], rows[:, 4:]]
 
     def _best(self, outputs: Sequence[Array]) -> tuple[Array, Array]:
         if self.form == "triple":
             labels, boxes, scores = (output[0] for output in outputs)
         else:
-            boxes = outputs[0][0, :, :4]
-            scores, labels = outputs[0][0, :, 4:].T
+            rows = outputs[0][0]
+            boxes = rows[:, WITH_ANGLE] if self.is_oriented else rows[:, :4]
+            scores, labels = rows[:, 4:6].T
         if (unnamed := labels[(labels >= self.classes) & (scores >= NOTABLE)]).size:
             raise NadirError(
                 f"The model finds class {unnamed.max():.0f}, but its names end at "
@@ -103,13 +119,15 @@ def _sigmoid(logits: Array) -> Array:
 def find_layout(header: Header, probe: Sequence[Array], classes: int) -> Layout:
     """Tell the layout from any image's outputs: with one or two classes, shapes coincide."""
     if header.is_own:
-        return Layout("own", "xyxy", classes)
+        return Layout("own", "xywhr" if "xywhr" in header.outputs else "xyxy", classes)
     if header.outputs == DFINE_OUTPUTS:
         return Layout("triple", "xyxy", classes)
     if header.is_rfdetr:
         return Layout("logits", "shares", classes, _rfdetr_columns(header, probe[1], classes))
     output = probe[0]
     rows, columns = output.shape[1:] if output.ndim == 3 else (0, 0)
+    if header.metadata.get("task") == "obb":
+        return _oriented_layout(header, rows, columns, classes)
     if rows == 4 + classes and columns > max(rows, 6):
         return Layout("columns", "cxcywh", classes)
     relative = columns >= 5 and 0 < output[..., :4].max() <= 1
@@ -122,6 +140,17 @@ def find_layout(header: Header, probe: Sequence[Array], classes: int) -> Layout:
     raise NadirError(
         f"{header.name} gives {output.shape} for {classes} classes, which is no YOLOv5, YOLOv8, "
         "end-to-end, RT-DETR, RF-DETR or D-FINE export."
+    )
+
+
+def _oriented_layout(header: Header, rows: int, columns: int, classes: int) -> Layout:
+    if columns == 7:
+        return Layout("best", "xywhr", classes)
+    if rows == 5 + classes:
+        return Layout("columns", "xywhr", classes)
+    raise NadirError(
+        f"{header.name} gives {rows} × {columns} numbers for {classes} classes, which is no OBB "
+        "export of Ultralytics; export it again with `yolo export format=onnx`."
     )
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from backends.common.box_code import decoded
 from backends.common.box_ops import Array, corners_to_xyxy
 from backends.common.xywhr import is_xywhr, xywhr_to_corners
 
@@ -16,6 +17,7 @@ def comparable_rows(boxes: Array, scores: Array, side: int) -> Array:
 
     An oriented box becomes its hull and its sorted sides, which stay put when its turn wraps.
     """
+    boxes = decoded(boxes)
     if is_xywhr(boxes):
         boxes = np.hstack([corners_to_xyxy(xywhr_to_corners(boxes)), np.sort(boxes[:, 2:4])])
     return np.hstack([boxes / side, scores])

@@ -5,12 +5,12 @@ from typing import NamedTuple, cast
 import torch
 from torch import Tensor
 
+from backends.common.box_code import head_to_code, xywhr_to_code
 from backends.common.network import Target
 from backends.losses.geometry import iou
-from backends.losses.oriented import encode, probiou
+from backends.losses.oriented import probiou
 from backends.yolo.config import STRIDES
 from backends.yolo.head import OBJECTNESS, decode_xyxy
-from backends.yolo.oriented_head import code_columns
 
 MAX_SIDE_RATIO = 4.0
 BEST_PER_OBJECT = 10
@@ -76,7 +76,7 @@ def pair_by_shape(
     """
     class_id = torch.cat([target.class_id for target in targets])
     if turns:
-        truth = encode(torch.cat([cast(Tensor, target.xywhr) for target in targets]))
+        truth = xywhr_to_code(torch.cat([cast(Tensor, each.xywhr) for each in targets]), torch)
         shapes, anchor_shapes = _as_squares(truth, anchors)
     else:
         truth = shapes = torch.cat([target.xyxy for target in targets])
@@ -92,11 +92,9 @@ def pair_by_shape(
         place = first + ((image[owner] * height + row) * width + column) * per_cell + anchor
         index = (image[owner], row, column, anchor)
         logits = level[index].float()
+        boxes = decode_xyxy(logits, cell, sizes[anchor], stride)
         if turns:
-            columns = code_columns(logits, turns[number][index], cell, sizes[anchor], stride)
-            boxes = torch.stack(columns, dim=1)
-        else:
-            boxes = decode_xyxy(logits, cell, sizes[anchor], stride)
+            boxes = head_to_code(torch.cat([boxes, turns[number][index].float()], dim=1), torch)
         theirs = (truth[owner], class_id[owner])
         parts.append(Pairs(place, torch.full_like(place, number), logits, boxes, owner, *theirs))
         first += level.shape[:4].numel()

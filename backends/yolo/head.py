@@ -12,16 +12,10 @@ OBJECTNESS = 4
 
 def decode_xyxy(logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int) -> Tensor:
     """Return boxes in input pixels from the first four columns of predictions."""
-    centre, sides = decode_centre_and_sides(logits, cell_xy, anchor_wh, stride)
-    half = sides / 2
-    return torch.cat([centre - half, centre + half], dim=-1)
-
-
-def decode_centre_and_sides(
-    logits: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int
-) -> tuple[Tensor, Tensor]:
     doubled = 2 * logits[..., :OBJECTNESS].float().sigmoid()
-    return (doubled[..., :2] - 0.5 + cell_xy) * stride, doubled[..., 2:].square() * anchor_wh
+    centre = (doubled[..., :2] - 0.5 + cell_xy) * stride
+    half = doubled[..., 2:].square() * anchor_wh / 2
+    return torch.cat([centre - half, centre + half], dim=-1)
 
 
 def by_anchor(maps: Tensor) -> Tensor:

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from backends.common.network import Candidates, Depth, Network, Target, TrainingSettings
-from backends.losses import oriented
 from backends.losses.asiou import ASIoU
 from backends.losses.box import build_box_loss
+from backends.losses.oriented import OrientedLoss
 from backends.yolo.anchors import fit_anchors
 from backends.yolo.assignment import best_aligned, pair_by_shape
 from backends.yolo.awf import AWF
@@ -17,7 +17,7 @@ from backends.yolo.config import SIZES, STRIDES, YoloConfig, YoloLoss
 from backends.yolo.head import ANCHORS_PER_LEVEL, OBJECTNESS, Head, cell_grid, decode_xyxy
 from backends.yolo.loss import ALIGNED_GAINS, TERMS, aligned_losses, anchor_losses
 from backends.yolo.neck import Neck
-from backends.yolo.oriented_head import OrientedHead, code_columns
+from backends.yolo.oriented_head import OrientedHead
 
 
 class Raw(NamedTuple):
@@ -39,9 +39,7 @@ class Yolo(Network):
         self.neck = Neck(size, config)
         self.head = Head(size.widths, classes)
         self.oriented_head = OrientedHead(size.widths) if config.oriented else None
-        self.box_loss = (
-            oriented.OrientedLoss() if config.oriented else build_box_loss(config.box_loss)
-        )
+        self.box_loss = OrientedLoss() if config.oriented else build_box_loss(config.box_loss)
 
     def forward(self, images: Tensor) -> Raw:
         pyramid = self.neck(self.backbone(images))
@@ -54,10 +52,8 @@ class Yolo(Network):
 
     def _boxes(self, raw: Raw, level: int) -> Tensor:
         logits = raw.levels[level]
-        grid = (cell_grid(logits), self.head.anchors[level], STRIDES[level])
-        if not raw.turns:
-            return decode_xyxy(logits, *grid)
-        return oriented.decode(*code_columns(logits, raw.turns[level], *grid))
+        xyxy = decode_xyxy(logits, cell_grid(logits), self.head.anchors[level], STRIDES[level])
+        return torch.cat([xyxy, raw.turns[level].float()], dim=-1) if raw.turns else xyxy
 
     def configure_training(self, settings: TrainingSettings) -> None:
         self.loss = settings.yolo_loss

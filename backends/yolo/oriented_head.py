@@ -6,10 +6,10 @@ They start at no turn, so a network that takes upright weights begins with the s
 import torch
 from torch import Tensor, nn
 
-from backends.yolo.head import ANCHORS_PER_LEVEL, by_anchor, decode_centre_and_sides
+from backends.yolo.head import ANCHORS_PER_LEVEL, by_anchor
 
 NO_TURN = (0.0, 0.0, 0.5, 0.0)
-"""A stretch to add to that of the upright box, and a heading. See `backends.losses.oriented`."""
+"""A stretch to add to that of the upright box, and a heading. See `backends.common.box_code`."""
 
 
 class OrientedHead(nn.Module):
@@ -21,17 +21,6 @@ class OrientedHead(nn.Module):
 
     def forward(self, pyramid: list[Tensor]) -> list[Tensor]:
         return [by_anchor(predict(x)) for predict, x in zip(self.levels, pyramid, strict=True)]
-
-
-def code_columns(
-    logits: Tensor, turns: Tensor, cell_xy: Tensor, anchor_wh: Tensor, stride: int
-) -> list[Tensor]:
-    """Return the seven columns of the codes of predictions, in input pixels."""
-    centre, sides = decode_centre_and_sides(logits, cell_xy, anchor_wh, stride)
-    x, y = centre.unbind(-1)
-    log_width, log_height = (sides + 1e-6).log().unbind(-1)
-    cos2, sin2, cos4, sin4 = turns.float().unbind(-1)
-    return [x, y, (log_width + log_height) / 2, cos2 + log_width - log_height, sin2, cos4, sin4]
 
 
 def _predictor(width: int) -> nn.Conv2d:

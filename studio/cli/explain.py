@@ -26,7 +26,9 @@ def explain(
     model: ModelName,
     out: Annotated[Path, Option(help="A .png for the overlay, or a .npy for the raw map.")],
     class_name: Annotated[str | None, Option("--class", help="Explain only this class.")] = None,
-    box: Annotated[str | None, Option(help="Explain one object: left,top,right,bottom.")] = None,
+    box: Annotated[
+        str | None, Option(help="Explain one object: left,top,right,bottom, or four corners.")
+    ] = None,
     method: Annotated[str, Option(help=f"One of {', '.join(METHODS)}.")] = DEFAULTS.method,
     depth: Annotated[str, Option(help=f"One of {', '.join(DEPTHS)}.")] = DEFAULTS.depth,
     confidence: Annotated[float | None, Option(help="By default the card's threshold.")] = None,
@@ -37,7 +39,7 @@ def explain(
 ) -> None:
     """Show with a heatmap what a model's detections rest on."""
     settings = Settings(method, cast("Depth", depth), confidence, one_per_object=True)
-    xyxy = _parse_box(box) if box else None
+    outline = _parse_box(box) if box else None
     if whole_image and scale not in (None, AUTO):
         raise NadirError("--whole-image sets the scale itself; leave out --scale.")
     if image.is_dir():
@@ -59,8 +61,8 @@ def explain(
     with working() as progress:
         image_scale = scale_for_map(chosen, image)
         chosen = chosen.scaled(image_scale.value)
-        if xyxy:
-            heatmap = explain_object(chosen, image, xyxy, names, progress, settings)
+        if outline:
+            heatmap = explain_object(chosen, image, outline, names, progress, settings)
         else:
             heatmap = explain_image(chosen, image, names, progress, settings)
         trust = measure_trust(chosen, image, heatmap, progress)
@@ -122,11 +124,13 @@ def _write(pixels: "Pixels", heat: "Heat", caption: str, out: Path, opacity: flo
 
 
 def _parse_box(text: str) -> list[float]:
-    from studio.datasets.labels import checked_box
+    from studio.datasets.labels import box_around, checked_box
     from studio.formats.text import numbers
 
     try:
-        return checked_box(numbers(text.split(",")))
+        values = numbers(text.split(","))
+        hull = checked_box(box_around(values) if len(values) == 8 else values)
+        return values if len(values) == 8 else hull
     except ValueError:
         raise NadirError(
             f"Write the box as left,top,right,bottom in pixels, not as {text}; "

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from shapely import Geometry
 
 from backends.common.box_ops import xyxy_to_corners
+from backends.common.detections import corners_of
 from studio.counting.geodesy import Points, beside
 from studio.counting.ground import Ground
 
@@ -86,7 +87,11 @@ class Mosaic:
     def _sightings(self, image: int, name: str, found: sv.Detections) -> _Sightings:
         ground = self.grounds[name]
         assert found.class_id is not None
-        corners = xyxy_to_corners(_continued(found.xyxy, ground.size))
+        continued = _continued(found.xyxy, ground.size)
+        corners = xyxy_to_corners(continued)
+        if (oriented := corners_of(found)) is not None:
+            is_whole = (continued == found.xyxy).all(1)
+            corners[is_whole] = oriented[is_whole]
         return _Sightings(
             self._degrees(ground, centres_of(found)),
             found.class_id.astype(np.int64),

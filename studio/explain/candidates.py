@@ -8,9 +8,10 @@ import supervision as sv
 from numpy.typing import NDArray
 
 from backends.card import Card
-from backends.common.box_ops import xyxy_iou
-from backends.common.detections import above
-from studio.explain.canvas import CLASS, SCORE, Rows
+from backends.common.box_ops import Array
+from backends.common.detections import above, corners_of
+from backends.common.outlines import outline_iou
+from studio.explain.canvas import CLASS, SCORE, Rows, outline_in
 from studio.explain.settings import Settings
 from studio.inference.objects import one_per_object
 
@@ -26,8 +27,8 @@ class Match(NamedTuple):
 
 @dataclass(frozen=True)
 class TileCandidates:
-    xyxy: NDArray[np.floating]
-    """(N, 4), in the tile's pixels."""
+    outlines: NDArray[np.floating]
+    """(N, 4) xyxy or (N, 4, 2) corners, in the tile's pixels."""
     scores: NDArray[np.floating]
     """(N, classes)."""
 
@@ -35,14 +36,14 @@ class TileCandidates:
     def of(cls, found: sv.Detections, classes: int) -> "TileCandidates":
         """Recover what can be known of the candidates from a detector that gives only boxes."""
         rows = as_rows(found)
-        xyxy, candidate = np.unique(rows[:, :4], axis=0, return_inverse=True)
-        scores = np.zeros((len(xyxy), classes))
+        outlines, candidate = np.unique(outline_in(rows), axis=0, return_inverse=True)
+        scores = np.zeros((len(outlines), classes))
         np.maximum.at(scores, (candidate.ravel(), rows[:, CLASS].astype(int)), rows[:, SCORE])
-        return cls(xyxy, scores)
+        return cls(outlines, scores)
 
-    def best_for(self, xyxy: Rows, classes: list[int]) -> Match | None:
+    def best_for(self, box: Rows, classes: list[int]) -> Match | None:
         """Find the best candidate of these classes for a box, however faint."""
-        iou = np.nan_to_num(xyxy_iou(self.xyxy, xyxy.astype(self.xyxy.dtype)))
+        iou = np.nan_to_num(outline_iou(self.outlines, outline_in(box).astype(self.outlines.dtype)))
         if not iou.any():
             return None
         near = np.flatnonzero(iou >= min(SAME_OBJECT_IOU, iou.max()))
@@ -64,7 +65,7 @@ class TileCandidates:
     def _source(self, among: NDArray[np.intp], detection: Rows, least: float) -> Match | None:
         class_id = int(detection[CLASS])
         among = among[self.scores[among, class_id] >= least]
-        iou = xyxy_iou(self.xyxy[among], detection[:4])
+        iou = outline_iou(self.outlines[among], outline_in(detection))
         if iou.max(initial=0) < SAME_OBJECT_IOU:
             return None
         index = int(among[iou.argmax()])
@@ -75,7 +76,15 @@ def as_rows(found: sv.Detections) -> Rows:
     if not len(found):
         return np.empty((0, 6))
     assert found.confidence is not None and found.class_id is not None
-    return np.column_stack([found.xyxy, found.confidence, found.class_id]).astype(np.float64)
+    columns = [found.xyxy, found.confidence, found.class_id]
+    if (corners := corners_of(found)) is not None:
+        columns.append(corners.reshape(-1, 8))
+    return np.column_stack(columns).astype(np.float64)
+
+
+def rows_iou(a: Rows, b: Rows) -> Array:
+    """Return the overlap of each pair of rows, by their corners if both have them."""
+    return outline_iou(outline_in(a), outline_in(b))
 
 
 def on_screen(found: sv.Detections, card: Card, settings: Settings) -> Rows:
@@ -86,6 +95,6 @@ def on_screen(found: sv.Detections, card: Card, settings: Settings) -> Rows:
 
 def scores_for(targets: Rows, found: Rows) -> NDArray[np.float64]:
     """Return each target's best score among boxes of its class that fit it, or 0."""
-    fits = xyxy_iou(targets[:, None, :4], found[:, :4]) >= SAME_OBJECT_IOU
+    fits = rows_iou(targets[:, None], found) >= SAME_OBJECT_IOU
     fits &= targets[:, None, CLASS] == found[:, CLASS]
     return np.asarray((fits * found[:, SCORE]).max(1, initial=0))

@@ -5,15 +5,18 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from backends.common.box_ops import Array, move_points
+from backends.common.outlines import has_corners, outline_hull
 from studio.media.window import Window
 
 Heat = NDArray[np.float32]
 Rows = NDArray[np.float64]
-"""Detections as rows of x1, y1, x2, y2, score and class."""
+"""Detections as rows of x1, y1, x2, y2, score and class, and then the corners of oriented ones."""
 SCORE = 4
 CLASS = 5
+FIRST_CORNER = 6
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,33 @@ class Heatmap:
         return full
 
 
+def outline_in(rows: Rows) -> Array:
+    """Return the corners of rows that have them, and else their xyxy."""
+    if rows.shape[-1] <= FIRST_CORNER:
+        return rows[..., :4]
+    return rows[..., FIRST_CORNER:].reshape(*rows.shape[:-1], 4, 2)
+
+
+def row_of(outline: Array, score: float = 0, class_id: int = 0) -> Rows:
+    corners = outline.ravel() if has_corners(outline) else []
+    return np.array([*outline_hull(outline), score, class_id, *corners], dtype=np.float64)
+
+
+def moved(boxes: NDArray[np.floating], zoom: ArrayLike = 1.0, offset: ArrayLike = 0.0) -> Rows:
+    """Scale the boxes and corners of rows, then shift them. Scores and classes stay."""
+    rows = move_points(boxes, zoom, offset)
+    rows[..., SCORE:FIRST_CORNER] = boxes[..., SCORE:FIRST_CORNER]
+    return rows
+
+
 def to_window(boxes: NDArray[np.floating], window: Window) -> Rows:
-    """Move boxes from the image's pixels to a window's. Further columns stay."""
-    moved = np.array(boxes, dtype=np.float64)
-    moved[..., :4] = (moved[..., :4] - np.tile(window[:2], 2)) * np.tile(window.zoom, 2)
-    return moved
+    """Move xyxy or rows from the image's pixels to a window's."""
+    return moved(moved(boxes, offset=np.negative(window[:2])), window.zoom)
 
 
 def to_image(boxes: NDArray[np.floating], window: Window) -> Rows:
-    """Move boxes from a window's pixels to the image's. Further columns stay."""
-    moved = np.array(boxes, dtype=np.float64)
-    moved[..., :4] = moved[..., :4] / np.tile(window.zoom, 2) + np.tile(window[:2], 2)
-    return moved
+    """Move xyxy or rows from a window's pixels to the image's."""
+    return moved(boxes, np.reciprocal(window.zoom), window[:2])
 
 
 def resampled(array: NDArray[Any], source: Window, target: Window) -> NDArray[Any]:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from backends.card import Card
-from backends.common.box_ops import xyxy_iou
-from studio.explain.candidates import SAME_OBJECT_IOU
+from studio.explain.candidates import SAME_OBJECT_IOU, rows_iou
 from studio.explain.canvas import CLASS, SCORE, Rows
 
 LISTED_CLASSES = 3
@@ -20,7 +19,8 @@ SECOND_GUESS = "scoring counts it, but an object is shown under its best class o
 class Sighting:
     """The evidence at one box, all in the image's pixels."""
 
-    xyxy: Rows
+    box: Rows
+    """As xyxy, or as a row with corners."""
     classes: list[int]
     """Those that were asked about."""
     found: Rows
@@ -37,20 +37,20 @@ class Sighting:
     """Whether the detections are fused from two views. The candidate is of the plain one."""
 
 
-def best_detection(found: Rows, xyxy: Rows, classes: list[int], threshold: float) -> Rows | None:
+def best_detection(found: Rows, box: Rows, classes: list[int], threshold: float) -> Rows | None:
     """Return the detection of these classes that reaches the threshold and best fits a box."""
     shown = found[(found[:, SCORE] >= threshold) & np.isin(found[:, CLASS], classes)]
-    iou = xyxy_iou(shown[:, :4], xyxy)
+    iou = rows_iou(shown, box)
     return shown[iou.argmax()] if iou.max(initial=0) >= SAME_OBJECT_IOU else None
 
 
 def diagnose(seen: Sighting, card: Card, threshold: float) -> str:
-    reported = best_detection(seen.shown, seen.xyxy, seen.classes, threshold)
+    reported = best_detection(seen.shown, seen.box, seen.classes, threshold)
     if reported is not None:
         first = f"It reported {_described(reported, seen, card)}."
         return _joined(first, _class_scores(seen, reported, card))
     instead = _reported_instead(seen, card, threshold)
-    hidden = best_detection(seen.found, seen.xyxy, seen.classes, threshold)
+    hidden = best_detection(seen.found, seen.box, seen.classes, threshold)
     if hidden is not None:
         first = f"Its second guess is {_described(hidden, seen, card)}: {SECOND_GUESS}."
         return _joined(first, instead, _class_scores(seen, hidden, card))
@@ -68,7 +68,7 @@ def diagnose(seen: Sighting, card: Card, threshold: float) -> str:
 def _as_reported(candidate: Rows, found: Rows) -> Rows:
     """Prefer the figures on screen, since they may come from a runtime that rounds otherwise."""
     alike = found[found[:, CLASS] == candidate[CLASS]]
-    iou = xyxy_iou(alike[:, :4], candidate[:4])
+    iou = rows_iou(alike, candidate)
     if iou.max(initial=0) >= TWIN_IOU and abs(alike[iou.argmax(), SCORE] - candidate[SCORE]) < 0.03:
         return np.asarray(alike[iou.argmax()])
     return candidate
@@ -78,11 +78,11 @@ def _cause(candidate: Rows, seen: Sighting, card: Card, threshold: float) -> str
     edge = ", and a tile's edge cuts the object" if seen.cut else ""
     if candidate[SCORE] < threshold:
         return f"it is under the threshold of {_figure(threshold, candidate[SCORE])}{edge}"
-    if xyxy_iou(candidate[:4], seen.xyxy) < SAME_OBJECT_IOU:
+    if rows_iou(candidate, seen.box) < SAME_OBJECT_IOU:
         return f"a hit needs an overlap of {SAME_OBJECT_IOU:.2f}{edge}"
     found = seen.found
     rivals = found[(found[:, CLASS] == candidate[CLASS]) & (found[:, SCORE] >= candidate[SCORE])]
-    iou = xyxy_iou(rivals[:, :4], candidate[:4])
+    iou = rows_iou(rivals, candidate)
     if iou.max(initial=0) > (card.nms_iou or SAME_OBJECT_IOU):
         rival = rivals[iou.argmax()]
         return f"suppression removed it for a neighbouring box at {rival[SCORE]:.2f}"
@@ -96,11 +96,11 @@ def _cause(candidate: Rows, seen: Sighting, card: Card, threshold: float) -> str
 def _reported_instead(seen: Sighting, card: Card, threshold: float) -> str:
     """Name a box of another class on the object, or else a badly placed one of its own."""
     others = [i for i in range(len(card.classes)) if i not in seen.classes]
-    confused = best_detection(seen.shown, seen.xyxy, others, threshold)
+    confused = best_detection(seen.shown, seen.box, others, threshold)
     if confused is not None:
         return f"It reported {_described(confused, seen, card)} instead."
     own = seen.shown[np.isin(seen.shown[:, CLASS], seen.classes)]
-    iou = xyxy_iou(own[:, :4], seen.xyxy)
+    iou = rows_iou(own, seen.box)
     if iou.max(initial=0) >= NEARBY_IOU:
         return f"The nearest that it reported is {_described(own[iou.argmax()], seen, card)}."
     return ""
@@ -115,7 +115,7 @@ def _class_scores(seen: Sighting, row: Rows, card: Card) -> str:
 
 
 def _described(row: Rows, seen: Sighting, card: Card) -> str:
-    overlap = xyxy_iou(row[:4], seen.xyxy)
+    overlap = rows_iou(row, seen.box)
     return f"{card.classes[int(row[CLASS])]} at {row[SCORE]:.2f} (overlap {overlap:.2f})"
 
 

@@ -5,11 +5,11 @@ import math
 import cv2
 import numpy as np
 
-from backends.common.box_ops import xyxy_centres, xyxy_iou, xyxy_sides
+from backends.common.box_ops import xyxy_centres, xyxy_sides
 from backends.detector import GREY, Detector, Pixels
 from studio.common.progress import Progress, tracked
-from studio.explain.candidates import as_rows
-from studio.explain.canvas import CLASS, SCORE, Heat, Rows
+from studio.explain.candidates import as_rows, rows_iou
+from studio.explain.canvas import CLASS, SCORE, Heat, Rows, moved
 from studio.inference.tiling import SCORING_THRESHOLD
 from studio.media.window import Window
 
@@ -55,7 +55,8 @@ def drise_heat(detector: Detector, pixels: Pixels, target: Rows, progress: Progr
         sheet = grid.swapaxes(1, 2).reshape(rows * height, columns * width, 3)
         [found] = detector.detect([sheet], SCORING_THRESHOLD)
         corners = np.mgrid[:rows, :columns].reshape(2, -1).T[:, ::-1] * [width, height]
-        weights = _similarity(target[:4] + np.tile(corners, 2), target[CLASS], as_rows(found))
+        placed = np.array([moved(target, offset=corner) for corner in corners])
+        weights = _similarity(placed, target[CLASS], as_rows(found))
         weighted += np.tensordot(weights, masks, 1)
         shown += masks.sum(0)
         total += weights.sum()
@@ -76,5 +77,5 @@ def _mask(random: np.random.Generator, height: int, width: int) -> Heat:
 def _similarity(boxes: Rows, class_id: float, found: Rows) -> Rows:
     """Return for each box the best overlap times score of a detection of the class."""
     alike = found[found[:, CLASS] == class_id]
-    merit = xyxy_iou(boxes[:, None], alike[:, :4]) * alike[:, SCORE]
+    merit = rows_iou(boxes[:, None], alike) * alike[:, SCORE]
     return np.asarray(merit.max(1, initial=0))

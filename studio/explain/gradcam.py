@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from backends.common.errors import NadirError
 from backends.common.network import Depth, with_packed_gradient
+from backends.common.outlines import outlines_from
 from backends.common.tiles import padded
 from backends.detector import Explainable, Pixels
 from backends.runtimes.eager import as_input
@@ -78,8 +79,8 @@ class TilePass:
             raise NadirError(f"{detector.card.name} has no maps at its {depth}; choose another.")
         self.logits = network.logits(raw)[0]
         with torch.no_grad():
-            xyxy, scores = network.decode(raw)
-        self.candidates = TileCandidates(_array(xyxy[0]), _array(scores[0]))
+            boxes, scores = network.decode(raw)
+        self.candidates = TileCandidates(outlines_from(_array(boxes[0])), _array(scores[0]))
 
     def _cut(self, layer: nn.Module, inputs: Any, output: Tensor) -> Tensor:
         """Start the graph here, so that what one level passes to the next is counted once."""

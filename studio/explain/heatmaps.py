@@ -98,7 +98,9 @@ class TiledImage:
             steps.append((Window.whole(self.picture.size, self.card.tile), pending))
         # On a seam, or cut by a tile's edge, a detection may have come from the next tile.
         for tile in self.grid:
-            steps.append((tile.window, xyxy_coverage(shown, np.array(tile.window[:4])) > 0.5))
+            steps.append(
+                (tile.window, xyxy_coverage(shown[:, :4], np.array(tile.window[:4])) > 0.5)
+            )
         for window, own in tracked(steps, f"Explaining {self.card.name}", self.progress):
             asked = np.flatnonzero(own & pending)
             if not len(asked):

@@ -10,6 +10,7 @@ import numpy as np
 import supervision as sv
 
 from backends.common.box_ops import xyxy_area, xyxy_coverage, xyxy_intersection
+from backends.common.detections import transformed
 from backends.common.errors import NadirError
 from backends.detector import Explainable
 from studio.common.progress import Progress, quietly
@@ -21,6 +22,7 @@ from studio.explain.canvas import (
     Rows,
     inside,
     normalised,
+    row_of,
     to_image,
     to_window,
 )
@@ -63,20 +65,23 @@ class Look(NamedTuple):
         """The matched candidate as a detection, in the image's pixels."""
         if not (match := self.match):
             return None
-        xyxy = self.candidates.xyxy[match.candidate]
-        return to_image(np.r_[xyxy, match.score, match.class_id], self.window)
+        outline = self.candidates.outlines[match.candidate]
+        return to_image(row_of(outline, match.score, match.class_id), self.window)
 
 
 def explain_object(
     model: Model,
     path: Path,
-    xyxy: Sequence[float],
+    outline: Sequence[float],
     names: Sequence[str] = (),
     progress: Progress = quietly,
     settings: Settings = DEFAULTS,
 ) -> Heatmap:
-    """Map what the model sees at one box, also where it reported nothing, and say it in words."""
-    box = _within(xyxy, path)
+    """Map what the model sees at one box, also where it reported nothing, and say it in words.
+
+    The `outline` is xyxy, or the x and y of four corners.
+    """
+    box = _within(outline, path)
     model = at_map_scale(model, path)
     card = model.card
     classes = class_ids(card, names) or class_ids(card, ())
@@ -104,10 +109,11 @@ def explain_object(
     return replace(heatmap, diagnosis=unknown + diagnose(sighting, card, threshold))
 
 
-def _within(xyxy: Sequence[float], path: Path) -> Rows:
-    """Cut a box to the image, or refuse one that lies outside it."""
+def _within(outline: Sequence[float], path: Path) -> Rows:
+    """Make a row of a box with its hull cut to the image, or refuse one that lies outside it."""
     width, height = image_size(path)
-    box = xyxy_intersection(np.array(xyxy, dtype=np.float64), np.array([0, 0, width, height]))
+    box = row_of(np.reshape(outline, (4, 2) if len(outline) == 8 else 4))
+    box[:4] = xyxy_intersection(box, np.array([0, 0, width, height]))
     if not xyxy_area(box):
         raise NadirError(
             f"The box covers nothing of {path.name}, which is {width}×{height} pixels."
@@ -124,7 +130,7 @@ def _windows_for(box: Rows, own: Window, grid: list[Tile], overview: Window) -> 
 
 def _detections(model: Model, picture: Picture, window: Window) -> sv.Detections:
     [found] = detector_of(model).detect([picture.read(window)], SCORING_THRESHOLD)
-    return replace(found, xyxy=to_image(as_rows(found)[:, :4], window))
+    return transformed(found, np.reciprocal(window.zoom), window[:2])
 
 
 def _look(

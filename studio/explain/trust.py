@@ -3,13 +3,26 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from backends.common.box_ops import Array
+from backends.common.outlines import has_corners
+from backends.common.xywhr import corners_to_xywhr, xywhr_to_corners
 from backends.detector import GREY
 from studio.common.progress import Progress, quietly, tracked
 from studio.explain.candidates import as_rows, scores_for
-from studio.explain.canvas import SCORE, Heat, Heatmap, Rows, resampled, to_image, to_window
+from studio.explain.canvas import (
+    SCORE,
+    Heat,
+    Heatmap,
+    Rows,
+    outline_in,
+    resampled,
+    to_image,
+    to_window,
+)
 from studio.explain.sources import picture_for
 from studio.inference.predict import detector_of
 from studio.inference.tiling import SCORING_THRESHOLD
@@ -80,10 +93,19 @@ def _covered(heatmap: Heatmap, margin: float) -> Mask:
     """Mark the map's pixels that lie in an explained box, widened by the network's pixels."""
     mask = np.zeros(heatmap.heat.shape, dtype=bool)
     for window, rows in heatmap.targets.items():
-        widened = rows[:, :4] + np.array([-1, -1, 1, 1]) * margin / window.zoom[0]
-        for left, top, right, bottom in to_window(widened, heatmap.window).clip(0):
-            mask[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
+        outlines = outline_in(to_window(rows, heatmap.window))
+        _fill(mask, outlines, margin * heatmap.window.zoom[0] / window.zoom[0])
     return mask
+
+
+def _fill(mask: Mask, outlines: Array, margin: float) -> None:
+    if has_corners(outlines):
+        widened = corners_to_xywhr(outlines) + np.array([0, 0, 2, 2, 0]) * margin
+        for corners in xywhr_to_corners(widened):
+            cv2.fillConvexPoly(mask.view(np.uint8), np.floor(corners).astype(np.int32), [1])
+        return
+    for left, top, right, bottom in (outlines + np.array([-1, -1, 1, 1]) * margin).clip(0):
+        mask[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))] = True
 
 
 def _hottest(heat: Heat, count: int) -> Mask:

@@ -14,18 +14,18 @@ from numpy.typing import NDArray
 
 from backends.common.box_ops import (
     Array,
-    corners_area,
     corners_around,
     corners_shared_area,
     corners_to_xyxy,
     xyxy_centres,
-    xyxy_coverage,
     xyxy_intersection,
     xyxy_iou,
+    xyxy_shared_area,
     xyxy_sides,
     xyxy_to_corners,
 )
 from backends.common.detections import CORNERS, corners_of, joined, rows_of, take
+from backends.common.outlines import outline_coverage, outlines_of
 from studio.inference.grid import OVERLAP, Tile
 from studio.inference.objects import suppress
 
@@ -130,7 +130,7 @@ def _complete(stitched: sv.Detections, overview: sv.Detections) -> sv.Detections
         return stitched
     assert stitched.confidence is not None and stitched.class_id is not None
     assert overview.confidence is not None
-    holds = xyxy_coverage(stitched.xyxy[:, None], overview.xyxy) > HELD
+    holds = outline_coverage(outlines_of(stitched)[:, None], outlines_of(overview)) > HELD
     holds &= stitched.class_id[:, None] == overview.class_id
     holds &= overview.confidence >= stitched.confidence[:, None] / 2
     is_held = np.asarray(holds.any(1))
@@ -150,16 +150,12 @@ def _without_parts(found: sv.Detections, overview: sv.Detections, long: float) -
     assert found.confidence is not None and overview.confidence is not None
     is_long = xyxy_sides(overview.xyxy).max(1) > long
     wholes = take(overview, is_long & (overview.confidence >= MIN_PIECE_SCORE))
-    corners = corners_of(found)
+    outlines = outlines_of(found)
     is_part = np.zeros(len(found), dtype=bool)
-    for i, (box, score, class_id) in enumerate(rows_of(wholes)):
+    for whole, (box, score, class_id) in zip(outlines_of(wholes), rows_of(wholes), strict=True):
         rows = np.flatnonzero((found.class_id == class_id) & (found.confidence < score))
-        coverage = xyxy_coverage(found.xyxy[rows], np.array(box))
-        if corners is not None:
-            rows = rows[coverage > 0]
-            shared = corners_shared_area(corners[rows], wholes.data[CORNERS][i])
-            coverage = shared / np.maximum(corners_area(corners[rows]), 1e-12)
-        is_part[rows[coverage > HELD]] = True
+        rows = rows[xyxy_shared_area(found.xyxy[rows], np.array(box)) > 0]
+        is_part[rows[outline_coverage(outlines[rows], whole) > HELD]] = True
     return take(found, ~is_part)
 
 

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from backends.common.box_ops import xyxy_area, xyxy_centres, xyxy_sides
+from backends.common.box_ops import xyxy_centres, xyxy_sides
 from backends.common.errors import NadirError
+from backends.common.outlines import outline_area, outlines_of
 from studio.tracking.camera import Array, project, zoom_at
 from studio.tracking.tracks import Tracks
 
@@ -69,13 +70,14 @@ def check_metres_per_pixel(metres: float | None) -> None:
 
 def ground_paths(tracks: Tracks) -> dict[int, GroundPath]:
     to_ground = np.linalg.inv(tracks.poses)
+    areas = outline_area(outlines_of(tracks.boxes).astype(np.float64))
     paths = {}
     for track, rows in tracks.rows.items():
         frames = tracks.frame[rows]
         times = tracks.times[frames]
         xyxy = tracks.boxes.xyxy[rows].astype(np.float64)
         centres = _centres(xyxy, times, tracks.size)
-        sizes = np.sqrt(xyxy_area(xyxy)) * zoom_at(to_ground[frames], centres)
+        sizes = np.sqrt(areas[rows]) * zoom_at(to_ground[frames], centres)
         points, velocities = _local_lines(times, project(to_ground[frames], centres))
         paths[track] = GroundPath(frames, times, points, velocities, float(np.median(sizes)))
     return paths

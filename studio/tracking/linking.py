@@ -13,7 +13,7 @@ import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
-from backends.common.box_ops import xyxy_area, xyxy_coverage
+from backends.common.outlines import outline_area, outline_coverage, outlines_of
 from studio.inference.objects import person_flags
 from studio.tracking.camera import Array
 from studio.tracking.ground import GroundPath, ground_paths
@@ -98,10 +98,11 @@ def _overlaps(tracks: Tracks) -> Counter[Pair]:
     """Count, for each two tracks, the frames in which one's box lies in the other's."""
     is_person = person_flags(tracks.classes)[tracks.class_id]
     overlaps: Counter[Pair] = Counter()
+    every = outlines_of(tracks.boxes)
     for start, end in pairwise(tracks.frame_starts):
-        xyxy = tracks.boxes.xyxy[start:end]
-        areas = xyxy_area(xyxy)
-        inside = xyxy_coverage(xyxy[:, None], xyxy) > DOUBLE_COVERAGE
+        outlines = every[start:end]
+        areas = outline_area(outlines)
+        inside = outline_coverage(outlines[:, None], outlines) > DOUBLE_COVERAGE
         inside &= areas[:, None] * MOST_SIZE_RATIO**2 > areas
         inside &= is_person[start:end, None] == is_person[start:end]
         ids = tracks.track_id[start:end][np.argwhere(np.triu(inside | inside.T, 1))]

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from backends.common.box_ops import xyxy_to_xywh
-from backends.common.detections import rows_of
+from backends.common.detections import corners_of, rows_of
 from backends.common.files import atomic_write
 from studio.common.spreadsheet import writing_csv
-from studio.formats.table import BOX_COLUMNS, box_cells
+from studio.formats.table import BOX_COLUMNS, CORNERS, box_cells
 from studio.formats.text import format_numbers
 from studio.inference.objects import count_by_class
 from studio.tracking.ground import KM_H, GroundPath, ground_paths
@@ -59,10 +59,14 @@ class Measurements:
 
 def write_boxes(measured: Measurements, path: Path) -> None:
     tracks = measured.tracks
-    with writing_csv(path, ["frame", "seconds", "track", *BOX_COLUMNS]) as add:
-        rows = zip(tracks.frame, tracks.track_id, rows_of(tracks.boxes), strict=True)
-        for frame, track, (box, score, class_id) in rows:
-            add([*_when(tracks, frame), track, *box_cells(box, score, tracks.classes[class_id])])
+    corners = corners_of(tracks.boxes)
+    titles = () if corners is None else CORNERS
+    points = [()] * len(tracks.boxes) if corners is None else corners.reshape(-1, 8).round(2)
+    with writing_csv(path, ["frame", "seconds", "track", *BOX_COLUMNS, *titles]) as add:
+        rows = zip(tracks.frame, tracks.track_id, rows_of(tracks.boxes), points, strict=True)
+        for frame, track, (box, score, class_id), outline in rows:
+            cells = box_cells(box, score, tracks.classes[class_id])
+            add([*_when(tracks, frame), track, *cells, *outline])
 
 
 def write_mot(measured: Measurements, path: Path) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import supervision as sv
 from scipy.optimize import linear_sum_assignment
 
-from backends.common.box_ops import xyxy_iou, xyxy_to_cxcywh
+from backends.common.box_ops import xyxy_to_cxcywh
 from backends.common.detections import take
+from backends.common.outlines import outline_iou, outlines_of
 from backends.detector import Pixels
 from studio.inference.objects import one_per_object, person_flags
 from studio.tracking.camera import Array, CameraMotion, project
@@ -55,6 +56,7 @@ class Tracker:
         found = one_per_object(found, self.class_names)
         assert found.confidence is not None and found.class_id is not None
         shapes = xyxy_to_cxcywh(found.xyxy.astype(np.float64))
+        outlines = outlines_of(found)
         is_person = self._is_person[found.class_id]
         confident = found.confidence >= self.threshold
         self._forecast(self.camera.update(pixels, found.xyxy[confident]))
@@ -66,7 +68,7 @@ class Tracker:
             owners |= {int(rows[i]): track for i, track in pairs}
         for row in [row for row in range(len(found)) if row not in owners]:
             alike = [other for other in owners if is_person[other] == is_person[row]]
-            is_echo = (xyxy_iou(found.xyxy[alike], found.xyxy[row]) > ECHO_IOU).any()
+            is_echo = (outline_iou(outlines[alike], outlines[row]) > ECHO_IOU).any()
             if confident[row] or not is_echo:
                 owners[row] = self._start(shapes[row], is_person[row])
         for row, track in owners.items():

@@ -16,13 +16,13 @@ from backends.detector import Pixels
 from backends.runtimes.autograd.graph import Node, read_nodes, read_tensor
 from backends.runtimes.autograd.interpreter import Interpreter, UnsupportedGraphError
 from backends.runtimes.autograd.network import GraphNetwork
-from backends.runtimes.autograd.selection import boxes_and_scores, tensors_at_cut
+from backends.runtimes.autograd.selection import angles, boxes_and_scores, tensors_at_cut
 from backends.runtimes.eager import as_input
 from backends.runtimes.engines import onnx_session
 from backends.runtimes.onnx_header import Header, read_header
 from backends.runtimes.onnx_import import onnx_card
 from backends.runtimes.onnx_layouts import Layout, find_layout
-from backends.runtimes.parity import row_differences
+from backends.runtimes.parity import comparable_rows, row_differences
 
 TOLERANCE = 2e-3
 """In boxes as shares of the input, and in a tenth of the logarithm of scores."""
@@ -59,19 +59,25 @@ def _converted(path: Path, header: Header, card: Card) -> tuple[GraphNetwork, Ca
     size = feeds[header.entry].shape[2:]
     tolerance = HALF_TOLERANCE if header.is_half else TOLERANCE
     with torch.no_grad():
-        xyxy, scores = network.decode(network(as_input(probe, network)))
-    actual = _rows(xyxy[0].numpy(), scores[0].numpy(), size)
+        boxes, scores = network.decode(network(as_input(probe, network)))
+    actual = _rows(boxes[0].numpy(), scores[0].numpy(), size)
     expected = _rows(*layout.decode(outputs, *size), size)
     if layout.selects:
-        _check_selected(expected, actual, tolerance)
+        _check_selected(expected, actual, len(card.classes), tolerance)
         # The file's own output may hold no box at all, so the tensors at the cut are compared too.
         at_cut = _tensors(model, network.graph.wanted, feeds)
         expected = _rows(*network.layout.decode(at_cut, *size), size)
     _require(row_differences(expected, actual, tolerance) <= tolerance)
 
-    if any(node.op_type == "NonMaxSuppression" for node in model.graph.node):
+    if _suppresses(model, header):
         return network, replace(card, nms_iou=SUPPRESSION_IOU)
     return network, layout.running_card(card)
+
+
+def _suppresses(model: onnx.ModelProto, header: Header) -> bool:
+    """Tell whether a graph has its own suppression. For oriented boxes that has no operator."""
+    has_operator = any(node.op_type == "NonMaxSuppression" for node in model.graph.node)
+    return has_operator or "'nms': True" in header.metadata.get("args", "")
 
 
 def _network(
@@ -89,6 +95,8 @@ def _network(
     shapes = graph.shapes(images)
     if layout.selects:
         wanted = list(boxes_and_scores(nodes, shapes))
+        if layout.is_oriented:
+            wanted.append(angles(nodes, shapes, *wanted))
         graph = Interpreter(nodes, constants, header.entry, wanted)
         layout = replace(layout, form="cut")
     return GraphNetwork(graph, header, layout, shapes)
@@ -131,16 +139,17 @@ def _tensors(model: onnx.ModelProto, names: list[str], feeds: dict[str, Array]) 
     return list(session.run(names, feeds))
 
 
-def _rows(xyxy: Array, scores: Array, size: tuple[int, ...]) -> Array:
+def _rows(boxes: Array, scores: Array, size: tuple[int, ...]) -> Array:
     """Compare scores by their logarithms: on a probe, most are too small to differ otherwise."""
-    return np.hstack([xyxy / max(size), np.log(scores.clip(LEAST_SCORE)) / 10])
+    return comparable_rows(boxes, np.log(scores.clip(LEAST_SCORE)) / 10, max(size))
 
 
-def _check_selected(selected: Array, candidates: Array, tolerance: float) -> None:
+def _check_selected(selected: Array, candidates: Array, classes: int, tolerance: float) -> None:
     """Require that each box which the file keeps is a candidate, with its score for its class."""
     found = []
-    for row in selected[selected[:, 4:].max(1) > np.log(2 * LEAST_SCORE) / 10]:
-        columns = [0, 1, 2, 3, 4 + row[4:].argmax()]
+    first = selected.shape[1] - classes
+    for row in selected[selected[:, first:].max(1) > np.log(2 * LEAST_SCORE) / 10]:
+        columns = [*range(first), first + row[first:].argmax()]
         found.append(np.abs(candidates[:, columns] - row[columns]).max(1).min() <= tolerance)
     _require(np.array(found))
 

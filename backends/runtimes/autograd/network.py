@@ -79,7 +79,7 @@ class GraphNetwork(Readable):
         self.tap_index = {name: i for i, name in enumerate(names)}
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """Return xyxy in pixels, then the chances whose product is the scores."""
+        """Return xyxy or xywhr in pixels, then the chances whose product is the scores."""
         # The graph decodes its own boxes, which half precision would move by whole pixels.
         with torch.autocast("cuda", enabled=False):
             each = [self._run(image[None]) for image in images]
@@ -89,7 +89,7 @@ class GraphNetwork(Readable):
         inputs = self.prepare(image)
         taps = {name: partial(_first_copy, self.taps[i]) for name, i in self.tap_index.items()}
         boxes, *chances = self.layout.split(self.graph(inputs, self.steps | taps), _sigmoid)
-        return [boxes @ boxes.new_tensor(self.layout.to_xyxy(*inputs.shape[2:])), *chances]
+        return [boxes @ boxes.new_tensor(self.layout.to_pixels(*inputs.shape[2:])), *chances]
 
     def decode(self, raw: list[Tensor]) -> Candidates:
         return Candidates(raw[0], reduce(torch.mul, raw[1:]))

@@ -43,3 +43,14 @@ def boxes_and_scores(nodes: list[Node], shapes: Shapes) -> tuple[str, str]:
             if scores in ranked and shape[-2] in shapes.get(scores, ()):
                 return boxes, scores
     raise UnsupportedGraphError("its boxes and scores cannot be found before it selects among them")
+
+
+def angles(nodes: list[Node], shapes: Shapes, boxes: str, scores: str) -> str:
+    """Name the (..., N, 1) angles that the selection gathers along with oriented boxes."""
+    for node in selecting_nodes(nodes):
+        name = node.inputs[0]
+        is_column = shapes.get(name) == (*shapes[boxes][:-1], 1)
+        # With one class, the scores have that shape too.
+        if node.operator.startswith("Gather") and is_column and name != scores:
+            return name
+    raise UnsupportedGraphError("its angles cannot be found before it selects among its boxes")

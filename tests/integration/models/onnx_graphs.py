@@ -102,6 +102,24 @@ ENDINGS = {
 }
 
 
+def angle_of(shares):
+    return shares[..., :1] + 0.3
+
+
+def best_with_angle(shares, logits):
+    scores, index = logits.sigmoid().flatten(1).topk(KEPT)
+    rows = (index // logits.shape[2])[..., None]
+    boxes = in_pixels(shares).gather(1, rows.expand(-1, -1, 4))
+    kept = six_columns(index % logits.shape[2], boxes, scores)
+    return torch.cat([kept, angle_of(shares).gather(1, rows)], 2)
+
+
+ORIENTED_ENDINGS = {
+    "obb": lambda b, s: torch.cat([in_pixels(b), s.sigmoid(), angle_of(b)], 2).transpose(1, 2),
+    "obb-end-to-end": best_with_angle,
+}
+
+
 class Exported(nn.Module):
     def __init__(self, network, layout):
         super().__init__()
@@ -113,7 +131,7 @@ class Exported(nn.Module):
         if self.layout == "d-fine":
             xyxy = box_convert(shares, "cxcywh", "xyxy") * sizes.repeat(1, 2)[:, None]
             return best(xyxy, logits)
-        return ENDINGS[self.layout](shares, logits)
+        return (ENDINGS | ORIENTED_ENDINGS)[self.layout](shares, logits)
 
 
 def as_its_exporter_feeds(images, layout):
@@ -143,7 +161,7 @@ def export(network, layout, path, *, channels=3, batch=1, classes=CLASSES, size=
     if layout in outputs:
         path.with_suffix(".json").write_text(json.dumps({"classes": classes}))
         return path
-    task = {} if layout == "yolov5" else {"task": "detect"}
+    task = {} if layout == "yolov5" else {"task": "obb" if "obb" in layout else "detect"}
     return with_metadata(path, names=str(dict(enumerate(classes))), **task)
 
 

@@ -9,8 +9,10 @@ from torch import nn
 from torch.nn import functional as F
 
 from backends.common.checkpoint import load_checkpoint
+from backends.common.detections import CORNERS
 from backends.common.errors import NadirError
 from backends.common.tiles import padded
+from backends.common.xywhr import xywhr_to_corners
 from backends.detector import GREY, Explainable
 from backends.runtimes.autograd import operators
 from backends.runtimes.autograd.convert import open_graph
@@ -67,6 +69,18 @@ def test_each_layout_has_the_boxes_and_gradients_of_its_source(layout, tmp_path)
     assert ours.shape == logits.shape
     gradients = [torch.autograd.grad(each.min(), images)[0] for each in (ours, logits)]
     assert torch.allclose(*gradients, atol=1e-5) and gradients[1].abs().max() > 1e-3
+
+
+@pytest.mark.parametrize("layout", list(graphs.ORIENTED_ENDINGS))
+def test_an_obb_export_gives_corners_with_and_without_gradients(layout, tmp_path):
+    source = TinyYolo()
+    path = export(source, layout, tmp_path / "best.onnx")
+    shares, logits = source(filled(TILE))
+    xywhr = torch.cat([graphs.in_pixels(shares), graphs.angle_of(shares)], 2).detach().numpy()
+    expected = xywhr_to_corners(xywhr[0, int(logits.argmax()) // 3])
+    for runtime in ("onnx", "torch"):
+        [found] = opened(path, runtime).detect([TILE], 0.3)
+        assert found.data[CORNERS][0] == pytest.approx(expected, abs=1e-3)
 
 
 @pytest.mark.parametrize("depth", ["backbone", "neck", "head"])

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 import torch
 
-from backends.common.box_ops import xyxy_area
+from backends.common.box_ops import corners_iou, xyxy_area
+from backends.common.detections import CORNERS
 from backends.runtimes.eager import as_input
 from backends.runtimes.parity import row_differences
 from studio.inference.predict import detector_of, predict_file
@@ -25,6 +26,7 @@ ULTRALYTICS = ["ultralytics==8.4.190", "ultralytics-thop", "onnxslim", "colorama
 POLARS = ["polars==2.2.0", "polars-runtime-32==2.2.0"]
 TRAINED = ["trained", "trained-nms", "trained-dynamic", "trained-batch2", "trained-oblong"]
 UNTRAINED = ["yolov5", "yolo11", "yolo11-grey", "yolo12", "yolo26", "yolo26-end-to-end", "rtdetr"]
+ORIENTED = ["yolo11-obb", "yolo11-obb-nms", "yolo26-obb-end-to-end"]
 RFDETR_SCRIPT = """
 from rfdetr import RFDETRNano
 RFDETRNano(pretrain_weights=None, num_classes=2, resolution=192, device="cpu").export(".")
@@ -80,9 +82,17 @@ def assert_runs_with_gradients(file, strides):
         assert all(gradient.any() for gradient in torch.autograd.grad(logits.sum(), maps))
 
 
-@pytest.mark.parametrize("name", TRAINED + UNTRAINED)
+@pytest.mark.parametrize("name", TRAINED + UNTRAINED + ORIENTED)
 def test_an_ultralytics_export_runs_with_gradients(exports, name):
     assert_runs_with_gradients(exports / f"{name}.onnx", [8, 16, 32])
+
+
+@pytest.mark.parametrize("name", ORIENTED)
+def test_oriented_boxes_equal_those_that_ultralytics_predicts(exports, name):
+    theirs = np.array(json.loads((exports / f"{name}.corners.json").read_text()))
+    detector = detector_of(find_model(str(exports / f"{name}.onnx")))
+    [ours] = detector.detect([read_image(exports / "square.png")], 0.0001)
+    assert corners_iou(theirs, ours.data[CORNERS][:1]) > 0.999
 
 
 def test_an_rf_detr_export_runs_with_gradients(caches):

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from matplotlib.font_manager import findfont
 from ultralytics import RTDETR, YOLO, settings
-from ultralytics.nn.tasks import DetectionModel, RTDETRDetectionModel
+from ultralytics.nn.tasks import DetectionModel, OBBModel, RTDETRDetectionModel
 from ultralytics.utils import USER_CONFIG_DIR
 
 SIZE = 160
@@ -36,6 +36,9 @@ UNTRAINED = {
     "yolo26": ("yolo26n.yaml", 3, {}),
     "yolo26-end-to-end": ("yolo26n.yaml", 3, {"nms": False}),
     "rtdetr": ("rtdetr-l.yaml", 3, {}),
+    "yolo11-obb": ("yolo11n-obb.yaml", 3, {}),
+    "yolo11-obb-nms": ("yolo11n-obb.yaml", 3, {"nms": True, "conf": 0.0001}),
+    "yolo26-obb-end-to-end": ("yolo26n-obb.yaml", 3, {"nms": False}),
 }
 # An export with free axes is held against its PyTorch original, which is validated on rectangles.
 VALIDATED = [
@@ -104,7 +107,9 @@ def train(visdrone, folder):
 def untrained(config, channels, path):
     """Save random weights whose outputs depend on the image, which fresh ones hardly do."""
     torch.manual_seed(0)
+    task = "obb" if "obb" in config else "detect"
     kind = RTDETRDetectionModel if "rtdetr" in config else DetectionModel
+    kind = OBBModel if task == "obb" else kind
     network = kind(config, ch=channels, nc=len(NAMES), verbose=False)
     network.names = NAMES
     for norm in network.modules():
@@ -114,7 +119,7 @@ def untrained(config, channels, path):
             torch.nn.init.constant_(norm.bias, 0.7)
     with torch.no_grad():
         network.train().predict(torch.rand(2, channels, SIZE, SIZE))
-    torch.save({"model": network.eval(), "train_args": {"task": "detect"}}, path)
+    torch.save({"model": network.eval(), "train_args": {"task": task}}, path)
 
 
 def opened(model):
@@ -123,6 +128,12 @@ def opened(model):
 
 def export(weights, options):
     opened(weights).export(format="onnx", **{"imgsz": SIZE} | options)
+
+
+def save_corners(model, image):
+    """Save the corners of the best oriented box that Ultralytics predicts with an export."""
+    [result] = YOLO(str(model), task="obb").predict(image, imgsz=SIZE, conf=0.0001)
+    model.with_suffix(".corners.json").write_text(json.dumps(result.obb.xyxyxyxy[:1].tolist()))
 
 
 def validate(model, folder):
@@ -155,6 +166,11 @@ def main(visdrone, folder):
         if not (folder / f"{name}.onnx").exists():
             (folder / f"{name}.pt").write_bytes((folder / "trained.pt").read_bytes())
             export(folder / f"{name}.pt", options)
+    square = folder / "square.png"
+    cv2.imwrite(str(square), cv2.imread(str(min((visdrone / "images").iterdir())))[:SIZE, :SIZE])
+    for name in UNTRAINED:
+        if "obb" in name and not (folder / f"{name}.corners.json").exists():
+            save_corners(folder / f"{name}.onnx", square)
     for name in VALIDATED:
         if not (folder / name).with_suffix(".boxes.json").exists():
             validate(folder / name, folder)

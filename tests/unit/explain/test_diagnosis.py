@@ -1,9 +1,13 @@
 """The sentence on what lost an object."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from backends.card import Card
+from backends.common.xywhr import xywhr_to_corners
+from studio.explain.canvas import row_of
 from studio.explain.diagnosis import Sighting, diagnose
 
 CARD = Card("model", ["car", "van", "bus"])
@@ -18,6 +22,15 @@ def said(candidate, found=(), cut=False, scores=(0, 0, 0), hidden=(), thorough=F
     shown = shown[shown[:, 4] >= 0.3]
     seen = Sighting(np.array(BOX), [0], rows, shown, best, np.array(scores), cut, thorough)
     return diagnose(seen, CARD, 0.3)
+
+
+def test_a_box_that_lies_across_an_oriented_object_is_no_hit_though_their_hulls_agree():
+    label, across = xywhr_to_corners(np.array([[50, 50, 40, 10, 0.785], [50, 50, 40, 10, -0.785]]))
+    found = row_of(across, 0.8, 0)[None]
+    seen = Sighting(row_of(label), [0], found, found, found[0], np.zeros(3), False)
+    assert "(overlap 0.14): a hit needs an overlap of 0.50" in diagnose(seen, CARD, 0.3)
+    by_hull = replace(seen, box=seen.box[:4])
+    assert diagnose(by_hull, CARD, 0.3) == "It reported car at 0.80 (overlap 1.00)."
 
 
 def test_a_reported_object_comes_with_its_class_scores():

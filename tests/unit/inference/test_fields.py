@@ -14,6 +14,7 @@ from studio.inference.predict import detector_of, predict_file
 from studio.inference.tiling import detect_picture
 from studio.media.picture import Photo
 from studio.tracking.tracker import DETECTOR_TRACK, Tracker
+from studio.workspace import cache
 from studio.workspace.models import find_model
 from tests.helpers import BlobDetector, painted
 
@@ -92,7 +93,7 @@ def test_a_plug_ins_fields_survive_the_cache_and_a_workers_row(
     monkeypatch.setattr(cluster, "limit_cores", shares.append)
     row = cluster.Worker(model, "auto", "auto", 1)({"name": path.name, "path": str(path)})
     monkeypatch.setattr(BlobDetector, "find", lambda *_: pytest.fail("not saved"))
-    for found in (cluster._outcome(row), predict_file(model, path)):
+    for found in (cache.from_bytes(row["boxes"]), predict_file(model, path)):
         check_fields(found, found.tracker_id.tolist())
     assert shares == [1]
 

@@ -149,6 +149,15 @@ def test_predictions_and_a_clusters_workers_name_each_images_scale(model, tmp_pa
     assert predict(model, samples).scales == here.scales
 
 
+def test_a_detection_reads_its_images_stated_resolution_once(model, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr("studio.inference.predict.resolution_of", asked.append)
+    path = saved(tmp_path / "a.png", squares((600, 400), 20))
+    surveying = replace(model, card=replace(model.card, metres_per_pixel=0.1))
+    assert predict(surveying, [Sample("a.png", path)]).scales["a.png"].value == 1
+    assert asked == [path]
+
+
 def test_a_video_takes_the_scale_of_most_of_its_length(model, tmp_path):
     frames = [squares((480, 320), 20)] * 2 + [squares((480, 320), 80)] * 8
     video = film(tmp_path / "a.avi", frames, codec="mjpeg", pixel_format="yuvj420p")

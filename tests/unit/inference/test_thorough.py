@@ -41,6 +41,18 @@ def test_crossing_oriented_boxes_stay_two_and_keep_their_fields():
     np.testing.assert_allclose(fused.xyxy, plain.xyxy)
 
 
+def test_an_oriented_pair_is_averaged_whichever_corner_each_begins_with():
+    def ship(corners, confidence):
+        found = detections_of([[*corners_to_xyxy(corners), confidence, 0]])
+        found.data[CORNERS] = corners[None]
+        return found
+
+    corners = np.array([[10.0, 20], [20, 10], [60, 50], [50, 60]])
+    fused = fuse_views(ship(corners, 0.6), ship(np.roll(corners, 1, axis=0) + 2, 0.2))
+    np.testing.assert_allclose(fused.data[CORNERS][0], corners + 0.5)
+    np.testing.assert_allclose(fused.xyxy[0], [10.5, 10.5, 60.5, 60.5])
+
+
 @pytest.mark.parametrize("whole_image", [False, True])
 def test_both_views_agree_on_where_an_object_lies(blobs, whole_image):
     model = find_model(blobs).untiled() if whole_image else find_model(blobs)

@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 import torch
 
+from backends.common.box_code import code_to_xywhr, decoded, xywhr_to_code
 from backends.common.box_ops import corners_iou, cxcywh_to_xyxy
 from backends.common.network import Target
 from backends.common.xywhr import corners_to_xywhr, trimmed, xywhr_to_corners
-from backends.losses.oriented import OrientedLoss, decode, encode, probiou
+from backends.losses.oriented import OrientedLoss, probiou
 from backends.registry import architecture_of, build_network, changed
 from backends.yolo.assignment import pair_by_shape
 
@@ -18,6 +19,10 @@ TURNS = torch.linspace(-4, 4, 161)
 
 def boxes(width, height, turns):
     return torch.tensor([[50.0, 40, width, height, turn] for turn in turns])
+
+
+def encode(xywhr):
+    return xywhr_to_code(xywhr, torch)
 
 
 def overlap(a, b):
@@ -32,7 +37,7 @@ def yolo(oriented, classes=2):
 @pytest.mark.parametrize("sides", [(30, 10), (10, 30), (20, 20), (600, 16)])
 def test_a_box_comes_back_from_its_code_and_from_its_corners_at_any_turn(sides):
     xywhr = boxes(*sides, TURNS)
-    assert overlap(decode(*encode(xywhr).T).tolist(), xywhr.tolist()).min() > 0.999
+    assert overlap(code_to_xywhr(encode(xywhr).numpy()), xywhr.tolist()).min() > 0.999
     assert overlap(corners_to_xywhr(xywhr_to_corners(xywhr.numpy())), xywhr.tolist()).min() > 0.999
 
 
@@ -78,8 +83,9 @@ def test_an_oriented_head_starts_with_its_upright_parents_boxes_and_gives_them_b
     images = torch.rand(1, 3, 64, 64)
     with torch.no_grad():
         before, turned, after = (each.decode(each(images)) for each in (upright, oriented, back))
-    assert np.allclose(cxcywh_to_xyxy(turned.boxes.numpy()), before.boxes, atol=1e-2)
-    assert not turned.boxes[..., 4].any() and torch.equal(turned.scores, before.scores)
+    xywhr = decoded(turned.boxes.numpy())
+    assert np.allclose(cxcywh_to_xyxy(xywhr), before.boxes, atol=1e-2)
+    assert not xywhr[..., 4].any() and torch.equal(turned.scores, before.scores)
     assert torch.equal(after.boxes, before.boxes)
 
 

@@ -5,11 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from backends.common.detections import detections_of
+from backends.common.box_ops import corners_to_xyxy
+from backends.common.detections import CORNERS, detections_of
 from backends.common.errors import NadirError
+from backends.common.xywhr import xywhr_to_corners
 from studio.tracking.ground import check_metres_per_pixel, ground_notes, ground_paths
 from studio.tracking.lines import Line, find_crossings, line_of
 from studio.tracking.linking import link_tracks
+from studio.tracking.store import joined_frames
+from studio.tracking.tables import Measurements, write_boxes
+from studio.tracking.tracker import Tracker
 from studio.tracking.tracks import FRAME, Tracks
 
 CLASSES = ["car", "van", "person"]
@@ -36,6 +41,25 @@ def linked(*pieces):
     )
     frames = np.arange(FRAMES) / RATE, np.tile(np.eye(3), (FRAMES, 1, 1)), np.zeros(FRAMES, bool)
     return link_tracks(Tracks(CLASSES, (640, 360), *frames, boxes), 0.5)
+
+
+def test_boats_abreast_on_a_diagonal_keep_their_own_tracks_and_corners(tmp_path):
+    """Their hulls overlap almost wholly, and the second boat is faint."""
+    tracker = Tracker(0.5, ["boat"])
+    frames = []
+    for i in range(6):
+        boats = [[60 + 2 * i + side, 60 + 2 * i - side, 80, 8, np.pi / 4] for side in (0, 7)]
+        corners = xywhr_to_corners(np.array(boats))
+        found = detections_of(np.column_stack([corners_to_xyxy(corners), [0.9, 0.3], [0, 0]]))
+        found.data[CORNERS] = corners
+        frames.append(tracker.update(np.zeros((160, 160, 3), np.uint8), found))
+    still = np.arange(6) / RATE, np.tile(np.eye(3), (6, 1, 1)), np.zeros(6, bool)
+    tracks = link_tracks(Tracks(["boat"], (160, 160), *still, joined_frames(frames)), 0.2)
+    assert tracks.track_id.tolist() == [1, 2] * 6
+    write_boxes(Measurements(tracks), tmp_path / "boxes.csv")
+    titles, *_, last = (tmp_path / "boxes.csv").read_text().splitlines()
+    assert titles.endswith("x1,y1,x2,y2,x3,y3,x4,y4")
+    assert np.allclose(np.array(last.split(",")[-8:], float), corners[1].ravel(), atol=0.01)
 
 
 def driving(i):
