@@ -13,11 +13,14 @@ from studio.common.words import counted
 from studio.datasets.dataset import Dataset
 from studio.datasets.labels import Labels
 from studio.datasets.revisions import Edit, Json
+from studio.ui import teaching_routes
+from studio.ui.ahead import AHEAD
 from studio.ui.choice import run_of
 from studio.ui.editor_lookup import dataset_of, image_of
 from studio.ui.pictures import picture_of
 
 router = APIRouter(prefix="/nadir/editor")
+router.include_router(teaching_routes.router)
 STATUSES = ("done", "in progress", "unlabelled")
 IMAGES_ASKED = 20
 
@@ -144,5 +147,8 @@ def propose(source: str, name: str, run: str) -> dict[str, Any]:
     from studio.annotation.proposals import proposals
 
     model = run_of(run).model()
-    boxes = proposals(model, dataset_of(source, name), name)
+    dataset = dataset_of(source, name)
+    AHEAD.wait_for(model, dataset.sample(name))
+    boxes = proposals(model, dataset, name)
+    AHEAD.after(dataset, name, [model])
     return {"model": model.name, "threshold": model.card.threshold, "boxes": boxes}

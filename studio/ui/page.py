@@ -40,7 +40,7 @@ SCREENS = {
 }
 HEAD = "".join(
     f'<link rel="stylesheet" href="/nadir/assets/css/{name}.css">'
-    for name in ("frame", "page", "viewer", "study", "player", "library")
+    for name in ("frame", "page", "viewer", "editor", "study", "player", "library")
 )
 UPLOAD_LIFETIME = 3600
 """Seconds for which Gradio keeps its own copy of an upload."""

@@ -24,6 +24,8 @@ export class ClassList {
     const answer = await request("editor/class", { source: this.editor.source, key }, { name });
     this.last = null;
     this.editor.classes = answer.classes;
+    // The model's proposals are asked for again, to get the new name.
+    if (key) this.editor.proposals.asked = null;
     this.editor.refresh();
     return answer.key;
   }

@@ -50,6 +50,7 @@ class Editor {
       if (sheet.summary && sheet.place.source === this.source && this.image) {
         Object.assign(this.image, shown ? sheet.summary : { tally: sheet.summary.tally });
         sheet.summary = null;
+        dispatchEvent(new Event("nadir-labels"));
       }
       this.refresh();
     };
@@ -119,6 +120,7 @@ class Editor {
     this.sheet.isStale = true;
     this.proposals.forget();
     this.review.clear();
+    dispatchEvent(new Event("nadir-labels"));
     await this.visit(this.sheet.place.name, 1);
   }
 

@@ -1,5 +1,7 @@
 // The tools that plug into the editor. Each is a class whose constructor takes the editor.
 
+import { Teaching } from "./teaching.js";
+
 /**
  * @typedef {[number, number]} Point In the image's pixels.
  * @typedef {{ move: (point: Point) => void, drop: () => void }} Drag
@@ -26,4 +28,4 @@
  */
 
 /** @type {(new (editor: any) => Tool)[]} */
-export const TOOLS = [];
+export const TOOLS = [Teaching];

@@ -9,7 +9,8 @@ import pytest
 from PIL import Image
 
 from studio import NadirError, open_dataset
-from studio.annotation import editing
+from studio.annotation.classes import merge_class, name_class
+from studio.annotation.proposals import proposals
 from studio.annotation.review import review_queue
 from studio.datasets.revisions import Edit
 from studio.ui import editor_routes
@@ -26,7 +27,7 @@ def test_scores_follow_edits_without_new_inference_and_name_their_revision(
         Image.fromarray(painted((99, 99), [(left, 5, left + 10, 15)])).save(
             blank(tmp_path / f"{name}.png")
         )
-    key = editing.name_class(open_dataset(tmp_path), "red")
+    key = name_class(open_dataset(tmp_path), "red")
     change(tmp_path, "a.png", labels=[label(80, key)], done=True)
     change(tmp_path, "b.png", labels=[label(80, key)])
     before = nadir("evaluate", tmp_path, blobs, "--json").json
@@ -45,6 +46,25 @@ def test_scores_follow_edits_without_new_inference_and_name_their_revision(
     change(tmp_path, "a.png", labels=[label(5, key)])
     after = nadir("evaluate", tmp_path, blobs, "--json").json
     assert (after["metrics"]["AP"], after["label_revision"]) == (100, 5)
+
+    for name in ("scarlet", "crimson"):
+        name_class(open_dataset(tmp_path), name, key)
+    assert nadir("evaluate", tmp_path, blobs, "--json").json["metrics"]["AP"] == 100
+    model = find_run(blobs).model()
+    assert [box["name"] for box in proposals(model, open_dataset(tmp_path), "a.png")] == ["crimson"]
+    merge_class(open_dataset(tmp_path), key, None)
+    assert proposals(model, open_dataset(tmp_path), "a.png") == []
+
+
+def test_after_a_removal_predictions_keep_their_numbers_and_exports_have_no_stray_class(tmp_path):
+    data = yolo_folder(tmp_path / "data", "a")
+    write(data / "labels/a.txt", "0 0.5 0.5 0.1 0.1\n1 0.2 0.5 0.1 0.1\n")
+    write(tmp_path / "theirs/a.txt", "0 0.5 0.5 0.1 0.1 0.9\n1 0.2 0.5 0.1 0.1 0.8\n")
+    merge_class(open_dataset(data), "car", None)
+    name_class(open_dataset(data), "typo")
+    assert nadir("evaluate", data, tmp_path / "theirs", "--json").json["metrics"]["AP50"] == 100
+    nadir("convert", data, "--format", "yolo", "--out", tmp_path / "out")
+    assert open_dataset(tmp_path / "out").classes == ["van"]
 
 
 def test_an_open_editor_saves_to_its_own_image_after_the_files_were_renumbered(tmp_path):
