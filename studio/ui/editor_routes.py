@@ -13,7 +13,7 @@ from studio.common.words import counted
 from studio.datasets.dataset import Dataset
 from studio.datasets.labels import Labels
 from studio.datasets.revisions import Edit, Json
-from studio.ui import teaching_routes
+from studio.ui import assist_routes, teaching_routes
 from studio.ui.ahead import AHEAD
 from studio.ui.choice import run_of
 from studio.ui.editor_lookup import dataset_of, image_of
@@ -21,6 +21,7 @@ from studio.ui.pictures import picture_of
 
 router = APIRouter(prefix="/nadir/editor")
 router.include_router(teaching_routes.router)
+router.include_router(assist_routes.router)
 STATUSES = ("done", "in progress", "unlabelled")
 IMAGES_ASKED = 20
 

@@ -1,5 +1,7 @@
 // The tools that plug into the editor. Each is a class whose constructor takes the editor.
 
+import { ClickTool } from "./click_tool.js";
+import { SimilarTool } from "./similar_tool.js";
 import { Teaching } from "./teaching.js";
 
 /**
@@ -28,4 +30,4 @@ import { Teaching } from "./teaching.js";
  */
 
 /** @type {(new (editor: any) => Tool)[]} */
-export const TOOLS = [Teaching];
+export const TOOLS = [Teaching, ClickTool, SimilarTool];
