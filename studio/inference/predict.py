@@ -122,15 +122,16 @@ class Outcome(NamedTuple):
 def gathered(
     model: Model, outcomes: Iterator[Outcome], total: int, progress: Progress
 ) -> Predictions:
+    by_image: dict[str, sv.Detections] = {}
     predictions = Predictions(
-        model.name, model.card.classes, {}, model.card, thorough=model.thorough
+        model.name, model.card.classes, by_image, model.card, thorough=model.thorough
     )
     progress(f"Detecting with {model.name}", 0, total)
     for done, (sample, found, chosen) in enumerate(outcomes, start=1):
         if isinstance(found, NadirError):
             predictions.failed[sample.name] = str(found)
         else:
-            predictions.by_image[sample.name] = found
+            by_image[sample.name] = found
             if chosen:
                 predictions.scales[sample.name] = chosen
         progress(f"Detecting with {model.name}", done, total)
