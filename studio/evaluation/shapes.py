@@ -67,8 +67,11 @@ class Overlaps(NamedTuple):
     shared: Floats
     """The area that they share, which is above 0."""
 
+    def union(self, a: Shapes, b: Shapes) -> Floats:
+        return a.area[self.row] + b.area[self.other] - self.shared
+
     def iou(self, a: Shapes, b: Shapes) -> Floats:
-        return self.shared / (a.area[self.row] + b.area[self.other] - self.shared).clip(1e-12)
+        return self.shared / self.union(a, b).clip(1e-12)
 
     def coverage(self, a: Shapes) -> Floats:
         """Return the share of the first shape that the other covers."""

@@ -15,18 +15,24 @@ def survivors(boxes: Boxes, group: Ints, iou: float) -> Flags:
     shapes = Shapes.upright(boxes.xyxy, group, boxes.image)
     if boxes.corners is not None:
         shapes = shapes.with_corners(boxes.corners)
-    kept = np.ones(len(boxes), dtype=bool)
+    close = [np.empty((2, 0), np.int64)]
     for found in overlaps(shapes, shapes, same_class=True):
-        close = (found.other < found.row) & (found.iou(shapes, shapes) > iou)
-        _suppress(kept, found.row[close], found.other[close])
-    return kept
+        is_close = (found.other < found.row) & (found.shared > iou * found.union(shapes, shapes))
+        close.append(np.stack([found.other[is_close], found.row[is_close]]))
+    earlier, later = pairs = np.hstack(close)
+    # Of equal scores the left box wins, as in `nms`, so that a file's order changes nothing.
+    left = shapes.xyxy[:, 0]
+    later_wins = (boxes.score[later] == boxes.score[earlier]) & (left[later] < left[earlier])
+    better, worse = np.where(later_wins, pairs[::-1], pairs)
+    return _unsuppressed(len(boxes), better, worse)
 
 
-def _suppress(kept: Flags, worse: Ints, better: Ints) -> None:
+def _unsuppressed(count: int, better: Ints, worse: Ints) -> Flags:
     """Settle pairs in rounds: a box suppresses only once nothing can suppress it."""
+    kept = np.ones(count, dtype=bool)
     while len(worse):
-        is_sure = ~np.isin(better, worse)
-        kept[worse[is_sure & kept[better]]] = False
+        kept[worse[~np.isin(better, worse)]] = False
         is_open = kept[worse] & kept[better]
         worse = worse[is_open]
         better = better[is_open]
+    return kept

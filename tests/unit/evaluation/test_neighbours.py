@@ -41,7 +41,7 @@ def test_ten_times_the_boxes_in_an_image_give_about_ten_times_the_pairs():
 
 def test_suppression_keeps_what_nms_keeps():
     shapes = scattered(3000, 0, extent=60)
-    boxes = Boxes(shapes.xyxy, np.linspace(1, 0, 3000), shapes.class_id, shapes.image)
+    boxes = Boxes(shapes.xyxy, np.linspace(1, 0, 3000).round(2), shapes.class_id, shapes.image)
     expected = nms(boxes.xyxy, boxes.score, 2 * boxes.image + boxes.class_id, 0.5)
     assert np.flatnonzero(survivors(boxes, boxes.class_id, 0.5)).tolist() == sorted(expected)
 
