@@ -174,7 +174,8 @@ def browse(
     for reason in scored().skipped:
         say(f"Skipped: {reason}")
     say("Starting FiftyOne. The first time, this may fetch MongoDB.")
-    run_fiftyone(lambda: EXPLORER.show(open_dataset(dataset), scored).path, port, open_browser=True)
+    show = partial(EXPLORER.show, open_dataset(dataset), scored)
+    run_fiftyone(lambda: show().opening_path, port, open_browser=True)
     say(f"Labels came back for {counted(EXPLORER.pull(open_dataset(dataset)), 'image')}.")
 
 

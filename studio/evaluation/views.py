@@ -26,3 +26,10 @@ def saved_views(study: Study) -> list[Selection]:
         Selection(f"{title}: {each}", "objects", {"occlusion": [each]}) for each in OCCLUSIONS
     ]
     return [*views, Selection("Truncated", "objects", {"truncated": [True]})]
+
+
+def opening_view(study: Study) -> str:
+    """Give the title of the newer run's first view of errors that is not empty, or ""."""
+    own = f"{list(study.sides)[-1].upper()}: "
+    views = (view for view in saved_views(study) if view.title.startswith(own))
+    return next((view.title for view in views if len(study.select(view))), "")

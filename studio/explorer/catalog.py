@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,21 @@ def mirror_for(dataset: Dataset) -> Any:
         mirror.persistent = True
         mirror.tags = [_tag(dataset)]
         mirror.save()
+    _name_after(mirror, dataset)
     return mirror
+
+
+def _name_after(mirror: Any, dataset: Dataset) -> None:
+    """Give a FiftyOne dataset its dataset's name, with a number if that is taken."""
+    # The name is part of an address.
+    name = " ".join(re.sub(r"[^\w -]", " ", dataset.name)[:80].split()) or "dataset"
+    if re.fullmatch(rf"{re.escape(name)}( \(\d+\))?", mirror.name):
+        return
+    for candidate in chain([name], (f"{name} ({number})" for number in count(2))):
+        # FiftyOne refuses a name that resembles another's, or that has no Latin letter or digit.
+        with suppress(ValueError):
+            mirror.name = candidate
+            return
 
 
 def mirrored_datasets() -> Iterator[Dataset]:
@@ -54,13 +69,15 @@ def pair_samples(mirror: Any, dataset: Dataset) -> dict[str, Sample]:
     """Return the image behind each FiftyOne sample, by that sample's id."""
     by_id = {sample.id: sample for sample in dataset.samples}
     by_path = {str(sample.path): sample for sample in dataset.samples}
-    columns = mirror.values(["id", f"{STATE}.image", "filepath", NAME])
     pairs = {}
-    for key, image_id, file, name in zip(*columns, strict=True):
+    for stored in mirror._sample_collection.find({}, [f"{STATE}.image", "filepath", NAME]):
         # Samples that earlier versions pushed have no image id until the next push.
-        sample = by_id.get(image_id) if image_id else by_path.get(file, dataset.by_name.get(name))
+        if image_id := (stored.get(STATE) or {}).get("image"):
+            sample = by_id.get(image_id)
+        else:
+            sample = by_path.get(stored["filepath"], dataset.by_name.get(stored.get(NAME)))
         if sample:
-            pairs[key] = sample
+            pairs[str(stored["_id"])] = sample
     return pairs
 
 

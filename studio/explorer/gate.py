@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable
 from threading import Lock
+from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
@@ -55,7 +56,7 @@ class Gate:
         self.app = app
 
     def path_to(self, dataset_name: str) -> str:
-        return f"{PREFIX}/datasets/{dataset_name}?proxy={PREFIX}"
+        return f"{PREFIX}/datasets/{quote(dataset_name)}?proxy={PREFIX}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         path = scope["path"].removeprefix(PREFIX) or "/"

@@ -5,16 +5,17 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-import fiftyone as fo
 import numpy as np
 from bson import ObjectId
 
+from backends.common.box_ops import move_points, xyxy_sides
 from studio.annotation import editing
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.revisions import Json
+from studio.evaluation.columns import Floats
 from studio.evaluation.slices import OCCLUSIONS
 from studio.explorer.catalog import find_mirror, pair_samples
-from studio.explorer.fields import FIELDS, STATE, editable
+from studio.explorer.fields import FIELDS, STATE, labels_in
 from studio.workspace.datasets import browse_dataset
 
 NEW_ROW = {"role": "object", "occlusion": 0, "truncation": 0}
@@ -28,26 +29,22 @@ def pull(dataset: Dataset) -> int:
     return 0 if mirror is None or not mirror.has_field(STATE) else _pull(mirror, dataset)
 
 
-def labels_in(target: Any) -> dict[str, Json]:
-    """Return a FiftyOne sample's labels as they are now, by their ids."""
-    size = (target.metadata.width, target.metadata.height)
-    present = target[FIELDS["objects"]].detections if target[FIELDS["objects"]] else []
-    finished = (box for box in present if (box.label or "").strip() and box.bounding_box)
-    return {box.id: editable(box, size) for box in finished}
-
-
 def _pull(mirror: Any, dataset: Dataset) -> int:
     started = datetime.now(UTC)
-    since = mirror.info.get("pulled")
-    touched = mirror.match(fo.ViewField("last_modified_at") >= since) if since else mirror
-    targets = touched.exists(STATE).select_fields([STATE, "metadata", FIELDS["objects"]])
+    touched = {
+        f"{STATE}.labels": {"$exists": True},
+        "$expr": {"$ne": ["$last_modified_at", f"${STATE}.written"]},
+    }
+    if since := mirror.info.get("pulled"):
+        touched["last_modified_at"] = {"$gte": since}
+    targets = mirror._sample_collection.find(touched, [STATE, "metadata", FIELDS["objects"]])
     edited = [target for target in targets if labels_in(target) != target[STATE]["labels"]]
     samples = pair_samples(mirror, dataset) if edited else {}
-    known = [target for target in edited if target.id in samples]
+    known = [target for target in edited if str(target["_id"]) in samples]
     for target in known:
         now = labels_in(target)
-        _merge(dataset.source, samples[target.id], target[STATE]["labels"], now)
-        _mark_pulled(mirror, target.id, now)
+        _merge(dataset.source, samples[str(target["_id"])], target[STATE]["labels"], now)
+        _mark_pulled(mirror, target["_id"], now)
     if known:
         # The App may hold these samples in memory, and would write their old state back.
         mirror.reload()
@@ -59,10 +56,10 @@ def _pull(mirror: Any, dataset: Dataset) -> int:
     return len(known)
 
 
-def _mark_pulled(mirror: Any, sample_id: str, labels: dict[str, Json]) -> None:
+def _mark_pulled(mirror: Any, key: ObjectId, labels: dict[str, Json]) -> None:
     # Saving the sample would change its version, and the App would refuse the user's next edit.
     changes = {f"{STATE}.signature": None, f"{STATE}.labels": labels}
-    mirror._sample_collection.update_one({"_id": ObjectId(sample_id)}, {"$set": changes})
+    mirror._sample_collection.update_one({"_id": key}, {"$set": changes})
 
 
 def _merge(source: Path, sample: Sample, before: dict[str, Json], now: dict[str, Json]) -> None:
@@ -72,41 +69,42 @@ def _merge(source: Path, sample: Sample, before: dict[str, Json], now: dict[str,
     edit, base = editing.load(dataset, image)
     names = dict(zip(dataset.class_keys, dataset.classes, strict=True))
     rows = list(edit.labels)
+    boxes = np.array([row["box"] for row in edit.labels]).reshape(-1, 4)
     for key in {**before, **now}:
         old = before.get(key, {})
         new = now.get(key, {})
         if old == new:
             continue
         # Finding the new box there already means that an interrupted pull had saved it.
-        places = [*_places_of(old, rows, names), *_places_of(new, rows, names)]
-        if new and places:
-            rows[places[0]] = _changed(rows[places[0]], old, new, source)
+        places = [*_places_of(old, rows, boxes, names), *_places_of(new, rows, boxes, names)]
+        if places:
+            rows[places[0]] = _changed(rows[places[0]], old, new, source) if new else {}
+            # A row stands for one label only.
+            boxes[places[0]] = np.nan
         elif new:
             rows.append(_changed(NEW_ROW, {}, new, source))
-        elif places:
-            del rows[places[0]]
+    merged = replace(edit, labels=[row for row in rows if row])
     # Opened again, since a changed label may have added a class.
-    editing.save(browse_dataset(source), image, replace(edit, labels=rows), base, "FiftyOne")
+    editing.save(browse_dataset(source), image, merged, base, "FiftyOne")
 
 
-def _places_of(label: Json, rows: list[Json], names: dict[str, str]) -> list[int]:
+def _places_of(label: Json, rows: list[Json], boxes: Floats, names: dict[str, str]) -> list[int]:
     """List the rows that have a label's box, those of its class first."""
     if not label:
         return []
-    same = (
-        place
-        for place, row in enumerate(rows)
-        if row["role"] == "object" and np.allclose(row["box"], label["box"], rtol=0, atol=ROUNDING)
-    )
-    return sorted(same, key=lambda place: names.get(rows[place]["class"]) != label["label"])
+    near = np.flatnonzero(np.abs(boxes[:, 0] - label["box"][0]) <= ROUNDING)
+    same = near[(np.abs(boxes[near] - label["box"]) <= ROUNDING).all(1)].tolist()
+    objects = (place for place in same if rows[place]["role"] == "object")
+    return sorted(objects, key=lambda place: names.get(rows[place]["class"]) != label["label"])
 
 
 def _changed(row: Json, old: Json, new: Json, source: Path) -> Json:
     changes = {name: value for name, value in new.items() if value != old.get(name)}
     row = dict(row)
     if "box" in changes:
+        if "corners" in row:
+            row["corners"] = _fitted(row["corners"], row["box"], new["box"])
         row["box"] = new["box"]
-        row.pop("corners", None)
         row.pop("area", None)
     if "label" in changes:
         # Refusing a long name would block every later pull, and the App in which to mend it.
@@ -117,3 +115,10 @@ def _changed(row: Json, old: Json, new: Json, source: Path) -> Json:
     if changes.get("truncated") is not None:
         row["truncation"] = int(new["truncated"])
     return row
+
+
+def _fitted(corners: list[float], hull: list[float], new_hull: list[float]) -> list[float]:
+    """Move and stretch an oriented box's corners as its hull was."""
+    zoom = xyxy_sides(np.array(new_hull)) / xyxy_sides(np.array(hull)).clip(1e-9)
+    at_origin = move_points(corners, offset=np.negative(hull[:2]))
+    return list(move_points(at_origin, zoom, new_hull[:2]).round(2).tolist())

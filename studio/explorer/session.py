@@ -32,6 +32,12 @@ class Shown(NamedTuple):
     """The slug of each saved view, by its title."""
     version: str
     """Differs after any push that changed what the views show."""
+    opening: str
+    """The slug of the view to open on, or "" if there is no error to show."""
+
+    @property
+    def opening_path(self) -> str:
+        return f"{self.path}&view={self.opening}" if self.opening else self.path
 
 
 class Explorer:
@@ -105,8 +111,10 @@ class Explorer:
         """Push a study, unless its labels are no longer the latest."""
         from fiftyone.core.utils import to_slug
 
+        from studio.evaluation.views import opening_view
         from studio.explorer.pull import pull
-        from studio.explorer.push import EditedMeanwhile, push
+        from studio.explorer.push import push
+        from studio.explorer.samples import EditedMeanwhile
 
         with self.lock:
             pull(study.dataset)
@@ -119,7 +127,8 @@ class Explorer:
             self.gate.media |= media
             version = self.gate.versions[mirror.name] = mirror.info["views"]
             views = {name: to_slug(name) for name in mirror.list_saved_views()}
-        return Shown(self.gate.path_to(mirror.name), mirror.description, views, version)
+        opening = views.get(opening_view(study), "")
+        return Shown(self.gate.path_to(mirror.name), mirror.description, views, version, opening)
 
     def _pull_soon(self) -> None:
         """Pull in the background. A pull that has not begun will see this edit too."""

@@ -1,63 +1,111 @@
-"""The saved patch views, and the tags that users put on their patches."""
+"""The saved patch views, and the tags that users put on their patches.
 
+FiftyOne copies a field's boxes into a dataset of patches, which all our views of that field filter.
+"""
+
+import json
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import fiftyone as fo
+from bson import ObjectId
 
-from studio.evaluation.study import Study
+from studio.evaluation.geometry import ORIENTED
+from studio.evaluation.study import Selection, Study
 from studio.evaluation.views import saved_views
-from studio.explorer.fields import FIELDS, PATCH_TAGS
+from studio.explorer.fields import FIELDS, OURS, OUTLINES, PATCH_TAGS, Stored, boxes_in, list_path
+from studio.explorer.results import occlusion_attribute
+from studio.explorer.samples import rand
 
-OUR_VIEW = "Kept up to date by Nadir."
+FROM_SAMPLE = ["filepath", "metadata", "tags", "created_at", "last_modified_at", "_media_type"]
 
 
-def keep_patch_tags(mirror: Any) -> None:
-    """Copy the tags of our views' patches onto their boxes, which outlast the views."""
-    views = (mirror.load_saved_view(name) for name in _our_views(mirror))
-    # All the views of one field filter the same patches.
-    patches = {view.patches_field: view._base_view for view in views}
-    image_tags = dict(zip(*mirror.values(["id", "tags"]), strict=True))
-    for field, view in patches.items():
-        stored = _stored_tags(mirror, field)
-        tagged = view.match(fo.ViewField("tags").length() > 0).values("id")
-        touched = view.select([*{*tagged, *stored}])
+def patched_fields(study: Study) -> dict[str, str]:
+    """Give, for each table, the field whose patches the views show."""
+    fields = OUTLINES if study.geometry == ORIENTED else FIELDS
+    return {table: fields[table] for table in ("objects", *study.sides)}
+
+
+def views_of(study: Study) -> list[Selection]:
+    """List the saved views, with the attributes as FiftyOne has them."""
+    renamed = {"occlusion": occlusion_attribute(study)}
+    return [
+        view._replace(where={renamed.get(key, key): values for key, values in view.where.items()})
+        for view in saved_views(study)
+    ]
+
+
+def patch_datasets(mirror: Any) -> dict[str, Any]:
+    """Find the patches behind our views, by field. Loading each view would take seconds."""
+    stages = (json.loads(stage) for view in _our_views(mirror) for stage in view.view_stages)
+    settings = [dict(stage["kwargs"]) for stage in stages if stage["_cls"].endswith(".ToPatches")]
+    names = {each["field"]: each["_state"]["name"] for each in settings}
+    return {field: fo.load_dataset(n) for field, n in names.items() if fo.dataset_exists(n)}
+
+
+def keep_patch_tags(mirror: Any, patches: dict[str, Any]) -> set[ObjectId]:
+    """Copy patches' tags onto their boxes, which outlast the views. Gives the changed samples."""
+    tagged_images = mirror._sample_collection.find({"tags.0": {"$exists": True}}, ["tags"])
+    image_tags = {each["_id"]: each["tags"] for each in tagged_images}
+    samples = set()
+    for field, dataset in patches.items():
+        paths = ["tags", f"{field}.{PATCH_TAGS}"]
+        tagged = {"$or": [{f"{path}.0": {"$exists": True}} for path in paths]}
         changed = {}
-        for box, image, tags in zip(*touched.values(["id", "sample_id", "tags"]), strict=True):
+        for patch in dataset._sample_collection.find(tagged, [*paths, "_sample_id"]):
             # A patch starts with its image's tags.
-            own = [tag for tag in tags if tag not in image_tags.get(image, [])]
-            if own != stored.get(box, []):
-                changed[box] = own
+            inherited = image_tags.get(patch["_sample_id"], [])
+            own = [tag for tag in patch.get("tags") or [] if tag not in inherited]
+            if own != (patch[field].get(PATCH_TAGS) or []):
+                changed[str(patch["_id"])] = own
+                samples.add(patch["_sample_id"])
         if changed:
-            mirror.set_label_values(f"{field}.detections.{PATCH_TAGS}", changed)
+            mirror.set_label_values(f"{list_path(field)}.{PATCH_TAGS}", changed)
+    return samples
 
 
 def save_views(mirror: Any, scored: Any, study: Study) -> None:
     """Replace our saved views with those of a study. `scored` is the view of its images."""
-    for name in _our_views(mirror):
-        mirror.delete_saved_view(name)
-    patches = {table: _patches(scored, FIELDS[table]) for table in ("objects", *study.sides)}
-    for title, table, where in saved_views(study):
+    for view in _our_views(mirror):
+        mirror.delete_saved_view(view.name)
+    fields = patched_fields(study)
+    patches = {table: _patches(scored, field) for table, field in fields.items()}
+    theirs = set(mirror.list_saved_views())
+    for title, table, where in views_of(study):
         view = patches[table]
         for column, values in where.items():
-            view = view.match(fo.ViewField(f"{FIELDS[table]}.{column}").is_in(list(values)))
-        if not mirror.has_saved_view(title):
-            mirror.save_view(title, view, description=OUR_VIEW)
+            view = view.match(fo.ViewField(f"{fields[table]}.{column}").is_in(list(values)))
+        if title not in theirs:
+            mirror.save_view(title, view, description=OURS)
 
 
-def _our_views(mirror: Any) -> list[str]:
-    infos = (mirror.get_saved_view_info(name) for name in mirror.list_saved_views())
-    return [info["name"] for info in infos if info["description"] == OUR_VIEW]
+def refresh_patches(mirror: Any, patches: dict[str, Any], keys: Collection[ObjectId]) -> None:
+    """Copy the boxes of some samples into the patches again."""
+    among = {"$in": list(keys)}
+    for field, dataset in patches.items():
+        dataset._sample_collection.delete_many({"_sample_id": among})
+        for sample in mirror._sample_collection.find({"_id": among}, [*FROM_SAMPLE, field]):
+            if fresh := list(_patches_of(sample, field, dataset)):
+                dataset._sample_collection.insert_many(fresh)
 
 
-def _stored_tags(images: Any, field: str) -> dict[str, list[str]]:
-    tagged = images.filter_labels(field, fo.ViewField(PATCH_TAGS).length() > 0)
-    boxes = tagged.values(f"{field}.detections", unwind=True)
-    return {box.id: list(box[PATCH_TAGS]) for box in boxes}
+def _patches_of(sample: Stored, field: str, dataset: Any) -> Iterator[Stored]:
+    shared = {key: sample.get(key) for key in FROM_SAMPLE}
+    shared |= {"_sample_id": sample["_id"], "_dataset_id": dataset._doc.id}
+    for box in boxes_in(sample, field):
+        tags = list(dict.fromkeys([*(shared["tags"] or []), *(box.get(PATCH_TAGS) or [])]))
+        yield shared | {"_id": box["_id"], "_rand": rand(), "tags": tags, field: box}
+
+
+def _our_views(mirror: Any) -> list[Any]:
+    return [view for view in mirror._doc.get_saved_views() if view.description == OURS]
 
 
 def _patches(scored: Any, field: str) -> Any:
     patches = scored.to_patches(field)
-    stored = _stored_tags(scored, field)
-    for tag in {tag for tags in stored.values() for tag in tags}:
-        patches.select([box for box, tags in stored.items() if tag in tags]).tag_samples(tag)
+    path = f"{field}.{PATCH_TAGS}"
+    patches._dataset._sample_collection.update_many(
+        {f"{path}.0": {"$exists": True}},
+        [{"$set": {"tags": {"$setUnion": ["$tags", f"${path}"]}}}],
+    )
     return patches

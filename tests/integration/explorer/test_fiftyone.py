@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
+from urllib.parse import unquote
 
 import psutil
 import pytest
@@ -14,11 +16,10 @@ import studio
 from studio import NadirError, open_dataset
 from studio.annotation import editing
 from studio.common.progress import quietly
-from studio.evaluation.tables import BOX
 from studio.evaluation.views import saved_views
 from studio.explorer.mongodb import MongoDB
 from studio.explorer.session import Explorer
-from tests.helpers import SAMPLE, nadir, wait_for
+from tests.helpers import SAMPLE, blank, nadir, wait_for, write
 
 IMAGE = "synthetic-street-1.jpg"
 
@@ -48,6 +49,7 @@ def push(running, monkeypatch, sample):
             return study
 
         name = explorer.show(open_dataset(folder), score).path.split("/")[-2].split("?")[0]
+        name = unquote(name)
         return sys.modules["fiftyone"].load_dataset(name), study
 
     return show
@@ -115,6 +117,62 @@ def test_pushing_again_duplicates_nothing_keeps_tags_and_brings_edits_back(push,
     assert other.values("tags") == [["mine"]]
 
 
+def made_up(folder, images=4):
+    """Tiny images with two turned boats each, and a run that has one of them at a wrong angle."""
+    boats = ["10 40 50 10 56 18 16 48", "110 40 150 10 156 18 116 48"]
+    found = [boats[0], "110 18 116 10 156 40 150 48"]
+    names = [f"0_60_{30 + 10 * i}_0_0000{i}" for i in range(images)]
+    for name in names:
+        blank(folder / f"harbour/images/{name}.jpg")
+        write(folder / f"harbour/labelTxt/{name}.txt", "".join(f"{b} ship 0\n" for b in boats))
+    rows = "".join(f"{name} 0.9 {box}\n" for name in names for box in found)
+    write(folder / "run/Task1_ship.txt", rows)
+    return {"a": folder / "run", "b": folder / "run", "folder": folder / "harbour"}
+
+
+def test_oriented_boxes_are_shown_turned_and_an_edit_keeps_corners_and_regions(push, tmp_path):
+    chosen = made_up(tmp_path)
+    folder = chosen["folder"]
+    name = open_dataset(folder).samples[0].name
+    dataset, _ = push(**chosen)
+    image = dataset.first()
+    outline = image.labels_oriented.polylines[0]
+    assert outline.points == [[[0.05, 0.4], [0.25, 0.1], [0.28, 0.18], [0.08, 0.48]]]
+    assert (outline.overlap, outline.occlusion) == ("none", None)
+    assert len(dataset.load_saved_view("B: wrong angle errors")) == 4
+    assert len(dataset.load_saved_view("Overlap: none")) == 8
+    edit, base = editing.load(open_dataset(folder), name)
+    half = replace(edit, done=False, finished=[[0, 0, 100, 100]])
+    editing.save(open_dataset(folder), name, half, base)
+    outline.tags = ["check"]
+    image.labels.detections[0].bounding_box = [0.1, 0.2, 0.23, 0.76]
+    image.save()
+
+    patches = dataset.load_saved_view("Overlap: none")._dataset.name
+    dataset, study = push(**chosen)
+    edited = open_dataset(folder).by_name[name]
+    assert edited.labels.corners[0].tolist() == [20, 80, 60, 20, 66, 36, 26, 96]
+    assert (len(edited.labels), list(map(list, edited.finished))) == (2, [[0, 0, 100, 100]])
+    [rest] = dataset.first().ignored_regions.detections
+    assert (rest.label, rest.bounding_box) == ("unfinished", [0.5, 0, 0.5, 1])
+    for view in saved_views(study)[:7]:
+        assert len(dataset.load_saved_view(view.title)) == len(study.select(view))
+    assert dataset.load_saved_view("Overlap: none")._dataset.name == patches, "all were made anew"
+    assert push(**chosen, geometry="hull")[0].count("labels_oriented.polylines") == 0
+    assert push(**chosen)[0].count_label_tags() == {"check": 1}
+
+
+def test_an_images_figures_are_fields_that_spare_the_users_own(push, tmp_path):
+    chosen = made_up(tmp_path, images=2) | {"geometry": "hull"}
+    dataset, _ = push(**chosen)
+    assert dataset.name.startswith("harbour")
+    assert dataset.values(["density", "gain", "camera_angle"]) == ([2, 2], [0, 0], [30, 40])
+    dataset.set_values("sky", ["mine", "mine"])
+    table = write(tmp_path / "log.csv", "image,sky,$wind.max\n0_60_30_0_00000,fog,3\n")
+    push(**chosen, slice_by=table)
+    assert dataset.values(["sky", "sky_", "wind_max"]) == (["mine"] * 2, ["fog", None], [3, None])
+
+
 def relabel_first(dataset, label):
     image = dataset.first()
     image.labels.detections[0].label = label
@@ -161,10 +219,11 @@ def test_a_hidden_detections_tag_goes_to_no_other(push, running, left, name, con
     running[0].connect()
     from studio.explorer.boxes import replace_boxes
 
-    hidden = {"label": "car", "confidence": 0.2, "bounding_box": [0.1] * 4, "tags": ["odd"]}
-    row = dict(zip(BOX, [left, 10, left + 10, 20], strict=True), label=name, confidence=confidence)
-    [shown], shelf = replace_boxes("a", [row], [hidden], (100, 100))
-    assert (shown.tags, shelf) == ((["odd"], []) if inherits else ([], [hidden]))
+    hidden = {"_id": 1, "label": "car", "confidence": 0.2, "bounding_box": [0.1] * 4}
+    hidden["tags"] = ["odd"]
+    fresh = {"label": name, "confidence": confidence, "bounding_box": [left / 100, 0.1, 0.1, 0.1]}
+    [shown], shelf = replace_boxes("a", [fresh], [hidden])
+    assert (shown["tags"], shelf) == ((["odd"], []) if inherits else ([], [hidden]))
 
 
 def test_an_edit_made_while_scoring_is_kept_and_scored(push, sample):
