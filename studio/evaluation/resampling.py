@@ -1,6 +1,10 @@
 """AP on many subsets of the clips at once: the jackknife and the permutation test."""
 
+import hashlib
+from threading import Lock
+
 import numpy as np
+from cachetools import LRUCache, cached
 from numba import njit
 from numpy.typing import NDArray
 
@@ -10,12 +14,15 @@ from studio.evaluation.matching import Matches
 from studio.evaluation.protocols import Protocol
 
 Singles = NDArray[np.float32]
+Units = NDArray[np.int16]
 PERMUTATIONS = 1000
+REMEMBERED_BYTES = 32 * 2**20
 
 
 def leave_one_out(matches: Matches, clip: Ints) -> Floats:
     """AP without each clip in turn, as (clips, thresholds). `clip` is given for each image."""
-    protocol, clips = matches.protocol, int(clip.max()) + 1
+    protocol = matches.protocol
+    clips = int(clip.max()) + 1
     members = 1 - np.eye(clips, dtype=np.float32)
     positives, images = (
         members @ _sum_by(clip, counts) for counts in (matches.gt_counts, matches.gt_counts > 0)
@@ -23,8 +30,11 @@ def leave_one_out(matches: Matches, clip: Ints) -> Floats:
     weights = images if protocol.weights_classes else positives > 0
     weights = weights / weights.sum(1, keepdims=True).clip(1)
     total = np.zeros((len(protocol.thresholds), clips))
+    unit_of_box = clip.astype(np.int16)[matches.boxes.image]
+    outcomes = np.ascontiguousarray(matches.outcome.T)
     for i, rows in enumerate(matches.by_class):
-        unit, outcome = clip[matches.boxes.image[rows]], matches.outcome.T[rows]
+        unit = unit_of_box[rows]
+        outcome = outcomes.take(rows, 0)
         total += weights[:, i] * _precision(outcome, unit, members, positives[:, i], protocol)
     return total.T
 
@@ -39,16 +49,24 @@ def swapped_gaps(a: Matches, b: Matches, clip: Ints, weights: Floats) -> Floats:
     swapped[:, 0] = 0
     # A unit is one model's detections in one clip. The left half of the columns are the new As.
     members = np.block([[1 - swapped, swapped], [swapped, 1 - swapped]]).astype(np.float32)
-    positives, total = a.gt_counts.sum(0), np.zeros(members.shape[1])
+    positives = a.positives
+    total = np.zeros(members.shape[1])
+    unit_of_box = np.r_[clip[a.boxes.image], clips + clip[b.boxes.image]].astype(np.int16)
+    outcomes = np.ascontiguousarray(np.hstack([a.outcome, b.outcome]).T)
     for i in np.flatnonzero(weights):
-        rows_a, rows_b = a.by_class[i], b.by_class[i]
-        # Interleaving by rank puts the two models' scores on one scale.
-        order = np.argsort(np.r_[np.arange(len(rows_a)), np.arange(len(rows_b))], kind="stable")
-        unit = np.r_[clip[a.boxes.image[rows_a]], clips + clip[b.boxes.image[rows_b]]][order]
-        outcome = np.vstack([a.outcome.T[rows_a], b.outcome.T[rows_b]])[order]
+        rows = _interleaved(a.by_class[i], len(a.boxes) + b.by_class[i])
+        unit = unit_of_box[rows]
+        outcome = outcomes.take(rows, 0)
         counts = np.full(len(total), positives[i])
         total += weights[i] * _precision(outcome, unit, members, counts, a.protocol).mean(0)
     return np.asarray(np.subtract(*np.split(total, 2)))
+
+
+def _interleaved(first: Ints, second: Ints) -> Ints:
+    """Merge two rankings by rank, which puts two models' scores on one scale."""
+    both = min(len(first), len(second))
+    in_turn = np.column_stack([first[:both], second[:both]]).ravel()
+    return np.concatenate([in_turn, first[both:], second[both:]])
 
 
 def _sum_by(clip: Ints, values: NDArray[np.generic]) -> Singles:
@@ -57,13 +75,31 @@ def _sum_by(clip: Ints, values: NDArray[np.generic]) -> Singles:
     return sums
 
 
+def _contents(*arguments: object) -> bytes:
+    digest = hashlib.sha256()
+    for each in arguments:
+        if isinstance(each, np.ndarray):
+            digest.update(np.ascontiguousarray(each).data)
+            digest.update(repr((each.shape, each.dtype)).encode())
+        else:
+            digest.update(repr(each).encode())
+    return digest.digest()
+
+
+# A label edit changes one or two classes, and a new threshold none.
+@cached(LRUCache(REMEMBERED_BYTES, getsizeof=lambda found: found.nbytes), _contents, Lock())
 def _precision(
-    outcome: Codes, unit: Ints, members: Singles, positives: NDArray[np.generic], protocol: Protocol
+    outcome: Codes,
+    unit: Units,
+    members: Singles,
+    positives: NDArray[np.generic],
+    protocol: Protocol,
 ) -> Singles:
     """One class's AP as (thresholds, subsets). `members` is 1 where a unit is in a subset."""
     hit_rows = np.flatnonzero((outcome == HIT).any(1))
     end = hit_rows[-1] + 1 if len(hit_rows) else 0  # Nothing after the last hit matters.
-    outcome, unit = np.ascontiguousarray(outcome[:end]), unit[:end]
+    outcome = outcome[:end]
+    unit = unit[:end]
     totals = np.stack([
         np.bincount(unit[outcome[:, t] == code], minlength=len(members))
         for code in (HIT, IGNORED)
@@ -80,7 +116,7 @@ def _precision(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _walk_back(
-    outcome: Codes, unit: Ints, members: Singles,
+    outcome: Codes, unit: Units, members: Singles,
     seen: Singles, hits: Singles, ignored: Singles, per_hit: Singles,
 ) -> tuple[Singles, Singles]:  # fmt: skip
     """From the worst detection to the best, carrying every subset's precision envelope along."""

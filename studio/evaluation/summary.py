@@ -89,7 +89,7 @@ def attribute_scores(study: Study) -> Rows:
 
 def score_rows(study: Study) -> dict[str, Rows]:
     """The tables that need only the scores: overall, by class, of counts and by attribute."""
-    summaries = [model.summary for model in study.models]
+    summaries = [model.scores for model in study.models]
     overall = [
         {
             "model": s["model"],

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from studio.common.words import counted
+from studio.evaluation.clips import MIN_CLIPS, Clips
 from studio.evaluation.gain import (
-    MIN_CLIPS,
-    Clips,
     Interval,
     Seeds,
     gains,

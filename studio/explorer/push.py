@@ -72,7 +72,7 @@ def _update_views(
         # An image that these runs cannot be scored on keeps its tags, and drops out of the views.
         unscored = [str(key) for key in samples.distinct("_id") if key not in scored]
         save_views(mirror, mirror.exclude(unscored) if unscored else mirror, study)
-    mirror.info |= {"layout": wanted, "patched": now}
+    mirror.info.update(layout=wanted, patched=now)
 
 
 def _describe(dataset: Any, study: Study) -> None:
