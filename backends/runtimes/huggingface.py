@@ -51,7 +51,7 @@ def hub_network(source: str) -> Readable:
             return import_rtdetr(folder)[0]
         from transformers import AutoModelForObjectDetection
 
-        with _quiet():
+        with quiet_transformers():
             model, report = AutoModelForObjectDetection.from_pretrained(
                 folder, use_safetensors=True, trust_remote_code=False, output_loading_info=True
             )
@@ -61,7 +61,7 @@ def hub_network(source: str) -> Readable:
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     """Hold back the library's progress bar, and its table of weights that do no harm."""
     from transformers.utils import logging
 

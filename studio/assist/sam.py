@@ -13,7 +13,7 @@ from backends.common.errors import NadirError
 from backends.common.layers import imagenet_normalise
 from backends.detector import Pixels
 from backends.runtimes.eager import as_input
-from backends.runtimes.huggingface import _quiet
+from backends.runtimes.huggingface import quiet_transformers
 from studio.assist.encoder import inference
 from studio.assist.sam_weights import REPOSITORY
 
@@ -34,7 +34,7 @@ class Sam:
         from transformers import Sam2Config, Sam2Model
 
         try:
-            with _quiet():
+            with quiet_transformers():
                 config: Any = Sam2Config.from_pretrained(folder)
                 config.prompt_encoder_config.image_size = SIDE
                 config.vision_config.backbone_feature_sizes = [[SIDE // s] * 2 for s in (4, 8, 16)]
