@@ -16,6 +16,13 @@ from studio.common.scales import AUTO
 from studio.datasets.dataset import Dataset
 from studio.datasets.splits import choose_clips, finished_parts
 from studio.inference.grid import check_scale
+from studio.training.few_images import (
+    FEW_IMAGES_RECIPE,
+    FEW_OBJECTS,
+    TOO_FEW_TO_SPARE,
+    few_images_scale,
+    has_fewer_objects,
+)
 from studio.training.object_sizes import object_sizes, training_scale
 from studio.training.orientation import FREE_TURNS, has_turned_labels, with_orientation
 from studio.training.plan import DatasetVersion, Member, Plan
@@ -27,6 +34,7 @@ from studio.workspace.models import find_model, model_names
 
 Settings = dict[str, Any]
 RECIPE_FIELDS = {each.name for each in fields(Recipe)}
+USUAL_VALIDATION = 0.2
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Request:
     minutes: float = 0
     scratch: bool = False
     """Start from random weights even where trained ones exist."""
-    validation: float | list[str] = 0.2
+    validation: float | list[str] = USUAL_VALIDATION
     """The share of the clips to set aside, or the clips themselves."""
     seed: int | None = None
     grid: str | None = None
@@ -57,6 +65,8 @@ def as_on_card(request: Request, model: str) -> Request:
     last = card.stages[-1]
     recipe = last.recipe | ({} if request.minutes else {"steps": card.steps})
     recipe.setdefault("scale", 1.0)
+    # An older card lacks the values that were added since, and trained as their defaults say.
+    recipe = {name: getattr(Recipe(), name) for name in FEW_IMAGES_RECIPE} | recipe
     recipe["oriented"] = is_oriented(card.architecture)
     keeps_scale = request.settings.keys().isdisjoint({"scale", "size", "inputs", "source_tile"})
     return replace(
@@ -135,11 +145,23 @@ def make_plan(request: Request) -> Plan:
     split = load_split(plan)
     if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
-    scale = recipe.scale or _chosen_scale(plan, split)
+    is_few = request.recipe == "quick" and has_fewer_objects(split.training, FEW_OBJECTS)
+    if is_few and recipe.inputs == "crops":
+        plan = _for_few_images(plan, values, split)
+    scale = recipe.scale or _chosen_scale(plan, split, is_few)
     return replace(plan, classes=split.classes, scale=scale, has_oriented_labels=turned)
 
 
-def _chosen_scale(plan: Plan, split: TrainValSplit) -> float:
+def _for_few_images(plan: Plan, given: Settings, split: TrainValSplit) -> Plan:
+    """Change the values that the user left alone."""
+    changes = {name: value for name, value in FEW_IMAGES_RECIPE.items() if name not in given}
+    # Only a score can show that so weak a model finds an image's scale.
+    fixed = {} if split.validation.samples else {"auto_scale": False}
+    members = [replace(member, card=fixed | member.card) for member in plan.members]
+    return replace(plan, recipe=replace(plan.recipe, **changes), members=members)
+
+
+def _chosen_scale(plan: Plan, split: TrainValSplit, is_few: bool) -> float:
     """Choose one scale for all members, by the first one's parent. Zooms set by hand stand."""
     recipe = plan.recipe
     has_usual_zoom = (recipe.min_zoom, recipe.max_zoom) == (Recipe().min_zoom, Recipe().max_zoom)
@@ -147,7 +169,8 @@ def _chosen_scale(plan: Plan, split: TrainValSplit) -> float:
         return 1.0
     parent = plan.members[0].parent
     card = find_model(parent).card if parent else None
-    return training_scale(object_sizes(split.training, split.classes), card, recipe.size)
+    choose = few_images_scale if is_few else training_scale
+    return choose(object_sizes(split.training, split.classes), card, recipe.size)
 
 
 def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:
@@ -158,7 +181,11 @@ def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:
         return request.validation
     if datasets[0].scored_split:
         return []
-    return choose_clips(finished_parts(datasets[0].samples), request.validation)
+    parts = finished_parts(datasets[0].samples)
+    may_keep_all = request.validation == USUAL_VALIDATION and not request.grid
+    if may_keep_all and has_fewer_objects(parts, TOO_FEW_TO_SPARE):
+        return []
+    return choose_clips(parts, request.validation)
 
 
 def _members(request: Request, file: Settings, switches: Settings) -> list[Member]:

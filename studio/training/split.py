@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from backends.common.errors import NadirError
+from studio.datasets.class_list import without_stray_classes
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.splits import finished_parts
 from studio.training.image_cache import trainable_objects
@@ -66,7 +67,7 @@ def _open(version: DatasetVersion) -> Dataset:
             f"This run trains on label revision {version.revision} of {dataset.name}, which this "
             "workspace lacks; set NADIR_HOME to the workspace that it began in."
         )
-    return dataset
+    return without_stray_classes(dataset)
 
 
 def _merged_classes(datasets: list[Dataset]) -> list[str]:

@@ -77,6 +77,7 @@ def keep(source: str, old_classes: Annotated[bool, Body(embed=True)]) -> Json:
 def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordinate = 0) -> Json:
     """Give the last model's boxes and the region to label next. `x` and `y` are in view."""
     from backends.common.detections import corners_of, rows_of
+    from studio.annotation.proposals import shape_of
     from studio.teaching.proposals import present_classes, propose
     from studio.teaching.suggestion import suggest_region
 
@@ -89,9 +90,7 @@ def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordi
     boxes = []
     for i, (box, score, own_class) in enumerate(rows_of(found[:MOST_PROPOSALS])):
         if (class_id := classes[own_class]) is not None:
-            shape = {"box": [round(side, 1) for side in box]}
-            if corners is not None:
-                shape["corners"] = [round(value, 1) for value in corners[i].ravel().tolist()]
+            shape = shape_of(box, None if corners is None else corners[i])
             kind = {"class": dataset.class_keys[class_id], "name": dataset.classes[class_id]}
             boxes.append({**shape, **kind, "confidence": round(score, 3)})
     return {
