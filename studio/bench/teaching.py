@@ -6,6 +6,7 @@ from time import process_time
 
 from backends.common.errors import NadirError
 from backends.registry import DEFAULT_PAIR
+from studio.bench.assist import clicks, three_boxes
 from studio.bench.labeller import Labeller
 from studio.bench.race import Row, Setup
 from studio.training.hardware import Hardware
@@ -22,8 +23,15 @@ REGIONS = 3
 
 
 def teaching(setup: Setup) -> list[Row]:
-    """Measure on the folders `maritime` and `dota` within the dataset's folder."""
-    return [ten_images(setup), *marina(setup)]
+    """Measure on the folders `maritime`, `dota` and `visdrone/holdout` within the dataset's folder."""
+    dota = open_dataset(_part(setup, "dota"))
+    holdout = open_dataset(_part(setup, "visdrone/holdout"))
+    aids = [
+        three_boxes(dota, progress=setup.progress),
+        three_boxes(holdout, progress=setup.progress),
+        clicks(holdout, progress=setup.progress),
+    ]
+    return [ten_images(setup), *marina(setup), *aids]
 
 
 def ten_images(setup: Setup) -> Row:
@@ -56,7 +64,7 @@ def marina(setup: Setup) -> list[Row]:
     labeller = Labeller(sample.path, boats, setup.scratch / "marina")
     rows = []
     for region in range(1, REGIONS + 1):
-        labeller.teach_a_region(DEFAULT_PAIR[1], setup.progress)
+        labeller.teach_a_region(DEFAULT_PAIR[0], setup.progress)
         actions = labeller.actions_to_finish()
         right, wrong = labeller.outcome()
         rows.append(

@@ -1,5 +1,6 @@
 """What the quick recipe does differently when it has only a few objects to learn from."""
 
+from collections import Counter
 from typing import Any
 
 from backends.card import Card
@@ -10,8 +11,8 @@ from studio.training.object_sizes import MIN_LENGTH, Sizes, training_scale
 from studio.training.patches import patches_of
 
 FEW_OBJECTS = 200
-TOO_FEW_TO_SPARE = 50
-"""With fewer objects, a score on a fifth of them says less than learning from them gains."""
+VERY_FEW_OBJECTS = 50
+RARE_CLASS = 5
 FEW_IMAGES_RECIPE: dict[str, Any] = {
     "size": 160,
     "quarter_turns": 1.0,
@@ -30,6 +31,15 @@ def has_fewer_objects(samples: list[Sample], limit: int) -> bool:
         if count >= limit:
             return False
     return True
+
+
+def has_none_to_spare(samples: list[Sample]) -> bool:
+    """Tell whether setting a fifth of some images aside could cost a class most of its objects."""
+    if not (samples and has_fewer_objects(samples, VERY_FEW_OBJECTS)):
+        return False
+    patches = (patch for sample in samples for patch in patches_of(sample))
+    counts = Counter(i for patch in patches for i in trainable_objects(patch.labels).class_id)
+    return min(counts.values(), default=0) < RARE_CLASS
 
 
 def few_images_scale(sizes: Sizes, parent: Card | None, crop: int) -> float:

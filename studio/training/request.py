@@ -19,9 +19,9 @@ from studio.inference.grid import check_scale
 from studio.training.few_images import (
     FEW_IMAGES_RECIPE,
     FEW_OBJECTS,
-    TOO_FEW_TO_SPARE,
     few_images_scale,
     has_fewer_objects,
+    has_none_to_spare,
 )
 from studio.training.object_sizes import object_sizes, training_scale
 from studio.training.orientation import FREE_TURNS, has_turned_labels, with_orientation
@@ -155,6 +155,8 @@ def make_plan(request: Request) -> Plan:
 def _for_few_images(plan: Plan, given: Settings, split: TrainValSplit) -> Plan:
     """Change the values that the user left alone."""
     changes = {name: value for name, value in FEW_IMAGES_RECIPE.items() if name not in given}
+    if plan.recipe.free_turns:
+        changes.pop("free_turns", None)  # An oriented run has more of them.
     # Only a score can show that so weak a model finds an image's scale.
     fixed = {} if split.validation.samples else {"auto_scale": False}
     members = [replace(member, card=fixed | member.card) for member in plan.members]
@@ -183,7 +185,7 @@ def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:
         return []
     parts = finished_parts(datasets[0].samples)
     may_keep_all = request.validation == USUAL_VALIDATION and not request.grid
-    if may_keep_all and has_fewer_objects(parts, TOO_FEW_TO_SPARE):
+    if may_keep_all and has_none_to_spare(parts):
         return []
     return choose_clips(parts, request.validation)
 

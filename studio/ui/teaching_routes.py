@@ -116,7 +116,8 @@ def _start(run: str) -> str:
     """Name the chosen model if it is one of the library's YOLOs, which learn in few steps."""
     with suppress(NadirError):
         chosen = run_of(run) if run else None
-        if chosen and chosen.is_model and chosen.source in model_names():
+        # The page's usual choice gives way to its baseline, whose rounds are shorter.
+        if chosen and chosen.is_model and chosen.source in {*model_names()} - {DEFAULT_PAIR[1]}:
             model = chosen.model()
             if model.kind == "checkpoint" and model.card.architecture.get("family") == "yolo":
                 return chosen.source

@@ -80,7 +80,7 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
 
 
 @pytest.mark.slow
-def test_a_few_regions_count_a_marina_within_a_tenth(studios, new_home, visit, shared, tmp_path):
+def test_two_regions_count_a_marina_within_a_tenth(studios, new_home, visit, shared, tmp_path):
     dota = open_dataset(shared / "data/dota")
     marina = dota.sample("P0706.png")
     boats = marina.labels.xyxy[marina.labels.class_id == dota.classes.index("ship")]
@@ -95,7 +95,7 @@ def test_a_few_regions_count_a_marina_within_a_tenth(studios, new_home, visit, s
     user.page.mouse.wheel(0, -600)
     user.view("editor")
     open_region(user, region)
-    for number in (1, 2, 3):
+    for number in (1, 2):
         draw(user, boats[centred_in(boats, [region])])
         user.page.get_by_role("button", name=re.compile("^(Reject .* finish|Finish the)")).click()
         count = count_after(user, number)

@@ -21,8 +21,10 @@ from studio.annotation.editing import save
 from studio.datasets.revisions import Edit
 from studio.media.picture_hash import picture_hash
 from studio.training import callbacks, jobs, status
+from studio.training.few_images import FEW_IMAGES_RECIPE
 from studio.training.hardware import Hardware
 from studio.training.plan import read_plan
+from studio.training.recipe import Recipe
 from studio.training.run import TrainingRun
 from studio.training.split import load_split
 from studio.training.status import read_status
@@ -53,7 +55,9 @@ def detr_runs(tmp_path_factory, new_home):
         patch.setenv("NADIR_HOME", str(new_home()))
         patch.setattr(callbacks, "REPORT_EVERY", 0)
         data = write_patches(root / "patches")
-        plan = plan_for(data, "cbw-detr-n", steps=4, size=96, optimiser="muon")
+        # As version 1 trained, which had no other values for a few images.
+        plain = {name: getattr(Recipe(), name) for name in FEW_IMAGES_RECIPE} | {"size": 96}
+        plan = plan_for(data, "cbw-detr-n", steps=4, optimiser="muon", **plain)
         execute(jobs.claim(plan, root / "straight"))
         stopped = jobs.claim(plan, root / "stopped")
         run = TrainingRun(stopped, Hardware(), False, lambda *_: jobs.stop(stopped))

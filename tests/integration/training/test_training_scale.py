@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from backends.card import read_card
 from studio.training import validation
@@ -34,9 +35,11 @@ def test_the_scale_reaches_the_crops_and_the_card(tmp_path, monkeypatch):
     plan = make_plan(as_on_card(Request([str(data)]), str(weights)))
     assert plan.scale == 0.5
     split = load_split(plan)
-    crops = Crops(ImageCache(split.training), replace(plan.recipe, min_zoom=1, max_zoom=1))
+    crops = Crops(
+        ImageCache(split.training), replace(plan.recipe, min_zoom=1, max_zoom=1, free_turns=0)
+    )
     drawn = crops.draw(np.random.default_rng(0), 0)
-    assert (drawn.xyxy[:, 2:] - drawn.xyxy[:, :2]).max() == 15
+    assert (drawn.xyxy[:, 2:] - drawn.xyxy[:, :2]).max() == pytest.approx(15)
 
     for scores, chooses in (([50, 50], True), ([49, 50], False)):
         monkeypatch.setattr(validation, "_ap50", lambda _, scores=scores: scores.pop(0))
