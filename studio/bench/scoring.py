@@ -17,9 +17,10 @@ from studio.bench.race import Row, Setup, race
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import Label, Labels, xywh
 from studio.datasets.predictions import Predictions
+from studio.evaluation.assess import assess
 from studio.evaluation.leaderboard import rank_rows
 from studio.evaluation.protocols import COCO
-from studio.evaluation.study import Study, assess
+from studio.evaluation.study import Study
 from studio.evaluation.verdict import judge
 from studio.formats import visdrone
 

@@ -62,23 +62,27 @@ class _Strips:
         order = np.argsort(left)
         self.rows = rows[order]
         self.is_top = is_top[order]
+        self.top = xyxy[self.rows, 1]
+        self.bottom = xyxy[self.rows, 3]
         self.left = left[order]
         self.reach = np.maximum.accumulate(right[order])
 
     def near(self, xyxy: Floats, group: Ints) -> Iterator[tuple[Ints, Ints]]:
         rows, is_top, left, right = self._keys(xyxy, group)
+        top = xyxy[:, 1].take(rows)
+        bottom = xyxy[:, 3].take(rows)
         first = _places(self.reach, left, "left")
         lengths = (_places(self.left, right, "right") - first).clip(0)
         cuts = np.flatnonzero(np.diff(lengths.cumsum() // (8 * BATCH))) + 1
         for start, end in pairwise([0, *cuts, len(rows)]):
             own, other = runs(first[start:end], lengths[start:end])
             own += start
+            is_level = (top[own] <= self.bottom[other]) & (bottom[own] >= self.top[other])
             if self.count > 1:
                 # Two boxes can share several strips. The first is where one of them begins.
-                once = is_top[own] | self.is_top[other]
-                own = own[once]
-                other = other[once]
-            yield rows[own], self.rows[other]
+                is_level &= is_top[own] | self.is_top[other]
+            level = np.flatnonzero(is_level)
+            yield rows[own[level]], self.rows[other[level]]
 
     def _keys(self, xyxy: Floats, group: Ints) -> tuple[Ints, Flags, Ints, Ints]:
         """For each box and strip: the row, whether it begins there, and its edges' sort keys."""
