@@ -110,12 +110,12 @@ def _disputed(
             unseen = np.interp(np.log(max(near[row].max(), UNSEEN[0])), np.log(UNSEEN), (1, 0.3))
             yield Doubt(image, "spurious", SPURIOUS_WEIGHT * unseen, peers[row], own, row)
     objects = objects_of(boxes, labels, knows)
-    yield from _unmatched(image, objects, judged, tight.max(1), peers)
+    # An upright box cannot say how an oriented label should lie.
+    movable = judged & (np.isnan(labels.corners[:, 0]) | boxes.shapes.oriented.any())
+    yield from _unmatched(image, objects, movable, tight.max(1))
 
 
-def _unmatched(
-    image: str, objects: Objects, judged: Array, fit: Array, peers: Sequence[Peers]
-) -> Iterator[Doubt]:
+def _unmatched(image: str, objects: Objects, movable: Array, fit: Array) -> Iterator[Doubt]:
     """Doubt the objects that no label fits. `fit` is the confidence in each label's own outline."""
     own_peers = _peers(objects.shapes.xyxy, objects.class_id)
     for i in np.flatnonzero((objects.confidence >= LEAST_CONFIDENCE) & (objects.iou < LOOSE)):
@@ -123,7 +123,7 @@ def _unmatched(
         row = int(objects.label[i])
         doubt = Doubt(image, "missing", confidence, own_peers[i], int(objects.class_id[i]))
         doubt = replace(doubt, shape=objects.shapes.take(i), model=int(objects.model[i]))
-        if row >= 0 and judged[row] and fit[row] < confidence / 2:
+        if row >= 0 and movable[row] and fit[row] < confidence / 2:
             yield replace(doubt, kind="loose", weight=confidence - fit[row], label=row)
         elif objects.iou[i] < APART:
             yield doubt

@@ -39,7 +39,7 @@ class Editor {
     this.modes = this.tools.flatMap((tool) => tool.mode ?? []);
     const modeKeys = this.modes.map((mode) => [mode.key.toUpperCase(), mode.title, { [mode.key]: () => this.toggleMode(mode) }]);
     this.keys = [...KEYS, ...modeKeys, ...this.tools.flatMap((tool) => tool.keys ?? [])];
-    this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }), "Save picture");
+    this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }));
     this.sidebar = new Sidebar(this);
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);
@@ -263,8 +263,8 @@ class Editor {
         action("Undo", () => this.undo(), { disabled: !sheet.undone.length && !this.review.ownsUndo }), action("Redo", () => sheet.redo(), { disabled: !sheet.redone.length }),
         action("Oriented", () => this.toggleOriented(), { "aria-pressed": this.oriented, title: "Draw oriented boxes, by three clicks or a drag along the axis. Key: Z" }),
         this.modes.map((mode) => action(mode.title, () => this.toggleMode(mode), { "aria-pressed": mode === this.mode, title: `Key: ${mode.key.toUpperCase()}` })),
-        action("Review queue", () => this.send("review")), this.saveMenu, h("span.hint.saving", { role: "status" }, saving)),
-      h("span.hint", {}, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · ")));
+        action("Review queue", () => this.send("review")), h("span.hint.saving", { role: "status" }, saving)));
+    fill(this.sidebar.tally, Object.entries(image.tally).filter(([, count]) => count).map(([name, count]) => `${count.toLocaleString("en")} ${name}`).join(" · "));
   }
 
   trouble(sheet) {

@@ -13,10 +13,12 @@ export class Sidebar {
     this.slider = h("input", { type: "range", min: 0.05, max: 0.99, step: 0.001, oninput, onpointerup: () => this.slider.blur() });
     this.threshold = h("label.slider", {}, "Confidence", this.slider, h("output"));
     const keys = h("dl.keys", {}, editor.keys.map(([key, meaning]) => [h("dt", {}, key), h("dd", {}, meaning)]));
-    this.element = h("aside", {},
+    this.tally = h("p.hint");
+    this.element = h("aside", {}, this.tally,
       h("section", {}, this.classes, this.name), this.selection, editor.tools.map((tool) => tool.section),
       h("section", {}, this.offer, this.threshold, this.offerActions),
-      editor.classList.element, editor.history.element, h("details", { open: true }, h("summary", {}, "Keys"), keys));
+      editor.classList.element, editor.history.element, h(".field", {}, "A picture of what is in sight", editor.saveMenu),
+      h("details", { open: true }, h("summary", {}, "Keys"), keys));
     this.reset();
   }
 

@@ -94,6 +94,7 @@ def test_a_boat_that_is_labelled_across_its_heading_is_turned():
     label = Label(hull, 0, corners=across.ravel().tolist())
     [item] = queue([label], Predictions("m", CLASSES, {"a.png": seen}))["items"]
     assert (item["action"], item["corners"]) == ("move", corners.ravel().tolist())
+    assert found(queue([label], model([[0, 0, 30, 12, 0.9, 0]]))) == []
 
 
 def test_a_perfect_model_finds_the_planted_errors_and_nothing_else():
