@@ -1,25 +1,28 @@
-"""How long a large dataset takes to open, to open again in a new process, and to step through.
-
-Run it as `python -m studio.bench.opening [IMAGES]`. Times are CPU seconds, after imports.
-"""
+"""How long a large dataset takes to open, and to open again in a new process."""
 
 import io
-import json
-import os
-import subprocess
-import sys
-import tempfile
-from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
-from time import process_time
+from time import perf_counter
 
 from PIL import Image
 
-from studio.formats.read_dataset import list_dataset, read_dataset
-from studio.workspace.datasets import browse_dataset, open_dataset
+from studio.bench.race import Row, Setup, rows_of
+from studio.workspace.datasets import open_dataset
 
+IMAGES = 55_000
 BOXES = 30
-STEPS = 50
+
+
+def reopen(setup: Setup) -> list[Row]:
+    """Time `open_dataset` in processes that have only imported it."""
+    folder = setup.scratch / "large"
+    setup.progress("Writing the dataset", 0, 0)
+    write_dataset(folder, IMAGES)
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        first, *later = pool.map(_milliseconds_to_open, [folder] * (1 + setup.repeats))
+    return rows_of({f"opening {IMAGES:,} images": [first], "again, in a new process": later})
 
 
 def write_dataset(folder: Path, count: int) -> None:
@@ -35,40 +38,7 @@ def write_dataset(folder: Path, count: int) -> None:
     (folder / "data.yaml").write_text("train: images\nval: images\nnames: [car]\n")
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = process_time()
-    work()
-    return process_time() - start
-
-
-def reopen(folder: Path) -> None:
-    """Print the times of a process that has not opened the dataset before."""
-    opening = seconds(lambda: open_dataset(folder))
-    names = list(browse_dataset(folder).by_name)[:STEPS]
-    steps = seconds(lambda: [browse_dataset(folder, name).sample(name).labels for name in names])
-    print(json.dumps({"opening again": opening, "a step": steps / len(names)}))
-
-
-def measure(folder: Path) -> dict[str, float]:
-    files = list_dataset(folder).files
-    times = {
-        "reading the files": seconds(lambda: read_dataset(folder)),
-        "first opening": seconds(lambda: open_dataset(folder)),
-        "a stat of each file": seconds(lambda: [file.stat() for file in files]),
-        "the check before a score": seconds(lambda: open_dataset(folder)),
-    }
-    code = f"from studio.bench.opening import *; reopen(Path({str(folder)!r}))"
-    return times | json.loads(subprocess.check_output([sys.executable, "-P", "-c", code]))
-
-
-def main(count: int = 50_000) -> None:
-    with tempfile.TemporaryDirectory() as root:
-        os.environ["NADIR_HOME"] = str(Path(root, "home"))
-        write_dataset(Path(root, "data"), count)
-        times = measure(Path(root, "data"))
-    for name, spent in times.items():
-        print(f"{name}: {spent:.4f} s, {spent / times['first opening']:.1%} of the first opening")
-
-
-if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+def _milliseconds_to_open(folder: Path) -> float:
+    start = perf_counter()
+    open_dataset(folder)
+    return 1000 * (perf_counter() - start)

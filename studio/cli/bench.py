@@ -13,6 +13,7 @@ from backends.common.errors import NadirError
 from studio.cli.terminal import AsJson, print_json, print_table, working
 
 BENCHMARKS = {
+    "features": "features",
     "runtimes": "detection",
     "sahi": "detection",
     "latency": "latency",
@@ -28,6 +29,14 @@ BENCHMARKS = {
     "editor": "page",
     "heatmaps": "heatmaps",
     "scale": "scale",
+    "next_image": "page",
+    "reopen": "opening",
+    "models": "features",
+    "verdict": "after_edits",
+    "fiftyone": "after_edits",
+    "crowd": "after_edits",
+    "review": "review",
+    "teaching": "teaching",
 }
 """The module that holds the function of each name."""
 USUAL = ["runtimes", "latency"]
@@ -36,11 +45,11 @@ USUAL_MODEL = "bpim-n"
 
 def bench(
     names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(BENCHMARKS)}.")] = None,
-    dataset: Annotated[str, Option(help="Images: for runtimes, heatmaps, scale.")] = "sample",
+    dataset: Annotated[str, Option(help="For those that need real images.")] = "sample",
     model: Annotated[
         str | None, Option(help=f"By default {USUAL_MODEL}, and all bundled ones for `heatmaps`.")
     ] = None,
-    images: Annotated[int, Option(min=1, help="How many, for `heatmaps` and `scale`.")] = 12,
+    images: Annotated[int, Option(min=1, help="How many, for features, heatmaps, scale.")] = 12,
     video: Annotated[Path | None, Option(help="A short video, for `video`.")] = None,
     repeats: Annotated[int, Option(min=1, max=5)] = 5,
     as_json: AsJson = False,
@@ -57,6 +66,7 @@ def bench(
     options: dict[str, Any] = {
         "heatmaps": {"every_model": model is None, "images": images},
         "scale": {"images": images},
+        "features": {"images": images},
     }
     results = {}
     with tempfile.TemporaryDirectory() as scratch, working() as progress:
