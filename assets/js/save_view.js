@@ -24,7 +24,8 @@ function shown(stage) {
     stage.paintOn(context, pane.index);
     return { title: titleOf(pane.title), shapes, texts, underlay: underlayOf(stage, pane.index, frame) };
   });
-  return { frame, panes, legend: legendOf(stage.element.closest(".nadir")) };
+  const screen = stage.element.closest(".nadir");
+  return { frame, panes, legend: legendOf(screen), bar: barOf(screen.querySelector("img.heat-bar")) };
 }
 
 /**
@@ -65,4 +66,12 @@ function legendOf(screen) {
     swatch.nextSibling?.textContent ?? "",
     hexOf(getComputedStyle(swatch).backgroundColor),
   ]);
+}
+
+/**
+ * A heatmap's colour bar, with the words on either side of it.
+ * @param {HTMLImageElement | null} image
+ */
+function barOf(image) {
+  return image && { colours: image.src.split(",")[1], low: image.previousSibling?.textContent, high: image.nextSibling?.textContent };
 }

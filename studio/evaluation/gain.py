@@ -10,7 +10,7 @@ from scipy.special import chdtri, stdtr, stdtrit
 
 from studio.evaluation.clips import ALPHA, MIN_CLIPS, Clips
 from studio.evaluation.columns import Floats
-from studio.evaluation.metrics import class_mean, class_weights, named
+from studio.evaluation.metrics import class_mean, named, weights_of
 from studio.evaluation.resampling import leave_one_out, swapped_gaps
 from studio.evaluation.result import EvalResult
 
@@ -50,7 +50,7 @@ class Seeds:
 
     @classmethod
     def of(cls, runs: Sequence[EvalResult], clips: Clips) -> "Seeds":
-        weights = class_weights(runs[0].matches.gt_counts, runs[0].matches.protocol)
+        weights = weights_of(runs[0].matches)
         scores = np.array([class_mean(run.ap_per_class_iou, weights) for run in runs])
         without = np.mean([leave_one_out(run.matches, clips.group) for run in runs], axis=0)
         return cls(named(100 * scores), named(100 * without))
@@ -104,7 +104,7 @@ def permutation_p(a: Sequence[EvalResult], b: Sequence[EvalResult], clips: Clips
 
     Seeds are paired in order, and every pair is swapped in the same clips.
     """
-    weights = class_weights(a[0].matches.gt_counts, a[0].matches.protocol)
+    weights = weights_of(a[0].matches)
     pairs = islice(zip(cycle(a), cycle(b)), max(len(a), len(b)))
     each = [swapped_gaps(old.matches, new.matches, clips.group, weights) for old, new in pairs]
     gaps = np.abs(np.mean(each, axis=0))

@@ -42,12 +42,6 @@ def _area(precision: Floats, sampled: Ints) -> float:
     return float(precision[sampled[: sampled.searchsorted(len(precision))]].sum() / len(sampled))
 
 
-def class_weights(gt_counts: Ints, protocol: Protocol) -> Floats:
-    """Each class's share in the mean, from counts of objects as (images, classes)."""
-    weights = (gt_counts > 0).sum(0) if protocol.weights_classes else gt_counts.any(0)
-    return np.asarray(weights / max(weights.sum(), 1))
-
-
 def weights_of(matches: Matches, among: Flags | np.bool_ = np.True_) -> Floats:
     """Give each class's share in the mean. Those that are not `among` some have none."""
     truth = matches.truth

@@ -55,8 +55,6 @@ def all_charts(study: Study) -> list[Chart]:
 def _curves(study: Study) -> Charts:
     many = len(study.models[0].sweep.classes) > len(CHART_COLOURS)
     by_class = f"for the {len(CHART_COLOURS)} commonest classes" if many else "by class"
-    if len(study.sides) == 2:
-        by_class += ": A dotted, B solid"
     return {
         "Precision and recall at IoU 0.5, mean over classes": curves.precision_recall(study),
         f"Precision and recall {by_class}": curves.precision_recall_by_class(study),

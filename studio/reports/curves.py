@@ -33,12 +33,18 @@ def precision_recall_by_class(study: Study) -> go.Figure:
     commonest = sorted(first.sweep.classes, key=lambda i: -first.matches.positives[i])
     dashes = DASHES if len(study.sides) == 2 else {"a": "solid"}
     lines = []
-    for class_id, colour in zip(commonest, CHART_COLOURS, strict=False):
+    # With few classes, each has the colour that it has in the viewer.
+    is_few = len(study.truth.classes) <= len(CHART_COLOURS)
+    colours = [CHART_COLOURS[i] for i in commonest] if is_few else CHART_COLOURS
+    for class_id, colour in zip(commonest, colours, strict=False):
         name = text(study.truth.classes[class_id])
         for side, model in study.sides.items():
             precisions = _precisions(model, class_id)
             line = _line(RECALLS, precisions, name, color=colour, width=1.5, dash=dashes[side])
             lines.append(line.update(legendgroup=name, showlegend=dashes[side] == "solid"))
+    for side, model in study.sides.items():
+        key = {"color": NEUTRAL, "width": 1.5, "dash": dashes[side]}
+        lines.append(go.Scatter(x=[None], y=[None], name=text(model.name), mode="lines", line=key))
     legend = {"font": {"size": 10}, "tracegroupgap": 0}
     return figure(lines, "recall", "precision", height=HEIGHT, legend=legend, showlegend=True)
 

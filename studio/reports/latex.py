@@ -137,7 +137,9 @@ def _classes(board: Leaderboard) -> Iterator[str]:
 
 def _wrapped(name: str, letters: int, anchor: str) -> str:
     """Break a long name into lines, with the top (`t`) or bottom (`b`) one level with its row."""
-    lines = [escaped(line) for line in textwrap.wrap(name, letters)]
+    # A letter of another script, or its number, is several times as wide as a Latin one.
+    room = letters // 4 if r"\nadirletter" in escaped(name) else letters
+    lines = [escaped(line) for line in textwrap.wrap(name, room)]
     if len(lines) < 2:
         return escaped(name)
     stacked = r"\\".join(lines)

@@ -35,7 +35,7 @@ def write_chart(traces: list[Json], layout: Json, path: Path) -> None:
     names = {axis: _categories(traces, axis) for axis in "xy"}
     is_grid = any(trace.get("type") == "heatmap" for trace in traces)
     width = max(WIDTH, CELL[0] * len(names["x"])) if is_grid else WIDTH
-    height = max(HEIGHT / 2, CELL[1] * len(names["y"])) if names["y"] else HEIGHT
+    height = max(0.65 * HEIGHT, CELL[1] * len(names["y"])) if names["y"] else HEIGHT
     with printed_figure(path) as figure:
         axes = figure.add_axes((0, 0, width, height), axisbelow=True)
         entries = _draw_traces(axes, traces, layout, names)
@@ -155,9 +155,11 @@ def _draw_axis(axes: Axes, name: str, settings: Json, categories: list[str]) -> 
         axis.grid(True, color="#e2e8f0", linewidth=0.4)
     if settings.get("rangemode") == "tozero":
         (axes.axvline if name == "x" else axes.axhline)(0, color="#64748b", linewidth=0.5)
-    if settings.get("range") and not categories:
-        axes.set(**{f"{name}lim": settings["range"]})
-    axis.set_inverted(settings.get("autorange") == "reversed")
+    # Once Plotly has drawn a reversed axis, only the range that it notes says so.
+    start, end = settings.get("range") or (0, 0)
+    if start != end and not categories:
+        axes.set(**{f"{name}lim": (start, end)})
+    axis.set_inverted(start > end or settings.get("autorange") == "reversed")
 
 
 def _draw_legend(axes: Axes, entries: list[tuple[Any, str]]) -> None:
@@ -167,7 +169,7 @@ def _draw_legend(axes: Axes, entries: list[tuple[Any, str]]) -> None:
         labels,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=max(1, 56 // (max(map(len, labels)) + 5)),
+        ncols=max(1, 64 // (max(map(len, labels)) + 5)),
         frameon=False,
         borderaxespad=0.2,
         columnspacing=1,

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection
+from matplotlib.figure import Figure
 from matplotlib.path import Path as Outline
 from PIL import Image
 from pydantic import Base64Bytes, BaseModel, Field, FiniteFloat
@@ -17,7 +18,8 @@ from studio.reports.plate import GAP, MARGIN, WIDTH, View, draw_legend, draw_tit
 from studio.reports.printing import printed_figure
 
 MAX_HEIGHT = 6.0
-"""Inches."""
+BAR = (2.0, 0.07)
+"""Both are in inches."""
 POINTS_PER_INCH = 72
 NARROWING = 0.88
 """DejaVu Sans is wider than a browser's font, and must fit the ground that was drawn for that."""
@@ -52,11 +54,20 @@ class Pane(BaseModel):
     """A PNG of the frame that lies between the image and the shapes, such as a heatmap."""
 
 
+class Bar(BaseModel):
+    """The colours of a heatmap, as a PNG, and the words at its ends."""
+
+    colours: Base64Bytes
+    low: str
+    high: str
+
+
 class ShownView(BaseModel):
     frame: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     """The part of the image that is in sight, as xyxy."""
     panes: Annotated[list[Pane], Field(min_length=1, max_length=8)]
     legend: list[tuple[str, Colour]] = []
+    bar: Bar | None = None
 
 
 def write_view(shown: ShownView, picture: Picture, path: Path) -> None:
@@ -75,9 +86,26 @@ def write_view(shown: ShownView, picture: Picture, path: Path) -> None:
             axes = figure.add_axes((corner, -height, width, height))
             _draw_pixels(axes, view, pane, shown)
             _draw_marks(axes, pane, POINTS_PER_INCH * width / (right - left))
+        bottom = -height - GAP
+        if shown.bar:
+            _draw_bar(figure, shown.bar, bottom)
+            bottom -= BAR[1] + 2 * GAP
         if shown.legend:
             looks = [{"label": label, "edgecolor": colour} for label, colour in shown.legend]
-            draw_legend(figure, looks, -height - GAP)
+            draw_legend(figure, looks, bottom)
+
+
+def _draw_bar(figure: Figure, bar: Bar, top: float) -> None:
+    width, height = BAR
+    axes = figure.add_axes(((WIDTH + MARGIN - width) / 2, top - height, width, height))
+    axes.imshow(_png(bar.colours), aspect="auto", extent=(0, 1, 0, 1))
+    axes.set_axis_off()
+    axes.text(-0.02, 0.5, bar.low, ha="right", va="center")
+    axes.text(1.02, 0.5, bar.high, va="center")
+
+
+def _png(content: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(content), formats=["PNG"])
 
 
 def _whole_pixels(shown: ShownView, picture: Picture) -> list[int]:
@@ -92,7 +120,7 @@ def _draw_pixels(axes: Axes, view: View, pane: Pane, shown: ShownView) -> None:
     axes.imshow(view.pixels, extent=(left, right, bottom, top), interpolation="lanczos")
     left, top, right, bottom = shown.frame
     if pane.underlay:
-        underlay = Image.open(io.BytesIO(pane.underlay), formats=["PNG"])
+        underlay = _png(pane.underlay)
         axes.imshow(underlay, extent=(left, right, bottom, top), interpolation="bilinear")
     axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()

@@ -53,7 +53,8 @@ def table_of(choice: Choice, progress: Progress) -> Table:
     dataset = choice.open_dataset()
     runs = listed_runs(choice)
     options = options_of(choice)
-    key = (dataset.name, options, *((run, _version(run)) for run in runs))
+    versions = tuple((run, _version(run)) for run in runs)
+    key = (dataset.name, dataset.revision, tuple(dataset.classes), options, versions)
     with _keeping:
         table = _tables.get(key)
     if table and table.samples is dataset.samples:

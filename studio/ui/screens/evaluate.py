@@ -15,6 +15,7 @@ from studio.ui.screens import evaluate_settings, evaluate_table
 from studio.ui.slicing import sliced, sources_of
 from studio.ui.studies import keep, kept, long_wait, study_of
 from studio.ui.widgets import Widget
+from studio.ui.wording import in_page_words
 from studio.ui.work import Updates
 
 if TYPE_CHECKING:
@@ -64,7 +65,7 @@ def _shown(study: "Study") -> dict[str, Any]:
     from studio.reports.report import chart_data, findings_of, headline_html, scores_html
 
     return {
-        "headline": headline_html(study),
+        "headline": headline_html(study, in_page_words),
         "scores": scores_html(study),
         "findings": findings_of(study),
         "charts": chart_data(study),

@@ -16,6 +16,7 @@ from studio.ui.frame import Frame
 from studio.ui.pickers import readable_runs
 from studio.ui.studies import at_shown_thresholds, long_wait
 from studio.ui.widgets import Widget
+from studio.ui.wording import in_page_words
 from studio.ui.work import Updates
 from studio.workspace.names import suggest_groups
 from studio.workspace.runs import Run, save_run
@@ -123,7 +124,7 @@ def _shown(table: Table) -> dict[str, Any]:
         for row in table.board.rows
     ]
     return {
-        "html": leaderboard_html(table.board),
+        "html": leaderboard_html(table.board, in_page_words),
         "rows": rows,
         "charts": leaderboard_charts(table.board),
         "details": tables_html(leaderboard_tables(table.board)),

@@ -1,11 +1,13 @@
 """Charts, views and tables on paper."""
 
+import base64
 import os
 import shutil
 import subprocess
 from dataclasses import replace
 from xml.etree import ElementTree
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -77,7 +79,9 @@ def test_a_view_puts_its_shapes_on_the_pixels_that_they_mark(tmp_path):
     pixels[40:60, 120:140] = (255, 0, 0)
     cover = {"points": [(120, 40), (140, 40), (140, 50), (120, 50)], "fill": "#0000ff"}
     pane = {"title": "A", "shapes": [cover], "texts": []}
-    shown = ShownView(frame=(100.5, 30.5, 180, 70), panes=[pane, pane])
+    ramp = base64.b64encode(cv2.imencode(".png", np.zeros((1, 8, 3), np.uint8))[1])
+    bar = {"colours": ramp, "low": "0", "high": "peak"}
+    shown = ShownView(frame=(100.5, 30.5, 180, 70), panes=[pane, pane], bar=bar)
     write_view(shown, Photo(pixels), out := tmp_path / "view.png")
     red, _, blue = np.moveaxis(np.array(Image.open(out).convert("RGB"), int), 2, 0)
     rows, columns = np.nonzero(blue - red > 200)
@@ -85,3 +89,11 @@ def test_a_view_puts_its_shapes_on_the_pixels_that_they_mark(tmp_path):
     assert len(rows) == pytest.approx(len(rows_below), rel=0.1)
     assert columns.mean() == pytest.approx(columns_below.mean(), abs=3)
     assert rows.mean() < rows_below.mean()
+
+
+def test_an_axis_that_the_browser_reversed_stays_reversed(tmp_path):
+    points = {"x": [1, 2], "y": ["first", "second"], "mode": "markers"}
+    layout = {"yaxis": {"autorange": True, "range": [1.5, -0.5]}}
+    write_chart([points], layout, out := tmp_path / "chart.svg")
+    tops = {text.text: text.get("y") for text in ElementTree.parse(out).iterfind(".//{*}text")}
+    assert float(tops["first"]) < float(tops["second"])
