@@ -45,7 +45,7 @@ class CompareViewer extends Viewer {
     this.isDrawn = false;
     this.summary = h(".toolbar");
     this.gallery = h(".close-ups");
-    this.panel = h("section.differences", {}, this.summary, this.gallery);
+    this.panel = h("section.disagreements", {}, this.summary, this.gallery);
     this.element.append(this.panel);
     addEventListener("keydown", (event) => this.pageKey(event));
   }
@@ -64,6 +64,14 @@ class CompareViewer extends Viewer {
     this.sides = [a, b].map((marks) => marks?.filter((mark) => shown.has(mark)) ?? []);
     this.panel.hidden = !isPaired;
     this.showDifferences();
+  }
+
+  arrange() {
+    const { width, height } = this.stage.picture;
+    const panes = (2 * parseFloat(getComputedStyle(this.stage.element).maxHeight) * width) / height;
+    this.element.classList.toggle("tall", this.marks?.length === 2 && panes < this.element.clientWidth - 100);
+    this.element.style.setProperty("--panes", `${panes}px`);
+    super.arrange();
   }
 
   get position() {

@@ -9,6 +9,8 @@ import { isDetection } from "./marks.js";
  */
 
 const SAME_PLACE_IOU = 0.5;
+/** Stacked panes take the room of the close-ups, so they must gain this much. */
+const CLEARLY = 1.25;
 
 /**
  * List the objects on which two runs differ, from the top of the image down.
@@ -68,11 +70,11 @@ export function wordsFor({ label, a, b, foundBy }) {
 }
 
 /**
- * Whether two panes show a picture larger one above the other than side by side.
+ * Whether two panes show a picture clearly larger one above the other than side by side.
  * @param {{ width: number, height: number }} picture
  * @param {number} across The room for both.
  * @param {number} down
  */
 export function stacksBetter({ width, height }, across, down) {
-  return Math.min(across / width, down / 2 / height) > Math.min(across / 2 / width, down / height);
+  return Math.min(across / width, down / 2 / height) > CLEARLY * Math.min(across / 2 / width, down / height);
 }

@@ -31,6 +31,14 @@ export function insideOutline(corners, [x, y], slack = 0) {
   return distances.every((distance) => distance >= -slack) || distances.every((distance) => distance <= slack);
 }
 
+/** A turned box's four corners, with each side moved outward by a margin. */
+export function widened(corners, margin) {
+  return [0, 2, 4, 6].flatMap((i) => {
+    const away = [2, 6].map((step) => [corners[i] - corners[(i + step) % 8], corners[i + 1] - corners[(i + step + 1) % 8]]);
+    return [0, 1].map((axis) => away.reduce((sum, side) => sum + (margin * side[axis]) / (Math.hypot(...side) || 1), corners[i + axis]));
+  });
+}
+
 /** Of the things with a `box` under a point, the smallest: it would be hard to reach otherwise. One with `corners` is turned. */
 export function smallestAt(things, point, slack) {
   const within = (reach) => things.filter(({ box, corners }) => contains(box, point, reach) && (!corners || insideOutline(corners.flat(), point, reach)));

@@ -3,7 +3,7 @@
 import { addressWith, fading, navigate, onMove, parameter, remember } from "./address.js";
 import { stacksBetter } from "./differences.js";
 import { button, choices, fill, h, notice, sender, swatch } from "./dom.js";
-import { smallestAt } from "./geometry.js";
+import { smallestAt, widened } from "./geometry.js";
 import { GroundReadout } from "./ground_readout.js";
 import { OUTCOME_COLOURS, SIDE_COLOURS, captionOf, countBy, isDetection, marksOf, onlyIn, sidesOf } from "./marks.js";
 import { player } from "./player.js";
@@ -121,6 +121,7 @@ export class Viewer {
     this.showLegend(this.shownLayout === "both" ? [a, b] : all);
     this.compare(a, b);
     this.stage.setPanes(this.marks.map((marks, pane) => this.title(marks, pane)));
+    this.stage.element.classList.toggle("paired", this.marks.length > 1);
     this.arrange();
   }
 
@@ -138,7 +139,6 @@ export class Viewer {
   /** Two panes take the picture's shape, side by side or one above the other. */
   arrange() {
     const { picture, explains } = this.scene, { element } = this.stage, paired = this.marks.length > 1;
-    element.classList.toggle("paired", paired);
     const stacked = paired && !explains && stacksBetter(picture, element.clientWidth, parseFloat(getComputedStyle(element).maxHeight));
     element.classList.toggle("stacked", stacked);
     element.style.setProperty("--shape", (picture.width / picture.height) * (stacked ? 0.5 : 2));
@@ -192,8 +192,9 @@ export class Viewer {
     const { regions, explains } = this.scene, focus = this.stepped ?? this.scene.focus;
     for (const region of this.judged && !explains ? regions : []) pen.box(region, { colour: "#a8b3c466", wash: "#0f172a66" });
     for (const mark of this.boxes ? this.marks[pane] : []) pen.box(mark.box, this.lookOf(mark));
-    const margin = 5 / pen.zoom;
-    if (focus.box) pen.box(focus.box.map((side, i) => side + (i < 2 ? -margin : margin)), { colour: "#ffffff", width: 2 });
+    if (!focus.box) return;
+    const margin = 5 / pen.zoom, turned = this.marks.flat().find(({ box, corners }) => corners && focus.box.slice(0, 4).every((side, i) => side === box[i]));
+    pen.box(focus.box.map((side, i) => side + (i < 2 ? -margin : margin)), { colour: "#ffffff", width: 2, corners: turned && widened(turned.corners, margin) });
   }
 
   lookOf(mark) {

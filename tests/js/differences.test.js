@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { differences, stacksBetter, wordsFor } from "../../assets/js/differences.js";
-import { smallestAt } from "../../assets/js/geometry.js";
+import { smallestAt, widened } from "../../assets/js/geometry.js";
 import { marksOf, sidesOf } from "../../assets/js/marks.js";
 
 const [ALARM, HIT, IGNORED] = [0, 1, 2];
@@ -35,5 +35,6 @@ test("a turned box is hit and measured by its outline, in either order of corner
     assert.equal(smallestAt([boat], [20, 20], 2), boat);
     assert.equal(smallestAt([boat], [30, 5], 2), null);
     assert.deepEqual(sidesOf(boat), [5, 50]);
+    assert.deepEqual(sidesOf({ corners: widened(corners, 2) }).map(Math.round), [9, 54]);
   }
 });

@@ -60,10 +60,11 @@ def _scene(choice: Choice, progress: Progress) -> Json:
     subject = OBJECT if "label" in choice.focus else choice.options.get("subject", EVERYTHING)
     subjects = _subjects(scene, subject, has_object="label" in choice.focus)
     subject = subject if subject in subjects else EVERYTHING
+    outline = _outline(scene) if subject == OBJECT else ()
     for layer in scene["models"]:
         at_threshold = replace(settings, confidence=layer["threshold"])
         try:
-            layer |= _explained(choice, layer["side"], subject, at_threshold, progress)
+            layer |= _explained(choice, layer["side"], subject, outline, at_threshold, progress)
         except NadirError as error:
             layer |= {"maps": [], "sentences": [str(error)]}
         if subject == OBJECT and _lost_to_a_neighbour(scene, layer):
@@ -107,6 +108,15 @@ def _subjects(scene: Json, chosen: str, has_object: bool) -> dict[str, str]:
     }
 
 
+def _outline(scene: Json) -> tuple[float, ...]:
+    """Give the corners of the clicked label or detection if it is turned, and otherwise its box."""
+    box = scene["focus"]["box"]
+    things = [(row[:4], row[6:]) for row in scene.get("labels", [])]
+    things += [(row[:4], row[9:]) for layer in scene["models"] for row in layer["boxes"]]
+    turned = (corners for hull, corners in things if corners and np.allclose(hull, box, atol=0.01))
+    return tuple(next(turned, box))
+
+
 def _lost_to_a_neighbour(scene: Json, layer: Json) -> bool:
     """Tell whether the clicked label is missed although a shown box of its class fits it."""
     from studio.explain.candidates import SAME_OBJECT_IOU
@@ -124,7 +134,12 @@ def _lost_to_a_neighbour(scene: Json, layer: Json) -> bool:
 
 
 def _explained(
-    choice: Choice, side: str, subject: str, settings: Settings, progress: Progress
+    choice: Choice,
+    side: str,
+    subject: str,
+    outline: tuple[float, ...],
+    settings: Settings,
+    progress: Progress,
 ) -> Json:
     model = choice.runs[side].model()
     path = choice.sample.path
@@ -132,7 +147,7 @@ def _explained(
     if subject == FUSION:
         return _fusion(model, path, progress)
     if subject == OBJECT:
-        asked = Subject(_aliases(choice, str(choice.focus["label"])), tuple(choice.focus["box"]))
+        asked = Subject(_aliases(choice, str(choice.focus["label"])), outline)
     elif subject == EVERYTHING:
         asked = Subject()
     else:
