@@ -2,44 +2,24 @@
 
 import json
 
-import cv2
-import numpy as np
 import pytest
-from PIL import Image
 
 from backends.common.box_ops import corners_iou
 from backends.common.detections import CORNERS, above
 from backends.common.errors import NadirError
-from backends.common.xywhr import xywhr_to_corners
 from backends.registry import is_oriented
 from studio.inference.predict import predict_file
 from studio.training.orientation import hull_notes
 from studio.training.plan import read_plan, save_plan
 from studio.training.request import Request, as_on_card, make_plan
 from studio.workspace.models import find_model
-from tests.helpers import nadir, write
-from tests.integration.training.tiny import YOLO
-
-
-def moored(turn):
-    """Return the corners of three boats side by side, whose hulls overlap on a diagonal."""
-    across = np.array([-np.sin(turn), np.cos(turn)])
-    return xywhr_to_corners(np.array([[*(32 + i * 10 * across), 28, 7, turn] for i in (-1, 0, 1)]))
+from tests.helpers import nadir
+from tests.integration.training.tiny import YOLO, moored, write_marina
 
 
 @pytest.fixture
 def marina(tmp_path):
-    folder = tmp_path / "marina"
-    (folder / "images").mkdir(parents=True)
-    for number, turn in enumerate([0.8, 0.1, 1.4, 2.3]):
-        corners = moored(turn)
-        pixels = np.full((64, 64, 3), (20, 50, 70), np.uint8)
-        outlines = list(((corners - 0.5) * 16).round().astype(np.int32))
-        cv2.fillPoly(pixels, outlines, (240, 240, 230), shift=4)
-        Image.fromarray(pixels).save(folder / f"images/{number}.png")
-        lines = [" ".join(f"{x:.1f}" for x in each.ravel()) + " ship 0" for each in corners]
-        write(folder / f"labelTxt/{number}.txt", "\n".join(lines))
-    return folder
+    return write_marina(tmp_path / "marina")
 
 
 def heads(data, *models, recipe="quick", grid=None, **settings):

@@ -1,9 +1,12 @@
 """Runs that are as small as they can be."""
 
+import cv2
+import numpy as np
 import torch
 from PIL import Image
 from safetensors.torch import load_file
 
+from backends.common.xywhr import xywhr_to_corners
 from studio.training import jobs
 from studio.training.hardware import Hardware
 from studio.training.request import Request, make_plan
@@ -26,6 +29,25 @@ def write_patches(folder):
             for name, (x1, y1, x2, y2) in boxes.items()
         )
         write(folder / f"labelTxt/{i}.txt", "\n".join(rows))
+    return folder
+
+
+def moored(turn):
+    """Return the corners of three boats side by side, whose hulls overlap on a diagonal."""
+    across = np.array([-np.sin(turn), np.cos(turn)])
+    return xywhr_to_corners(np.array([[*(32 + i * 10 * across), 28, 7, turn] for i in (-1, 0, 1)]))
+
+
+def write_marina(folder, name="ship"):
+    """Four tiny images of such boats, each at its own turn."""
+    for number, turn in enumerate([0.8, 0.1, 1.4, 2.3]):
+        corners = moored(turn)
+        pixels = np.full((64, 64, 3), (20, 50, 70), np.uint8)
+        outlines = list(((corners - 0.5) * 16).round().astype(np.int32))
+        cv2.fillPoly(pixels, outlines, (240, 240, 230), shift=4)
+        Image.fromarray(pixels).save(write(folder / f"images/{number}.png", b""))
+        rows = [" ".join(f"{x:.1f}" for x in each.ravel()) + f" {name}" for each in corners]
+        write(folder / f"labelTxt/{number}.txt", "\n".join(rows))
     return folder
 
 
