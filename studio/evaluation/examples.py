@@ -1,8 +1,5 @@
 """Which scenes a figure shows, and which part of each it enlarges."""
 
-from collections.abc import Iterable, Iterator
-from itertools import zip_longest
-
 import numpy as np
 import pandas as pd
 
@@ -62,7 +59,7 @@ def pick_scenes(study: Study, marks: pd.DataFrame, count: int) -> tuple[list[str
         right = (marks["mark"] == FOUND).groupby(marks["image"]).mean()
         ranked = list(right.sort_values(ascending=False, kind="stable").index)
         half = (len(ranked) + 1) // 2
-        picked = _from_other_clips(study, _in_turn(ranked[:half], ranked[half:][::-1]), count)
+        picked = _in_turn(study, ranked[:half], ranked[half:][::-1], [], count)
         return picked, (
             "Scenes were picked by rule, at most one from a clip: those with the smallest and the "
             "largest share of errors, in turn. They are extremes, not typical."
@@ -71,7 +68,7 @@ def pick_scenes(study: Study, marks: pd.DataFrame, count: int) -> tuple[list[str
     wins = list(gains[gains > 0].sort_values(ascending=False, kind="stable").index)
     losses = list(gains[gains < 0].sort_values(kind="stable").index)
     ties = list(gains[gains == 0].index)
-    picked = _from_other_clips(study, [*_in_turn(wins, losses), *ties], count)
+    picked = _in_turn(study, wins, losses, ties, count)
     picked.sort(key=lambda name: -gains[name])
     return picked, (
         f"It wins {len(wins):,} of {counted(len(names), 'image')} and loses {len(losses):,}. "
@@ -80,15 +77,20 @@ def pick_scenes(study: Study, marks: pd.DataFrame, count: int) -> tuple[list[str
     )
 
 
-def _in_turn(first: list[str], second: list[str]) -> Iterator[str]:
-    return (name for pair in zip_longest(first, second) for name in pair if name is not None)
-
-
-def _from_other_clips(study: Study, ranked: Iterable[str], count: int) -> list[str]:
+def _in_turn(
+    study: Study, first: list[str], second: list[str], rest: list[str], count: int
+) -> list[str]:
+    """Take the next of each list in turn, and then the rest, but only one image of a clip."""
     clips = {sample.name: sample.clip for sample in study.truth.samples}
     by_clip: dict[str, str] = {}
-    for name in ranked:
-        by_clip.setdefault(clips[name], name)
+    # These are lazy, so a list whose next image is of a used clip goes on and keeps its turn.
+    unused = [(n for n in names if clips[n] not in by_clip) for names in (first, second, rest)]
+    for _ in range(count):
+        for name in (next(names, None) for names in unused[:2]):
+            if name is not None:
+                by_clip[clips[name]] = name
+    for name in unused[2]:
+        by_clip[clips[name]] = name
     return list(by_clip.values())[:count]
 
 

@@ -79,7 +79,7 @@ def escaped(text: str) -> str:
 def _escaped_letter(letter: str) -> str:
     if ord(letter) in ESCAPES:
         return letter.translate(ESCAPES)
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     is_latin = base.isascii() and len(marks) <= 1 and set(marks) <= set(ACCENTS)
     if (is_latin and letter.isprintable() and letter <= LAST_LATIN) or letter in OTHER_LETTERS:
         return letter

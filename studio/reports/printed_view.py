@@ -116,8 +116,9 @@ def _whole_pixels(shown: ShownView, picture: Picture) -> list[int]:
 
 
 def _draw_pixels(axes: Axes, view: View, pane: Pane, shown: ShownView) -> None:
-    left, top, right, bottom = view.window[:4]
-    axes.imshow(view.pixels, extent=(left, right, bottom, top), interpolation="lanczos")
+    read = view.window
+    extent = (read.left, read.right, read.bottom, read.top)
+    axes.imshow(view.pixels, extent=extent, interpolation="lanczos")
     left, top, right, bottom = shown.frame
     if pane.underlay:
         underlay = _png(pane.underlay)

@@ -66,10 +66,12 @@ def draw_figure(
     with_caption: bool = True,
     models: Sequence[Model] = (),
     progress: Progress = quietly,
+    remark: str = "",
 ) -> str:
     """Draw the named scenes of a study, or pick some, and return the caption.
 
-    Given the runs' `models`, it draws their heatmaps in place of boxes.
+    Given the runs' `models`, it draws their heatmaps in place of boxes. A `remark` opens the
+    caption.
     """
     scored = {sample.name: sample for sample in study.truth.samples}
     if unscored := [name for name in names if name not in scored]:
@@ -86,6 +88,7 @@ def draw_figure(
         for name in names
     ]
     caption = _caption(study, "heatmaps" if models else "boxes", names, how)
+    caption = f"{remark} {caption}".strip()
     titles = ["Labels", *(result.name for result in study.models)]
     write_plate(titles, scenes, caption if with_caption else "", out)
     return caption

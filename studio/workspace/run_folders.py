@@ -111,7 +111,7 @@ def _names(found: list[Found]) -> list[str]:
     alike = defaultdict(list)
     for each in found:
         alike[name_from_path(each.path)].append(each.path)
-    names = {}
+    names: dict[Path, str] = {}
     for name, paths in alike.items():
         names |= dict(zip(paths, names_apart(paths) if paths[1:] else [name], strict=True))
     return [free_name(names[each.path].replace("/", "_"), set()) for each in found]

@@ -153,10 +153,14 @@ def _written(board: "Leaderboard", choice: Choice, format: str) -> Path:
     what = "table" if format in TABLE_FORMATS else "figure"
     path = download_folder() / f"{file_name(choice.dataset, choice.split, what)}.{format}"
     if format in FIGURE_FORMATS:
-        draw_figure(replace(board.study, models=[row.typical for row in board.rows]), path)
+        columns = [replace(row.typical, name=row.name) for row in board.rows]
+        has_seeds = any(row.runs[1:] for row in board.rows)
+        remark = "Each method is shown by its middle seed by AP." if has_seeds else ""
+        draw_figure(replace(board.study, models=columns), path, remark=remark)
     elif format == "json":
         write_text(path, json.dumps(board.summary, indent=1, ensure_ascii=False))
+    elif format == "html":
+        write_report(board, path)
     else:
-        writers = {"tex": write_latex, "csv": write_csv, "html": write_report}
-        writers[format](board, path)
+        (write_latex if format == "tex" else write_csv)(board, path)
     return path

@@ -108,3 +108,11 @@ def test_figures_and_crops_draw_an_oriented_box_by_its_corners_and_a_crop_only_i
     assert marks_of(study)[CORNERS].to_numpy().tolist() == [turned, beside]
     crop = crops_of(study, Selection("", "objects", {}))["crops"][0]
     assert crop["labels"] == [turned] and crop["sides"]["a"]["box"] == turned
+
+
+def test_wins_keep_their_turn_when_the_largest_are_of_one_clip():
+    dataset = dataset_of([[(NEAR, 0), (FAR, 0)]] * 7, clips=[0, 0, 0, 1, 2, 3, 4])
+    one = [(*NEAR, 0.9, 0)]
+    both = [*one, (*FAR, 0.9, 0)]
+    study = study_of(dataset, [one] * 4 + [both] * 3, [both] * 4 + [one] * 3, threshold=0.5)
+    assert pick_scenes(study, marks_of(study), 4)[0] == [f"0000{i}.jpg" for i in (0, 3, 4, 5)]
