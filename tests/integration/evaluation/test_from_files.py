@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from studio.bench.from_files import write_inputs
-from studio.bench.oriented import oriented
+from studio.bench.polygons import polygons
 from studio.bench.race import Setup
 
 SLOW_IMPORTS = {"cv2", "numba", "pandas", "scipy", "supervision", "torch"}
@@ -22,5 +22,5 @@ def test_scoring_upright_files_imports_nothing_slow(tmp_path, options):
 
 
 def test_oriented_ap_equals_supervisions(tmp_path):
-    ours, theirs = oriented(Setup("", "", None, 1, tmp_path, lambda *_: None), images=4)
+    ours, theirs = polygons(Setup("", "", None, 1, tmp_path, lambda *_: None), images=4)
     assert 10 < ours["AP"] == pytest.approx(theirs["AP"], abs=0.01)
