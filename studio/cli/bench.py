@@ -22,6 +22,7 @@ BENCHMARKS = {
     "video": "video",
     "scoring": "scoring",
     "files": "from_files",
+    "polygons": "polygons",
     "oriented": "oriented",
     "table": "scoring",
     "raster": "memory",
