@@ -76,7 +76,7 @@ def queue_of(
     learned = _learned(samples, judges)
     items = (_item(d, dataset, by_name[d.image], judges, d.image in learned) for d in doubts)
     open_items = (item for item in items if _is_open(item, by_name[item["image"]]))
-    unknown = list(compress(dataset.classes, ~knows.any(0)[class_ids]))
+    unknown = list(compress(dataset.classes, knows.sum(0)[class_ids] == 0))
     scope = _scope(judges, len(samples), len(learned), len(failed), unknown)
     return {"items": list(islice(open_items, LONGEST)), "scope": scope}
 
@@ -122,6 +122,7 @@ def _item(
     if doubt.label is not None:
         [target] = to_rows(sample.labels[[doubt.label]], dataset.class_keys)
         labelled = dataset.classes[sample.labels.class_id[doubt.label]]
+    shape: Json
     if doubt.shape is None:
         shape = {name: target[name] for name in ("box", "corners") if target and name in target}
     else:

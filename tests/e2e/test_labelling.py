@@ -95,6 +95,7 @@ def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
     user.page.get_by_label(f"Merge {hostile} into").select_option(label="ewe")
     user.click(f"Merge {hostile}", exact=True)
     user.sees("into ewe, with its 1 label.")
+    expect(user.page.locator(".classes button")).to_have_count(2)
     user.shot("merged")
     assert labels(folder)[0].class_id == "ewe"
     user.click("Take it back")
