@@ -24,7 +24,7 @@ class Shapes(NamedTuple):
     corners: Array
     """(N, 8), and NaN for upright boxes."""
 
-    def take(self, rows: Array) -> "Shapes":
+    def take(self, rows: Array | np.integer) -> "Shapes":
         return Shapes(self.xyxy[rows], self.corners[rows])
 
     @property
