@@ -7,6 +7,8 @@ const query = new URLSearchParams(location.search);
 const address = LINKS.some((name) => query.get(name)) ? location.search : localStorage.getItem("nadir-address");
 const reply = await fetch(`/nadir/opening?${new URLSearchParams({ address: address ?? "" })}`).catch(() => null);
 if (reply?.ok) {
+  // Inserted before the body exists, the picture would precede it, where no style could hide it.
+  while (!document.body) await new Promise((done) => setTimeout(done, 10));
   document.documentElement.insertAdjacentHTML("beforeend", await reply.text());
   const opening = document.querySelector("#opening");
   opening?.querySelector("image")?.addEventListener("load", () => opening.setAttribute("data-ready", "true"));

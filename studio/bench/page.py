@@ -60,14 +60,22 @@ DRAG = """async ([canvas, button]) => {
 
 @contextmanager
 def serve() -> Iterator[str]:
+    """Start a studio, and give its address once it serves the whole page."""
+    with _launched() as url:
+        httpx.get(url, timeout=60).raise_for_status()
+        yield url
+
+
+@contextmanager
+def _launched() -> Iterator[str]:
+    """Start a studio, and give its address at the moment when it would open a browser."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
     command = [sys.executable, "-P", "-m", "studio", "serve", "--no-browser", "--port", port]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         try:
             assert process.stdout and process.stdout.readline()
-            httpx.get(url := f"http://127.0.0.1:{port}", timeout=60).raise_for_status()
-            yield url
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
 
@@ -90,7 +98,7 @@ def open_browser() -> Iterator[Any]:
 @contextmanager
 def _page(browser: Any, shown: str = READY) -> Iterator[Any]:
     """Start a studio, and wait until a browser shows the sample's boxes."""
-    with serve() as url, browser.new_page() as page:
+    with _launched() as url, browser.new_page() as page:
         page.set_default_timeout(300_000)
         page.goto(url, wait_until="commit")
         page.wait_for_selector(shown)

@@ -19,11 +19,11 @@ from backends.common.files import write_text
 from studio.common.palette import CLASS_COLOURS
 from studio.common.progress import quietly
 from studio.media.images import browser_ready
+from studio.reports.templates import TEMPLATES
 from studio.ui import pickers
 from studio.ui.choice import Choice
 from studio.ui.legend import hidden_classes
 from studio.ui.pictures import picture_of
-from studio.ui.widgets import render
 from studio.workspace.home import ASSETS, home
 from studio.workspace.renditions import MAX_SIDE
 
@@ -63,7 +63,8 @@ def opening(address: str) -> str:
         for each in saved or []
         if each.name not in hidden
     ]
-    return render("opening.html", picture=picture_of(choice.sample.path), outlines=outlines)
+    template = TEMPLATES.get_template("opening.html")
+    return template.render(picture=picture_of(choice.sample.path), outlines=outlines)
 
 
 def saved_outlines(choice: Choice) -> list[Outline] | None:

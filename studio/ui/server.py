@@ -13,17 +13,18 @@ from threading import Thread
 
 import uvicorn
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from backends.common.errors import NadirError
 from studio.explorer.gate import PREFIX
 from studio.explorer.session import EXPLORER
 from studio.ui.access import ACCESS, USER, Guard, is_loopback
+from studio.ui.starting import Starting
 
 USUAL_PORTS = range(7860, 7900)
 
 
 def run_server(host: str, port: int | None, folders: list[Path], open_browser: bool) -> None:
-    # Before the slow imports, so that a taken port is reported at once.
     listener = _listen(host, port)
     if folders or not is_loopback(host):
         ACCESS.folders = folders
@@ -34,12 +35,16 @@ def run_server(host: str, port: int | None, folders: list[Path], open_browser: b
         known = "NADIR_PASSWORD" if os.environ.get("NADIR_PASSWORD") else ACCESS.password
         print(f"Log in as {USER}, with the password {known}", flush=True)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+    _serve(Starting(_page), listener, "/", "Nadir", open_browser)
+
+
+def _page() -> FastAPI:
     from studio.ui.page import add_page
 
     app = add_page(_base())
     # What the first screen needs loads while the browser is fetching the page.
     Thread(target=import_module, args=["studio.ui.scenes"], daemon=True).start()
-    _serve(app, listener, "/", "Nadir", open_browser)
+    return app
 
 
 def run_fiftyone(push: Callable[[], str], port: int | None, open_browser: bool) -> None:
@@ -66,7 +71,7 @@ def _listen(host: str, port: int | None) -> socket.socket:
 
 
 def _serve(
-    app: FastAPI, listener: socket.socket, path: str, title: str, open_browser: bool
+    app: ASGIApp, listener: socket.socket, path: str, title: str, open_browser: bool
 ) -> None:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)

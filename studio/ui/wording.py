@@ -6,10 +6,7 @@ CLASS_NUMBERS = "“Class numbers” (Edit, beside the run in the Library)"
 PAGE_WORDS = {
     r"\bwith --classes\b": f"under {CLASS_NUMBERS}",
     r"(?<= )--classes\b": CLASS_NUMBERS,
-    r"\bwith --map\b": "under “Class mapping” in Evaluate's Settings",
-    r"(?<= )--map\b": "“Class mapping” in Evaluate's Settings",
-    r"(?<= )--split\b": "Split, in Evaluate's Settings,",
-    r"(?<= )--geometry\b": "Geometry, in Evaluate's Settings,",
+    r"--geometry oriented\b": "the oriented Geometry, in Evaluate's Settings,",
     r"\bwith --group-seeds, or as NAME=RUN": "under “Seed of”, in the Library",
     r"\bchoose one with --model\b": "choose one under Models",
     r"\bgive --steps\b": "give steps=1000 in Other settings",
