@@ -110,5 +110,5 @@ def test_a_tiny_loss_is_not_drawn_as_minus_zero():
     labels = [([30 * i, 30 * j, 30 * i + 20, 30 * j + 20], 0) for i in range(20) for j in range(20)]
     found = [[*box, 0.9, 0] for box, _ in labels]
     study = study_of(dataset_of([labels] * 6), [found] * 6, [found[1:], *[found] * 5])
-    [chart] = [chart for chart in all_charts(study) if chart.title.startswith("Recall of B minus")]
-    assert "<b>+0.0</b><br>+0 −1" in chart.figure.data[0].text[0]
+    [chart] = [chart for chart in all_charts(study) if chart.title.startswith("B's gain in recall")]
+    assert "<b>+0.0</b><br>+0 −1<br>of 2,400" in chart.figure.data[0].text[0]
