@@ -21,6 +21,7 @@ from backends.common.box_ops import (
 from backends.common.nms import nms
 from backends.common.xywhr import xywhr_to_corners
 from backends.detector import Pixels
+from studio.assist.edges import fit_to_edges
 from studio.assist.encoder import CELL, Encoded
 from studio.assist.matching import Matcher, peaks
 from studio.assist.orientation import oriented_within
@@ -33,6 +34,7 @@ LEAST_PEAK_SHARE = 0.2
 SAME_BOX_IOU = 0.55
 SHAPE_SOFTNESS = 0.06
 NEIGHBOURS = 6
+LEAST_FITTED_LOGIT = -3.0
 WEAKEST_MATCH = 0.22
 """Similarities count against the best matches, but in an image without any, against this."""
 
@@ -78,15 +80,24 @@ def find_candidates(
     unit = torch.nn.functional.normalize(descriptors).numpy()
     misfit = np.abs(np.log(xyxy_sides(xyxy).clip(1) / sides)).sum(1)
     by_looks = _logits_by_looks(xyxy, unit, similarity[*places.T].numpy(), examples) - misfit / 2
+    guessed = _hulls(xywhr)
+    for index in np.flatnonzero(by_looks[:count] > LEAST_FITTED_LOGIT):
+        xywhr[index], clarity = fit_to_edges(pixels, xywhr[index])
+        by_looks[index] += 1.5 * clarity
+    xyxy += _hulls(xywhr) - guessed
     share = expit(8 * (detected.trust - 0.5))
     logits = share * _logits_by_detector(xyxy[:count], detected) + (1 - share) * by_looks
     return Candidates(xyxy, xywhr, unit, logits)
 
 
+def _hulls(xywhr: Array) -> Array:
+    return corners_to_xyxy(xywhr_to_corners(xywhr))
+
+
 def _likely_shapes(by_view: Array, shapes: Array) -> tuple[Array, Array]:
     """Average the best views' shapes. Gives upright sides, and oriented sides with the turn."""
     weights = softmax(by_view / SHAPE_SOFTNESS, axis=1)
-    hulls = corners_to_xyxy(xywhr_to_corners(np.pad(shapes, [(0, 0), (2, 0)])))
+    hulls = _hulls(np.pad(shapes, [(0, 0), (2, 0)]))
     lengthwise = shapes[:, 2] + np.pi / 2 * (shapes[:, 1] > shapes[:, 0])
     long_first = -np.sort(-shapes[:, :2])
     # A square looks the same after a quarter turn, and an oblong after a half.

@@ -33,6 +33,7 @@ SAM_WINDOWS = (128, 448, 1568)
 """Sides in the image's pixels. SAM takes the next while its best mask does not fit."""
 SURE = 0.1
 """From this score up, the detector's box is taken without asking SAM."""
+FAINTEST = 0.004
 SAM_WEIGHT = 0.06
 """The score of a perfect mask. Even a faint box of the detector's is often the better one."""
 AIM = 0.16
@@ -134,6 +135,7 @@ class Click:
             axis=0,
         )
         best = nms(xyxy, support + weights / 10, np.zeros(len(xyxy), int), 0.5)
+        best = best[support[best] > FAINTEST]
         votes = (xyxy_iou(xyxy[best, None], xyxy) > 0.5) * weights
         voted = votes @ xyxy / votes.sum(1, keepdims=True)
         return list(map(Alternative, voted, support[best].tolist()))

@@ -18,7 +18,8 @@ COMPONENTS = (12, 20, 24, 16, 12, 3)
 """How many principal components are kept of each of the encoder's maps."""
 AROUND = torch.cartesian_prod(torch.arange(-1, 2), torch.arange(-1, 2))
 AROUND_WEIGHTS = 0.7 ** AROUND.abs().sum(1, keepdim=True)
-SHRINKAGE = 4.0
+SHRINKAGE = 80.0
+"""Stronger whitening would hide a class that fills the image, as boats fill a marina."""
 SAMPLE = 4000
 SOFTNESS = 0.07
 """The temperature of the soft maximum over the views."""

@@ -28,8 +28,8 @@ from studio.assist.matching import Matcher
 from studio.media.picture import Picture, open_picture
 from studio.media.window import Window
 
-THRESHOLD = 0.4
-"""The confidence at which misses and false alarms are about even."""
+THRESHOLD = 0.5
+"""Where the editor's slider starts."""
 LEAST_CONFIDENCE = 0.02
 QUICK_PIXELS = 4e6
 MOST_PIXELS = 24e6
@@ -52,7 +52,7 @@ def find_similar(
     `around` a point is searched, by default the first example. `metadata["searched"]` has its xyxy.
 
     >>> boats = find_similar("marina.png", [[410, 300, 452, 321], [380, 512, 421, 535]])
-    >>> likely = boats[boats.confidence > 0.4]
+    >>> likely = boats[boats.confidence > 0.5]
     """
     if isinstance(boxes_xyxy, sv.Detections):
         corners = corners_of(boxes_xyxy)
@@ -85,7 +85,8 @@ class Search:
     def ranked(self, accepted: Array = NO_BOXES, rejected: Array = NO_BOXES) -> sv.Detections:
         """Rank the objects that are not yet decided, learning from the xyxy boxes that are."""
         known = np.vstack([self.examples.xyxy, accepted])
-        taught = known if len(self.examples.xyxy) > len(self.examples.xywhr) else accepted
+        viewed = corners_to_xyxy(xywhr_to_corners(self.examples.xywhr))
+        taught = known[~_overlaps_any(known, viewed)]
         confidence = expit(self.logits + self._correction(taught, rejected))
         hulls = corners_to_xyxy(self.corners) if self.examples.is_oriented else self.xyxy
         inside = hulls.clip(0, self.size * 2)
@@ -138,11 +139,11 @@ def search_window(size: tuple[int, int], examples: Examples, centre: Array) -> W
     """Choose the zoom that suits the examples, and as much of the image as it allows."""
     short, long = np.exp(np.log(np.sort(examples.xywhr[:, 2:4])).mean(0))
     # Objects that lie side by side must be over two cells apart to have a peak each.
-    best = min(max(30 / math.sqrt(short * long), 19 / short), 90 / long, 2.5)
+    best = min(max(39 / math.sqrt(short * long), 25 / short), 117 / long, 3)
     area = math.prod(size)
-    zoom = float(np.clip(math.sqrt(QUICK_PIXELS / area), 0.7 * best, best))
+    zoom = float(np.clip(math.sqrt(QUICK_PIXELS / area), 0.6 * best, best))
     whole = min(zoom, math.sqrt(MOST_PIXELS / area))
-    if whole >= best / 2:
+    if whole >= 0.4 * best:
         return Window.scaled(0, 0, *size, whole)
     allowed = WINDOW_PIXELS / zoom**2
     sides = np.minimum(size, max(math.sqrt(allowed), allowed / min(size))).astype(int)
