@@ -22,7 +22,7 @@ AIM = 0.15
 """A simulated click strays from the centre by up to this share of the object's sides."""
 
 
-def three_boxes(dataset: Dataset, most: int = 40, progress: Progress = quietly) -> Row:
+def three_boxes(dataset: Dataset, most: int = 30, progress: Progress = quietly) -> Row:
     """Average the AP50 of the rest over pairs of an image and a class, from random examples."""
     random = np.random.default_rng(0)
     pairs = list(_crowded(dataset))

@@ -1,6 +1,6 @@
 // A click becomes a box, and one key steps through the other boxes that it may have meant.
 
-import { button, h, request } from "../dom.js";
+import { button, fill, h, request } from "../dom.js";
 import { iou } from "../geometry.js";
 
 /** @typedef {{ box: number[], corners?: number[] }} Shape */
@@ -29,6 +29,7 @@ export class ClickTool {
     /** @type {string | null} */
     this.download = null;
     this.isFollowing = false;
+    this.section = h("section");
     /** @type {import("./tools.js").Mode} */
     this.mode = { title: "Click to box", key: "w", click: (point, event) => this.click(point, event) };
     /** @type {import("./tools.js").KeyRow[]} */
@@ -146,13 +147,15 @@ export class ClickTool {
   }
 
   banner() {
-    const { last, download } = this;
-    if (download) {
-      return h(".banner", { role: "status" }, download, !this.isFollowing && button("Close", () => this.show(null)));
-    }
-    if (this.editor.mode !== this.mode) return null;
+    const close = !this.isFollowing && button("Close", () => this.show(null));
+    return this.download ? h(".banner", { role: "status" }, this.download, close) : null;
+  }
+
+  refresh() {
+    const { last } = this;
     const hasBox = last && this.isCurrent(last);
     const text = hasBox ? `Box ${last.position + 1} for this click. Press J for another.` : "Click the middle of an object.";
-    return h(".banner", { role: "status" }, this.waiting.size ? "Looking…" : text);
+    this.section.hidden = this.editor.mode !== this.mode;
+    fill(this.section, h("p.hint", { role: "status" }, this.waiting.size ? "Looking…" : text));
   }
 }
