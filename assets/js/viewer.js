@@ -130,7 +130,8 @@ export class Viewer {
   }
 
   notes() {
-    return this.scene.notes.map((note) => h("span.hint", {}, note));
+    const scored = this.scene.candidates ? ["Every box that Evaluate scores, so one object may have several."] : [];
+    return [...scored, ...this.scene.notes].map((note) => h("span.hint", {}, note));
   }
 
   /** Both sides' marks are known. */
