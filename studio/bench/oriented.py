@@ -1,5 +1,6 @@
 """What oriented boxes cost a detection, from the file to the merged boxes."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +16,8 @@ from studio.workspace.datasets import open_dataset
 from studio.workspace.models import Model, find_model
 
 IMAGES = 12
+SIZES = 3
+"""With more sizes of image, OpenVINO would compile again during the race."""
 MOST_TIME = 1.15
 
 
@@ -24,7 +27,9 @@ def oriented(setup: Setup) -> list[Row]:
     if model.kind != "checkpoint" or not can_orient(model.card.architecture):
         raise NadirError(f"{model.name} can have no oriented head; choose one of the YOLO family.")
     samples = open_dataset(setup.dataset).samples
-    paths = [sample.path for sample in samples[:: -(-len(samples) // IMAGES)]]
+    sizes = {size for size, _ in Counter(sample.size for sample in samples).most_common(SIZES)}
+    usual = [sample.path for sample in samples if sample.size in sizes]
+    paths = usual[:: -(-len(usual) // IMAGES)]
     contenders = {
         name: partial(_detect, _twin(model, name, setup.scratch), paths)
         for name in ("upright", "oriented")

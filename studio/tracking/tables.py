@@ -61,12 +61,12 @@ def write_boxes(measured: Measurements, path: Path) -> None:
     tracks = measured.tracks
     corners = corners_of(tracks.boxes)
     titles = () if corners is None else CORNERS
-    points = [()] * len(tracks.boxes) if corners is None else corners.reshape(-1, 8).round(2)
+    points = np.empty((len(tracks.boxes), 0)) if corners is None else corners.reshape(-1, 8)
     with writing_csv(path, ["frame", "seconds", "track", *BOX_COLUMNS, *titles]) as add:
         rows = zip(tracks.frame, tracks.track_id, rows_of(tracks.boxes), points, strict=True)
         for frame, track, (box, score, class_id), outline in rows:
             cells = box_cells(box, score, tracks.classes[class_id])
-            add([*_when(tracks, frame), track, *cells, *outline])
+            add([*_when(tracks, frame), track, *cells, *outline.round(2)])
 
 
 def write_mot(measured: Measurements, path: Path) -> None:

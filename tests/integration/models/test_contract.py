@@ -32,7 +32,7 @@ NAMES = [
 ]
 
 
-@pytest.fixture(scope="module", params=[*NAMES, "yolov5n-p2 oriented"])
+@pytest.fixture(scope="module", params=[*NAMES, "bpim-n oriented"])
 def model(request):
     torch.manual_seed(0)
     name, *switches = request.param.split()
