@@ -23,7 +23,7 @@ REGIONS = 3
 
 
 def teaching(setup: Setup) -> list[Row]:
-    """Measure on the folders `maritime`, `dota` and `visdrone/holdout` within the dataset's folder."""
+    """Measure on the folders `maritime`, `dota` and `visdrone/holdout` within the dataset."""
     dota = open_dataset(_part(setup, "dota"))
     holdout = open_dataset(_part(setup, "visdrone/holdout"))
     aids = [
@@ -31,7 +31,7 @@ def teaching(setup: Setup) -> list[Row]:
         three_boxes(holdout, progress=setup.progress),
         clicks(holdout, progress=setup.progress),
     ]
-    return [ten_images(setup), *marina(setup), *aids]
+    return [ten_images(setup), *marina(setup), *map(_aid_row, aids)]
 
 
 def ten_images(setup: Setup) -> Row:
@@ -76,6 +76,13 @@ def marina(setup: Setup) -> list[Row]:
             )
         )
     return rows
+
+
+def _aid_row(measured: Row) -> Row:
+    """Fit a labelling aid's row into this table. Its third column is its result."""
+    (_, what), (unit, count), (result, value), *others = measured.items()
+    details = "".join(f"; {name} {figure:.1f}" for name, figure in others)
+    return _row(f"{what}: {result}", value, f"{count} {unit}{details}")
 
 
 def _part(setup: Setup, name: str) -> Path:

@@ -47,7 +47,7 @@ from studio.training.split import TrainValSplit
 from studio.workspace.models import Model, find_model
 
 STEPS = 80
-THRESHOLD = 0.3
+THRESHOLD = 0.5
 NMS_RANGE = (0.3, 0.6)
 NMS_MARGIN = 0.05
 NEIGHBOURS_MEASURED = 500

@@ -9,6 +9,7 @@ from backends.common.detections import CORNERS, above
 from backends.common.errors import NadirError
 from backends.registry import is_oriented
 from studio.inference.predict import predict_file
+from studio.training.few_images import FEW_IMAGES_RECIPE
 from studio.training.orientation import hull_notes
 from studio.training.plan import read_plan, save_plan
 from studio.training.request import Request, as_on_card, make_plan
@@ -37,7 +38,7 @@ def test_the_labels_choose_the_head_and_a_run_names_those_that_learn_hulls(marin
     oriented, plan = heads(marina, recipe="bpim-dota")
     assert not any(oriented) and "papers' recipes are upright" in hull_notes(plan)[0]
     oriented, plan = heads(marina, YOLO, oriented=False)
-    assert (oriented, plan.recipe.free_turns) == ([False], 0)
+    assert (oriented, plan.recipe.free_turns) == ([False], FEW_IMAGES_RECIPE["free_turns"])
     assert heads(marina, YOLO, box_loss="giou")[0] == [False]
     assert not any(heads(marina, YOLO, grid="cbw-detr-losses")[0])
     oriented, plan = heads(patches, YOLO)
@@ -49,7 +50,7 @@ def test_the_labels_choose_the_head_and_a_run_names_those_that_learn_hulls(marin
 
 
 def test_a_plan_from_before_oriented_heads_is_still_the_same_plan(patches, tmp_path):
-    _, plan = heads(patches, YOLO)
+    _, plan = heads(patches, YOLO, free_turns=0)
     save_plan(plan, tmp_path)
     stored = json.loads((tmp_path / "plan.json").read_text())
     stored["members"][0]["architecture"].pop("oriented", None)
