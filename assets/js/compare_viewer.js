@@ -95,7 +95,7 @@ class CompareViewer extends Viewer {
         button("Dim what agrees", toggle, { "aria-pressed": this.dims, "data-key": "dim" }),
         button("Previous (P)", () => this.step(-1), { disabled: !length, "data-key": "previous" }),
         button("Next (N)", () => this.step(1), { disabled: !length, "data-key": "next" })));
-    this.isDrawn = false;
+    this.drawCloseUps();
     this.stage.redraw();
   }
 
@@ -109,7 +109,7 @@ class CompareViewer extends Viewer {
     });
     fill(this.gallery, cards);
     if (position >= 0) this.gallery.scrollTop = cards[position - start].offsetTop;
-    this.isDrawn = true;
+    this.isDrawn = Boolean(this.stage.backdrop?.small);
   }
 
   /**
@@ -125,7 +125,7 @@ class CompareViewer extends Viewer {
     const context = canvas.getContext("2d");
     const { picture, backdrop } = this.stage;
     context.scale(devicePixelRatio, devicePixelRatio);
-    context.drawImage(backdrop?.whole, -view[0] * zoom, -view[1] * zoom, picture.width * zoom, picture.height * zoom);
+    if (backdrop?.small) context.drawImage(backdrop.whole, -view[0] * zoom, -view[1] * zoom, picture.width * zoom, picture.height * zoom);
     const pen = new Pen(context, view, zoom);
     for (const mark of marks.filter(({ box }) => overlaps(box, view))) {
       pen.box(mark.box, stressed(super.lookOf(mark), a.includes(mark) || b.includes(mark)));

@@ -168,7 +168,7 @@ SCREENS = {
     "Evaluate": "#study .study > div:first-child",
     "Errors": "#fiftyone .toolbar",
     "Annotate": "#editor .editor",
-    "Train": "#monitor .nadir > *",
+    "Train": "#training-data .study",
     "Library": "#datasets table",
 }
 
