@@ -36,7 +36,8 @@ def boxes_and_scores(nodes: list[Node], shapes: Shapes) -> tuple[str, str]:
     ranked = set(outputs_of(upstream(nodes, rankings[:1])))
     sigmoids = outputs_of(node for node in after_last_layer(nodes) if node.operator == "Sigmoid")
     # An oriented head may also take its angle through a sigmoid.
-    turning = upstream(nodes, [node.inputs[0] for node in nodes if node.operator == "Cos"])
+    cosines = [node for node in upstream(nodes, rankings[:1]) if node.operator == "Cos"]
+    turning = upstream(nodes, [node.inputs[0] for node in cosines])
     ranked.difference_update(set(outputs_of(turning)).intersection(sigmoids))
     # With four classes the scores have the shape of boxes, but only they are ranked.
     for boxes in sorted(gathered, key=lambda name: name in ranked):
