@@ -49,12 +49,16 @@ def fiftyone(setup: Setup) -> list[Row]:
     from studio.explorer.peer import import_and_evaluate
 
     setup.progress("Timing FiftyOne", 0, 0)
-    few = _inputs(setup, "peer", PEER_IMAGES)
-    own = _milliseconds(partial(import_and_evaluate, few[0].parent / "images", *few))
+    own = []
+    for count in (1, PEER_IMAGES):
+        files = _inputs(setup, f"peer-{count}", count)
+        own.append(_milliseconds(partial(import_and_evaluate, files[0].parent / "images", *files)))
+    # What it spends once is not scaled up.
+    scaled = own[0] + (own[1] - own[0]) * (IMAGES - 1) / (PEER_IMAGES - 1)
     labels, results = _inputs(setup, "push", IMAGES)
     job = partial(_push, labels, results)
     times = {
-        f"FiftyOne's own, scaled up from {PEER_IMAGES} images": [own * IMAGES / PEER_IMAGES],
+        f"FiftyOne's own, scaled up from {PEER_IMAGES} images": [scaled],
         "Nadir, the first push": [_milliseconds(job)],
         "Nadir, after one edit": _after_edits(setup, labels, job),
     }
