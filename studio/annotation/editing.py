@@ -1,13 +1,11 @@
 """An image's labels as the editor loads and saves them."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
 from backends.common.errors import NadirError
-from studio.annotation.classes import MAX_CLASS_NAME as MAX_CLASS_NAME
-from studio.annotation.classes import name_class as name_class
-from studio.datasets.class_list import with_former_classes, with_merged_classes
+from studio.datasets.class_list import with_merged_classes, with_own_class
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.labels import MAX_BOXES, Labels, Role, checked_box
 from studio.datasets.revisions import (
@@ -46,8 +44,9 @@ def load_revision(dataset: Dataset, name: str, number: int) -> Edit:
 
 def as_in_files(dataset: Dataset, name: str) -> Edit:
     sample = _unedited(dataset, name)
-    rows = with_merged_classes(_rows_in_files(dataset, name), dataset.merged_keys)
-    return Edit(rows, sample.done, finished=[list(box) for box in sample.finished])
+    rows = to_rows(sample.labels, overlay_of(dataset).original.class_keys)
+    edit = Edit(rows, sample.done, finished=[list(box) for box in sample.finished])
+    return with_merged_classes(edit, dataset.merged_keys)
 
 
 def files_version(dataset: Dataset, name: str) -> str:
@@ -65,7 +64,7 @@ def save(
     """
     id = dataset.sample(name).id
     store = revisions_of(dataset)
-    content = asdict(_with_former_classes(_checked(edit, dataset, name), dataset, name))
+    content = _checked(edit, dataset, name)
     try:
         return store.save(id, content, base, origin, _basis(dataset, name, seen))
     except Conflict:
@@ -78,11 +77,13 @@ def save(
 
 def keep_edit(dataset: Dataset, name: str) -> int:
     """Let an image's edit stand although its files have changed. Gives the new revision."""
-    edit, base = load(dataset, name)
-    edit = _with_former_classes(edit, dataset, name)
     id = dataset.sample(name).id
+    store = revisions_of(dataset)
+    latest = store.latest(id)
+    if not latest:
+        return 0
     basis = _present_basis(dataset, name)
-    return revisions_of(dataset).save(id, asdict(edit), base, "kept over changed files", basis)
+    return store.save(id, latest.content, latest.number, "kept over changed files", basis)
 
 
 def use_files(dataset: Dataset, id: str) -> int:
@@ -97,22 +98,7 @@ def use_files(dataset: Dataset, id: str) -> int:
 def _edit_from(content: Json, dataset: Dataset, name: str) -> Edit:
     if content == FOLLOW_FILES:
         return as_in_files(dataset, name)
-    edit = Edit(**content)
-    return replace(edit, labels=with_merged_classes(edit.labels, dataset.merged_keys))
-
-
-def _with_former_classes(edit: Edit, dataset: Dataset, name: str) -> Edit:
-    """Keep the labels of merged and removed classes, so that the classes can be restored."""
-    if not dataset.merged_keys:
-        return edit
-    latest = revisions_of(dataset).latest(dataset.sample(name).id)
-    is_edited = latest and latest.content != FOLLOW_FILES
-    before = latest.content["labels"] if latest and is_edited else _rows_in_files(dataset, name)
-    return replace(edit, labels=with_former_classes(edit.labels, before, dataset.merged_keys))
-
-
-def _rows_in_files(dataset: Dataset, name: str) -> list[Json]:
-    return to_rows(_unedited(dataset, name).labels, overlay_of(dataset).original.class_keys)
+    return with_merged_classes(Edit(**content), dataset.merged_keys)
 
 
 def _unedited(dataset: Dataset, name: str) -> Sample:
@@ -140,12 +126,13 @@ def _basis(dataset: Dataset, name: str, seen: str) -> Basis:
     return replace(present, image=image, labels=labels, label_file=label_file)
 
 
-def _checked(edit: Edit, dataset: Dataset, name: str) -> Edit:
-    if len(edit.labels) > MAX_BOXES:
+def _checked(edit: Edit, dataset: Dataset, name: str) -> Json:
+    """Give an edit as it is stored, with every label under its own class."""
+    if len(edit.labels) + len(edit.hidden) > MAX_BOXES:
         raise NadirError(f"An image may have at most {MAX_BOXES:,} boxes.")
     keys = [*dataset.class_keys, *dataset.merged_keys]
     try:
-        labels = from_rows(edit.labels, keys)
+        labels = from_rows([*map(with_own_class, edit.labels), *edit.hidden], keys)
         for label in labels:
             checked_box(label.xyxy)
             if not np.isnan(label.corners).all() and not np.isfinite(label.corners).all():
@@ -162,7 +149,8 @@ def _checked(edit: Edit, dataset: Dataset, name: str) -> Edit:
         raise NadirError(f"These labels cannot be saved: {error} is unknown or missing.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NadirError(f"These labels cannot be saved: {error}.") from None
-    return Edit(to_rows(labels, keys), bool(edit.done), dismissed, finished)
+    rows = to_rows(labels, keys)
+    return {"labels": rows, "done": bool(edit.done), "dismissed": dismissed, "finished": finished}
 
 
 def _checked_region(box: list[float], sample: Sample) -> list[float]:

@@ -14,6 +14,7 @@ import supervision as sv
 
 from backends.common.box_ops import Array, xyxy_centres, xyxy_iou, xyxy_sides
 from studio.annotation import editing
+from studio.annotation.classes import name_class
 from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset
 from studio.datasets.finished import SAME_OBJECT, Box, centred_in
@@ -38,7 +39,7 @@ class Labeller:
         self.folder = folder
         self.name = image.name
         self.objects = objects
-        self.key = editing.name_class(self.dataset, "object")
+        self.key = name_class(self.dataset, "object")
         self.labels = np.empty((0, 4))
         self.is_labelled = np.zeros(len(objects), dtype=bool)
         self.finished: list[list[float]] = []

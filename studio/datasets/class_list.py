@@ -5,13 +5,13 @@ A revision of the classes holds a name for each key. For a class that is gone it
 restoring an earlier revision brings them back.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.labels import UNKNOWN, Labels
-from studio.datasets.revisions import Json, Revision
+from studio.datasets.revisions import Edit, Json, Revision
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,27 @@ class ClassList:
     def former_names(self, earlier: Iterable[Json]) -> dict[str, str | None]:
         """Say what became of each name in some earlier revisions that no class has now."""
         taken = set(map(normalise_class_name, self.present.values()))
-        former = {
-            normalise_class_name(name_in(entry)): self.name_now(key)
-            for content in earlier
-            for key, entry in content.items()
-            if key in self.names
-        }
-        return {name: now for name, now in former.items() if name not in taken}
+        holders = self._holders(earlier).items()
+        return {name: now[0] if now else None for name, now in holders if name not in taken}
+
+    def reused_names(self, earlier: Iterable[Json]) -> Iterator[tuple[str, str, str]]:
+        """List each name that two classes have had: it, the class it means now, and the other."""
+        taken = {normalise_class_name(name): name for name in self.present.values()}
+        for name, now in self._holders(earlier).items():
+            # A name that is back with its first class is as it always was.
+            if len(now) > 1 and taken.get(name) != now[0]:
+                meant = taken.get(name, now[0])
+                yield name, meant, next(other for other in now if other != meant)
+
+    def _holders(self, earlier: Iterable[Json]) -> dict[str, list[str]]:
+        """Give by normalised name what the classes that had it are called now, oldest first."""
+        holders: dict[str, list[str]] = {}
+        for key, entry in (item for content in earlier for item in content.items()):
+            if key in self.names:
+                known = holders.setdefault(normalise_class_name(name_in(entry)), [])
+                if (now := self.name_now(key)) and now not in known:
+                    known.append(now)
+        return holders
 
 
 def names_by_key(dataset: Dataset) -> dict[str, str]:
@@ -108,28 +122,29 @@ def _renumbered(labels: Labels, new_ids: list[int]) -> Labels:
     return renumbered[(renumbered.class_id != UNKNOWN) | (labels.class_id == UNKNOWN)]
 
 
-def with_merged_classes(rows: list[Json], merged: dict[str, str | None]) -> list[Json]:
-    """Give an edit's labels as they count now: merged ones relabelled, removed ones left out."""
-    if not merged:
-        return rows
-    kept = (row for row in rows if merged.get(row["class"], "") is not None)
-    return [row | {"class": merged.get(row["class"], row["class"])} for row in kept]
+def with_merged_classes(edit: Edit, merged: dict[str, str | None]) -> Edit:
+    """Give an edit as it counts now: merged labels relabelled, and removed ones hidden.
+
+    What this changes travels with the edit, so that saving it loses nothing, whatever has been
+    done to the classes in the meantime.
+    """
+    labels = []
+    hidden = []
+    for row in edit.labels:
+        key = row["class"]
+        if key not in merged:
+            labels.append(row)
+        elif heir := merged[key]:
+            labels.append(row | {"class": heir, "merged": {"from": key, "into": heir}})
+        else:
+            hidden.append(row)
+    return replace(edit, labels=labels, hidden=hidden)
 
 
-def with_former_classes(
-    rows: list[Json], before: list[Json], merged: dict[str, str | None]
-) -> list[Json]:
-    """Put back into a new edit what `with_merged_classes` hid of the one before it."""
-    # A tab that has not heard of the change still sends those labels itself.
-    sent = {row["class"] for row in rows}
-    hidden = [row for row in before if row["class"] in merged and row["class"] not in sent]
-    own_key = {(tuple(row["box"]), merged[row["class"]]): row["class"] for row in hidden}
-    return [
-        row | {"class": own_key.pop((tuple(row["box"]), row["class"]), row["class"])}
-        if row["class"]
-        else row
-        for row in rows
-    ] + [row for row in hidden if merged[row["class"]] is None]
+def with_own_class(row: Json) -> Json:
+    """Give a merged label its own class again, unless the user has chosen another for it."""
+    merge = row.get("merged")
+    return row | {"class": merge["from"]} if merge and merge["into"] == row["class"] else row
 
 
 def without_stray_classes(dataset: Dataset) -> Dataset:

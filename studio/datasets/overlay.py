@@ -14,6 +14,7 @@ from studio.datasets.revisions import (
     CLASSES,
     FOLLOW_FILES,
     Basis,
+    Json,
     Revision,
     Revisions,
     from_rows,
@@ -129,17 +130,19 @@ class Overlay:
         numbers = _extended(self.original.class_numbers, len(keys))
         number_of = dict(zip(keys, numbers or [], strict=False))
         numbered = [(number_of.get(k), classes.name_now(k) or classes.names[k]) for k in keys]
-        earlier = [names_by_key(self.original), *(each.content for each in self._class_revisions)]
         return replace(
             self.original,
             classes=list(classes.present.values()),
             first_names=list(classes.present),
             class_numbers=numbers and [number_of[key] for key in classes.present],
             merged_keys=classes.merged,
-            former_names=classes.former_names(earlier),
+            former_names=classes.former_names(self._earlier_classes()),
             added_keys=added,
             numbered_classes=numbered if len(keys) > len(classes.present) else [],
         )
+
+    def _earlier_classes(self) -> list[Json]:
+        return [names_by_key(self.original), *(each.content for each in self._class_revisions)]
 
     def hidden_by(self, edit: Revision, sample: Sample) -> str:
         """Say what an edit hides of an unedited sample's files, or give "" if nothing."""
@@ -181,6 +184,11 @@ class Overlay:
             notes.append(
                 f"The edits of {counted(len(gone), 'missing image')} are left out ({_some(gone)}); "
                 "put the images back, or set the edits aside with `nadir edits --use-files`."
+            )
+        for name, meant, other in self.classes.reused_names(self._earlier_classes()):
+            notes.append(
+                f"The class {other} was once called {name}, but a model's {name} now counts as "
+                f"the class {meant}; for a model that means {other} by it, restore the old names."
             )
         return notes
 

@@ -10,6 +10,7 @@ from bson import ObjectId
 
 from backends.common.box_ops import move_points, xyxy_sides
 from studio.annotation import editing
+from studio.annotation.classes import MAX_CLASS_NAME, name_class
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.revisions import Json
 from studio.evaluation.columns import Floats
@@ -108,8 +109,8 @@ def _changed(row: Json, old: Json, new: Json, source: Path) -> Json:
         row.pop("area", None)
     if "label" in changes:
         # Refusing a long name would block every later pull, and the App in which to mend it.
-        name = new["label"].strip()[: editing.MAX_CLASS_NAME]
-        row["class"] = editing.name_class(browse_dataset(source), name)
+        name = new["label"].strip()[:MAX_CLASS_NAME]
+        row["class"] = name_class(browse_dataset(source), name)
     if changes.get("occlusion") in OCCLUSIONS:
         row["occlusion"] = OCCLUSIONS.index(new["occlusion"])
     if changes.get("truncated") is not None:

@@ -46,6 +46,7 @@ def _summary(dataset: Dataset, name: str) -> Json:
     text = f"The files of {counted(len(others), 'edited image')} were changed outside Nadir."
     return {
         "tally": {status: statuses[status] for status in STATUSES},
+        "merged": dataset.merged_keys,
         "outdated": {
             "change": dataset.outdated.get(name),
             "others": {"text": text, "first": others[0]} if others else None,

@@ -5,6 +5,7 @@ import { applied, decisionOn, reverted } from "../../assets/js/editor/decisions.
 import { missingFrom } from "../../assets/js/editor/history.js";
 import { edged } from "../../assets/js/editor/painting.js";
 import { Proposals } from "../../assets/js/editor/proposals.js";
+import { Review } from "../../assets/js/editor/review.js";
 import { turned } from "../../assets/js/editor/shapes.js";
 
 const van = { box: [0, 0, 10, 10], class: "van", role: "object" };
@@ -31,6 +32,33 @@ test("a decision is taken back after a reload, and later edits stay", () => {
       assert.deepEqual(back, { labels: [later, van], dismissed: [] });
     }
   }
+});
+
+/** A queue of two removals, the first in the open image. No other image ever arrives. */
+async function reviewing(second) {
+  const sheet = { place: { name: "a" }, edit, change: (changes) => (sheet.edit = { ...sheet.edit, ...changes }) };
+  const nothing = () => {};
+  const editor = { sheet, select: nothing, attempt: (act) => act(), stage: { focus: nothing, element: { focus: nothing } } };
+  editor.visit = () => new Promise(nothing);
+  const review = new Review(editor);
+  await review.start({ items: ["a", second].map((image) => item("remove", { image })), scope: "All." });
+  return review;
+}
+
+test("one undo too many does not make the first decision again", async () => {
+  const review = await reviewing("a");
+  assert.ok(!review.ownsUndo);
+  await review.decide(true);
+  await review.back();
+  assert.ok(review.ownsUndo);
+  await review.back();
+  assert.deepEqual(review.editor.sheet.edit, edit);
+});
+
+test("undo is not left to the image while the queue waits for the next one", async () => {
+  const review = await reviewing("b");
+  review.decide(true);
+  assert.ok(review.ownsUndo);
 });
 
 test("a preview counts a changed class as one label that goes and one that returns", () => {

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { alongAxis, bySide, grown, moved, resized, shapeAt, shapeIou, sidesOf, turned, usualAspect } from "../../assets/js/editor/shapes.js";
+import { alongAxis, bySide, grown, moved, placed, resized, shapeAt, shapeIou, sidesOf, turned, usualAspect } from "../../assets/js/editor/shapes.js";
 
 const SIZE = { width: 100, height: 100 };
 // 50 long and 10 wide, heading along (0.8, 0.6).
@@ -57,4 +57,10 @@ test("crossing boxes share a hull but little area", () => {
 test("a new box is as slim as the last ones", () => {
   assert.equal(usualAspect([{ box: [0, 0, 9, 9] }, boat]), 0.2);
   assert.equal(usualAspect([]), 0.4);
+});
+
+test("a box pasted from a larger image lands wholly inside", () => {
+  const far = [{ box: [500, 40, 520, 60] }];
+  assert.deepEqual(placed(far, [-410, -50], SIZE), [{ box: [80, 0, 100, 20] }]);
+  assert.deepEqual(placed(far, [-460, 0], SIZE), [{ box: [40, 40, 60, 60] }]);
 });

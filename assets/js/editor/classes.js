@@ -52,6 +52,15 @@ export class ClassList {
     await this.editor.reopen();
   }
 
+  /** Catch up with a merge, a removal or a restoration that another tab made. */
+  changedElsewhere() {
+    const { editor } = this;
+    return editor.attempt(async () => {
+      await editor.reopen();
+      editor.complain("The classes were merged, removed or restored in another tab, so this image was loaded again.");
+    });
+  }
+
   /** The image is loaded again afterwards, so its own changes must be on the server first. */
   async settled() {
     const { sheet } = this.editor;

@@ -1,6 +1,6 @@
 // Every change that the editor can make to the labels. Each is one revision and one step to undo.
 
-import { grown, hullOf, moved, pointsOf, turned } from "./shapes.js";
+import { grown, hullOf, moved, placed, pointsOf, turned } from "./shapes.js";
 
 const PASTE_OFFSET = 12;
 
@@ -82,7 +82,7 @@ export class Commands {
 
   copy() {
     const labels = this.editor.selectedLabels;
-    if (labels.length) this.copied = labels.map(({ track_id, ...label }) => label);
+    if (labels.length) this.copied = labels.map(({ track_id, merged, ...label }) => label);
   }
 
   /** Under the pointer. Without one, where they were, or beside that if they are still there. */
@@ -93,7 +93,7 @@ export class Commands {
     const hull = hullOf(copied.flatMap(pointsOf)), centre = [(hull[0] + hull[2]) / 2, (hull[1] + hull[3]) / 2];
     const offset = labels.some(({ box }) => String(box) === String(copied[0].box)) ? Math.ceil(PASTE_OFFSET / stage.zoom) : 0;
     const to = gestures.within(gestures.pointer ?? centre.map((value) => value + offset));
-    const shapes = moved(copied, to.map((value, axis) => Math.round(value - centre[axis])), stage.picture);
+    const shapes = placed(copied, to.map((value, axis) => Math.round(value - centre[axis])), stage.picture);
     this.append(copied.map((label, i) => reshaped(label, shapes[i])));
   }
 

@@ -19,6 +19,9 @@ import { TOOLS } from "./tools.js";
 const NAMELESS = { region: "ignored region", other: "others" };
 const ORIENTED = "nadir-oriented ";
 
+/** Whether two of the server's answers agree on which classes are merged or removed. */
+const sameMerges = (a, b) => JSON.stringify(a.merged) === JSON.stringify(b.merged);
+
 export function mount(root, trigger) {
   const editor = new Editor(root, sender(trigger));
   return { show: (value) => editor.show(value) };
@@ -48,7 +51,9 @@ class Editor {
       // A recovered draft of the open image has been saved.
       if (shown && sheet.isSaved && this.sheet.isSaved && sheet.base > this.sheet.base) this.sheet = sheet;
       if (sheet.summary && sheet.place.source === this.source && this.image) {
-        Object.assign(this.image, shown ? sheet.summary : { tally: sheet.summary.tally });
+        if (shown && sheet.isSaved && !sameMerges(sheet.summary, this.image)) this.classList.changedElsewhere();
+        const { tally, outdated } = sheet.summary;
+        Object.assign(this.image, shown ? { tally, outdated } : { tally });
         sheet.summary = null;
         dispatchEvent(new Event("nadir-labels"));
       }
@@ -101,7 +106,8 @@ class Editor {
     if (this.wanted !== asked) return false;
     const fresh = Sheet.open({ source: asked.source, name: image.name, id: image.id }, image, this.changed);
     // Coming back to an unchanged image keeps its undo history.
-    const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen && !this.sheet.isStale;
+    const unchanged = this.sheet?.key === fresh.key && this.sheet.base >= fresh.base && this.sheet.seen === fresh.seen && !this.sheet.isStale
+      && sameMerges(image, this.image);
     if (!unchanged) this.sheet = fresh;
     Object.assign(this, { image, classes: image.classes, complaint: image.passed });
     if (this.currentClass !== null && !this.classes.some(({ key }) => key === this.currentClass)) this.currentClass = this.classes[0]?.key;

@@ -3,7 +3,8 @@
 import { button, fill, h, request } from "../dom.js";
 import { edged, paintLabels } from "./painting.js";
 
-const [RETURNS, GOES] = ["#22e07a", "#ff4d6d"];
+const RETURNS = "#22e07a";
+const GOES = "#ff4d6d";
 
 /** @param {{ number: number, time: string, origin: string }} revision */
 export function titleOf({ number, time, origin }) {

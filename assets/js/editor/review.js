@@ -26,13 +26,16 @@ export class Review {
     return Boolean(this.scope) && this.position >= this.queue.length;
   }
 
-  /** Undo belongs to the queue unless the user has edited since it last moved. */
+  /**
+   * Undo belongs to the queue unless the user has edited since it last moved. That holds also on the way to the
+   * next image, and back at the start, where the image's own undo would make the first decision again.
+   */
   get ownsUndo() {
-    return Boolean(this.scope) && this.position > 0 && this.arrivedAt === this.editor.sheet.edit;
+    return Boolean(this.scope) && (this.busy || (this.hasMoved && this.arrivedAt === this.editor.sheet.edit));
   }
 
   async start({ items, scope }) {
-    Object.assign(this, { queue: items, scope, decisions: [] });
+    Object.assign(this, { queue: items, scope, decisions: [], hasMoved: false });
     await this.show();
   }
 
@@ -60,6 +63,7 @@ export class Review {
   async moving(step) {
     if (this.busy) return;
     this.busy = true;
+    this.hasMoved = true;
     await this.editor.attempt(async () => (await step(), this.show()));
     this.busy = false;
   }
@@ -78,7 +82,7 @@ export class Review {
   }
 
   back() {
-    return this.moving(async () => {
+    return this.position > 0 && this.moving(async () => {
       const { editor } = this, { image } = this.queue[this.position - 1];
       if (image !== editor.sheet.place.name) await editor.visit(image);
       if (image !== editor.sheet.place.name) return;

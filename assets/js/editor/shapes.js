@@ -146,8 +146,23 @@ export function moved(shapes, step, { width, height }) {
     const most = [width - extent[2], height - extent[3]];
     allowed = allowed.map((length, i) => Math.min(Math.max(length, Math.min(least[i], 0)), Math.max(most[i], 0)));
   }
-  return shapes.map((shape) => shapeOf(pointsOf(shape).map((point) => plus(point, allowed)), Boolean(shape.corners)));
+  return shifted(shapes, allowed);
 }
+
+/**
+ * Move shapes together by a step, and then into the image, which may be smaller than the one they came from.
+ * @param {Shape[]} shapes
+ * @param {Point} step
+ * @param {Size} size
+ */
+export function placed(shapes, step, { width, height }) {
+  const extent = hullOf(shapes.flatMap((shape) => pointsOf({ box: extentOf(shape) })));
+  const most = [width - extent[2], height - extent[3]];
+  return shifted(shapes, step.map((length, i) => Math.max(Math.min(length, most[i]), -extent[i])));
+}
+
+/** @type {(shapes: Shape[], step: Point) => Shape[]} */
+const shifted = (shapes, step) => shapes.map((shape) => shapeOf(pointsOf(shape).map((point) => plus(point, step)), Boolean(shape.corners)));
 
 /**
  * Drag a handle to a point, along the shape's own sides. The opposite sides stay.

@@ -12,7 +12,7 @@ from rasterio.transform import from_origin
 from shapely.geometry import mapping, shape
 
 import studio
-from studio.annotation.editing import name_class
+from studio.annotation.classes import name_class
 from studio.counting.areas import Area, Areas, read_areas
 from tests.edits import change, label
 from tests.helpers import nadir, painted, read_csv, write

@@ -11,6 +11,7 @@ from backends.card import Card
 from backends.common.box_ops import xyxy_area
 from studio import evaluate, open_dataset
 from studio.annotation import editing
+from studio.annotation.classes import name_class
 from studio.datasets.dataset import Sample
 from studio.datasets.finished import training_marks, without
 from studio.datasets.labels import Label, Labels
@@ -38,7 +39,7 @@ def dataset(tmp_path):
     (tmp_path / "pond").mkdir()
     pixels = painted((600, 400), INSIDE + LABELLED_OUTSIDE + UNLABELLED, [])
     Image.fromarray(pixels).save(tmp_path / "pond/a.png")
-    key = editing.name_class(open_dataset(tmp_path / "pond"), "red")
+    key = name_class(open_dataset(tmp_path / "pond"), "red")
     rows = to_rows(Labels.of(Label(box, 0) for box in INSIDE + LABELLED_OUTSIDE), [key])
     edit = Edit(rows, False, dismissed=[*REJECTED, [22, 22, 50, 44]], finished=REGIONS)
     editing.save(open_dataset(tmp_path / "pond"), "a.png", edit, 0)

@@ -12,6 +12,7 @@ from backends.common.detections import detections_of
 from backends.common.errors import NadirError
 from studio import open_dataset
 from studio.annotation import editing
+from studio.annotation.classes import name_class
 from studio.common.progress import quietly
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Label, Labels
@@ -41,8 +42,8 @@ FIRST, SECOND = [0, 0, 140, 120], [180, 100, 300, 200]
 def folder(tmp_path):
     (tmp_path / "pond").mkdir()
     Image.fromarray(painted((300, 200), RED, BLUE)).save(tmp_path / "pond/a.png")
-    editing.name_class(open_dataset(tmp_path / "pond"), "unused")
-    editing.name_class(open_dataset(tmp_path / "pond"), "buoy")
+    name_class(open_dataset(tmp_path / "pond"), "unused")
+    name_class(open_dataset(tmp_path / "pond"), "buoy")
     return tmp_path / "pond"
 
 
@@ -80,7 +81,7 @@ def test_each_round_checks_the_last_model_and_goes_on_from_it(folder, tmp_path, 
     with pytest.raises(NadirError, match="No finished region holds a label"):
         learn(finish(folder, [150, 0, 200, 50]), START, quietly)
     assert learn(finish(folder, FIRST), START, quietly, steps=1).check is None
-    editing.name_class(open_dataset(folder), "float", open_dataset(folder).class_keys[1])
+    name_class(open_dataset(folder), "float", open_dataset(folder).class_keys[1])
     dataset = finish(folder, FIRST, SECOND)
     second = learn(dataset, "ignored", quietly, steps=1)
     assert (second.number, second.start, second.check.objects) == (2, START, 1)

@@ -42,6 +42,39 @@ def test_a_class_that_went_returns_with_its_labels_also_after_more_edits(data, i
     assert open_dataset(data, 1).classes == ["van"]
 
 
+def test_a_merged_label_that_was_moved_returns_and_one_that_was_given_a_class_does_not(data):
+    bus = name_class(open_dataset(data), "bus")
+    merge_class(open_dataset(data), "car", "van")
+    for image, changes in (("a.png", {"box": [1, 1, 9, 9]}), ("c.png", {"class": bus})):
+        [row] = editing.load(open_dataset(data), image)[0].labels
+        change(data, image, labels=[row | changes])
+    restore_classes(open_dataset(data), 0)
+    assert [names(open_dataset(data), image) for image in ("a.png", "c.png")] == [["car"], ["bus"]]
+
+
+@pytest.mark.parametrize("into", ["van", None])
+def test_a_tab_that_missed_the_restoring_of_a_class_keeps_its_labels(data, into):
+    merge_class(open_dataset(data), "car", into)
+    edit, base = editing.load(open_dataset(data), "b.png")
+    restore_classes(open_dataset(data), 0)
+    editing.save(open_dataset(data), "b.png", edit, base)
+    assert sorted(names(open_dataset(data))) == ["car", "van"]
+
+
+def test_a_name_that_two_classes_have_had_is_pointed_out(data):
+    name_class(open_dataset(data), "auto", "car")
+    assert not open_dataset(data).notes
+    name_class(open_dataset(data), "car", "van")
+    [note] = open_dataset(data).notes
+    assert "auto was once called car, but a model's car now counts as the class car" in note
+    name_class(open_dataset(data), "lorry", "van")
+    dataset = open_dataset(data)
+    assert dataset.former_names == {"car": "auto", "van": "lorry"}
+    assert "lorry was once called car" in dataset.notes[0]
+    restore_classes(dataset, 0)
+    assert not open_dataset(data).notes
+
+
 def test_merges_chain_and_a_removed_name_is_free_again(data):
     bus = name_class(open_dataset(data), "bus")
     merge_class(open_dataset(data), "car", "van")

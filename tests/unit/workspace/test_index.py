@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from studio import NadirError, open_dataset
 from studio.annotation import editing
+from studio.annotation.classes import name_class
 from studio.datasets import file_facts
 from studio.datasets.revisions import Edit
 from studio.formats.read_dataset import read_dataset
@@ -288,7 +289,7 @@ def test_two_coco_files_of_one_image_keep_their_labels_apart(tmp_path):
     ],
 )
 def test_a_class_renamed_in_data_yaml_stays_one_class(data, names, classes, edited):
-    bus = editing.name_class(open_dataset(data), "bus")
+    bus = name_class(open_dataset(data), "bus")
     change(data, "a.png", labels=[label(1), label(2, bus)])
     write(data / "data.yaml", f"train: images\nval: images\nnames: [{names}]\n")
     for source in (data / "data.yaml", data):

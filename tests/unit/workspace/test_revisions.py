@@ -6,6 +6,7 @@ import pytest
 
 from studio import NadirError, open_dataset
 from studio.annotation import editing
+from studio.annotation.classes import name_class
 from studio.datasets.revisions import Conflict, Edit
 from studio.workspace.datasets import add_dataset, remove_dataset
 from tests import edits
@@ -35,7 +36,7 @@ def test_edits_return_when_a_removed_dataset_is_added_again(sample):
 
 def test_edits_stay_with_their_image_when_the_folder_grows(tmp_path):
     blank(tmp_path / "monday/a.jpg")
-    change(tmp_path, "a.jpg", labels=[label(1, editing.name_class(open_dataset(tmp_path), "car"))])
+    change(tmp_path, "a.jpg", labels=[label(1, name_class(open_dataset(tmp_path), "car"))])
     blank(tmp_path / "tuesday/a.jpg")
     counts = {sample.name: len(sample.labels) for sample in open_dataset(tmp_path).samples}
     assert counts == {"monday/a.jpg": 1, "tuesday/a.jpg": 0}
@@ -73,17 +74,17 @@ def test_a_wrong_edit_is_refused_and_changes_nothing(sample, wrong):
 
 def test_renaming_a_class_renames_old_labels_too_and_frees_its_name(sample):
     change(sample, labels=[label(1)])
-    editing.name_class(open_dataset(sample), "auto", "car")
-    key = editing.name_class(open_dataset(sample), "car")
+    name_class(open_dataset(sample), "auto", "car")
+    key = name_class(open_dataset(sample), "car")
     change(sample, labels=[label(1), label(2, key)])
     dataset = open_dataset(sample)
     assert [dataset.classes[i] for i in dataset.by_name[IMAGE].labels.class_id] == ["auto", "car"]
     with pytest.raises(NadirError, match="already called"):
-        editing.name_class(dataset, "Van", "car")
+        name_class(dataset, "Van", "car")
 
 
 def test_a_class_is_the_same_however_its_accent_is_written(sample):
-    keys = [editing.name_class(open_dataset(sample), name) for name in ("v\u00e9lo", "ve\u0301lo")]
+    keys = [name_class(open_dataset(sample), name) for name in ("v\u00e9lo", "ve\u0301lo")]
     assert keys[0] == keys[1]
 
 
