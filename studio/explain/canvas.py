@@ -52,7 +52,7 @@ def outline_in(rows: Rows) -> Array:
 
 
 def row_of(outline: Array, score: float = 0, class_id: int = 0) -> Rows:
-    corners = outline.ravel() if has_corners(outline) else []
+    corners = outline.ravel() if has_corners(outline) else np.empty(0)
     return np.array([*outline_hull(outline), score, class_id, *corners], dtype=np.float64)
 
 
