@@ -6,7 +6,7 @@ import { post, postFiles } from "./post.js";
 
 /** @typedef {{ path: string, file: File }} Dropped */
 
-const PREDICTIONS = /\.(zip|json|geojson|csv|tsv|txt)$/i;
+const RUN_FILES = /\.(zip|json|geojson|csv|tsv|txt|onnx)$/i;
 const BATCH = 250;
 const HINT = "Drop a folder of runs here, or prediction files, or a zip.";
 const MESSAGE = "nadir-drop-message";
@@ -54,8 +54,8 @@ async function filesUnder(entry) {
  * @param {Dropped[]} files
  */
 export async function bringRuns(files) {
-  const wanted = files.filter(({ path }) => PREDICTIONS.test(path));
-  if (!wanted.length) throw new Error("None of these files holds predictions; add models in the Library.");
+  const wanted = files.filter(({ path }) => RUN_FILES.test(path));
+  if (!wanted.length) throw new Error("None of these files holds predictions; save some, or export the models to ONNX.");
   try {
     const drop = await uploadFiles(wanted, say);
     say("Finding the runs…");

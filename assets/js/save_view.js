@@ -8,8 +8,8 @@ import { download, saveMenu } from "./save_menu.js";
 const UNDERLAY_SIDE = 1400;
 
 /**
- * @param {any} stage A `Stage`.
- * @param {() => string} address The address of the image that it shows.
+ * @param {any} stage A `Stage`, or a `VideoStage`.
+ * @param {() => string} address The address of the image or video that it shows.
  */
 export function saveView(stage, address) {
   return saveMenu(async (format) => download((await post("save/view", { format, address: address() }, shown(stage))).url));
@@ -25,7 +25,7 @@ function shown(stage) {
     return { title: titleOf(pane.title), shapes, texts, underlay: underlayOf(stage, pane.index, frame) };
   });
   const screen = stage.element.closest(".nadir");
-  return { frame, panes, legend: legendOf(screen), bar: barOf(screen.querySelector("img.heat-bar")) };
+  return { frame, seconds: stage.seconds, panes, legend: legendOf(screen), bar: barOf(screen.querySelector("img.heat-bar")) };
 }
 
 /**

@@ -11,7 +11,9 @@ from studio.cli.terminal import Runtime, Scale, WholeImage, end_if_skipped, say,
 
 def figure(
     dataset: Data,
-    models: Annotated[list[str], Argument(help="Models, runs or predictions, baseline first.")],
+    models: Annotated[
+        list[str], Argument(help="SPEC or NAME=SPEC, as in a table, with the baseline first.")
+    ],
     out: Annotated[Path, Option(help="A .pdf, .svg or .png.")],
     kind: Annotated[str, Option(help="boxes or heatmaps.")] = "boxes",
     images: Annotated[

@@ -73,9 +73,13 @@ class Row:
 
     @property
     def typical(self) -> EvalResult:
-        """The seed that stands for the row: the middle one by AP, or the lower of two."""
-        ranked = sorted(self.runs, key=lambda run: run.metrics["AP"] or 0)
-        return ranked[(len(ranked) - 1) // 2]
+        return middle_seed(self.runs)
+
+    @property
+    def repeats_a_seed(self) -> bool:
+        """Whether two runs that find something score the very same, as copies of one do."""
+        scores = [tuple(run.metrics.values()) for run in self.runs if run.metrics["AP"]]
+        return len(set(scores)) < len(scores)
 
     @property
     def has_unconfirmed_gain(self) -> bool:
@@ -168,6 +172,11 @@ class Leaderboard:
                 "An interval that excludes zero is not enough for a verdict, which must also pass "
                 f"a permutation test and the correction: {', '.join(names)}."
             )
+        if names := [row.name for row in self.rows if row.repeats_a_seed]:
+            found.append(
+                "Two runs of a row score exactly the same, so they may share a seed and make its "
+                f"interval too narrow: {', '.join(names)}."
+            )
         for row in self.rows:
             if len(row.settings) > 1:
                 found.append(f"The seeds of {row.name} differ: {'; '.join(row.settings)}.")
@@ -192,17 +201,30 @@ class Leaderboard:
         ]
 
     def said_once(self, notes: Sequence[str]) -> list[str]:
-        """Make one note of those that say the same of every run."""
-        names = [f"{run.name} " for run in self.study.models]
-        facts = [note.removeprefix(names[0]) for note in notes if note.startswith(names[0])]
-        given = set(notes)
-        merged = {
-            name + fact: f"Every run {fact}"
-            for fact in facts
-            if names[1:] and given.issuperset(name + fact for name in names)
-            for name in names
-        }
-        return list(dict.fromkeys(merged.get(note, note) for note in notes))
+        """Make one note of those that say the same of every run, or of all runs of some rows."""
+        names = sorted((run.name for run in self.study.models), key=len, reverse=True)
+        subjects: dict[str, list[str]] = defaultdict(list)
+        for note in dict.fromkeys(notes):
+            name = next((name for name in names if note.startswith(f"{name} ")), "")
+            subjects[note.removeprefix(name)].append(name)
+        return [name + fact for fact, own in subjects.items() for name in self._in_short(own)]
+
+    def _in_short(self, names: list[str]) -> list[str]:
+        """Name some runs by their rows, where they are all of a row's seeds."""
+        rows = [row for row in self.rows if {run.name for run in row.runs} <= set(names)]
+        covered = {run.name for row in rows for run in row.runs}
+        if len(covered) < 2:
+            return names
+        if len(rows) == len(self.rows):
+            return ["Every run"]
+        whole = f"Every run of {', '.join(row.name for row in rows)}"
+        return [whole, *(name for name in names if name not in covered)]
+
+
+def middle_seed(runs: Sequence[EvalResult]) -> EvalResult:
+    """Pick the run that stands for its fellows: the middle one by AP, or the lower of two."""
+    ranked = sorted(runs, key=lambda run: run.metrics["AP"] or 0)
+    return ranked[(len(ranked) - 1) // 2]
 
 
 def rank_rows(study: Study, row_names: Sequence[str]) -> Leaderboard:

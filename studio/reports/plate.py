@@ -1,5 +1,6 @@
 """A paper's figure: rows of scenes by columns of labels and runs, drawn with matplotlib."""
 
+import math
 import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -30,10 +31,20 @@ MARGIN = 0.15
 GAP = 0.04
 NOTE = 0.11
 """Each line of text under a panel."""
+TITLE = 0.135
+"""Each line of a column's title."""
+MOST_WHOLE = 4
+"""Columns of whole images. In more, a small object would be a speck."""
+MOST_CROPS = 7
+"""On a line."""
+OVERVIEW_WIDTH = 1.5
+"""In columns of crops."""
 INSET_HEIGHT = 0.6
 """As a share of its panel's shorter side."""
 NOTE_CHARACTERS = 19
-"""To the inch."""
+TITLE_CHARACTERS = 13
+"""Both are to the inch."""
+KEEPING_TABS: dict[str, Any] = {"expand_tabs": False, "replace_whitespace": False}
 CAPTION_CHARACTERS = 150
 LEGEND_COLUMNS = 6
 VIEW_SIDE = 2200
@@ -51,6 +62,8 @@ OPAQUE_FROM = 0.15
 OPACITY = 0.75
 DIMMED = 0.8
 """The brightness of an image under boxes, so that they also show on sunlit ground."""
+
+Lengths = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -91,7 +104,21 @@ def write_plate(titles: list[str], scenes: list[Scene], caption: str, path: Path
         _draw(figure, titles, scenes, caption)
 
 
+def shows_crops(columns: int) -> bool:
+    """Whether whole images would be too small, so that panels show only the enlarged place."""
+    return columns > MOST_WHOLE
+
+
 def _draw(figure: Figure, titles: list[str], scenes: list[Scene], caption: str) -> None:
+    draw_rows = _draw_crop_rows if shows_crops(len(titles)) else _draw_whole_rows
+    top = draw_rows(figure, titles, scenes)
+    _draw_key(figure, scenes[0].panels, top)
+    lines = textwrap.fill(caption, CAPTION_CHARACTERS, break_on_hyphens=False)
+    figure.text(MARGIN, top - 0.28, lines, va="top", linespacing=1.35)
+
+
+def _draw_whole_rows(figure: Figure, titles: list[str], scenes: list[Scene]) -> float:
+    """Draw each panel as the whole image with an inset, and return where the rows end."""
     step = (WIDTH - MARGIN + GAP) / len(titles)
     width = step - GAP
     lefts = MARGIN + step * np.arange(len(titles))
@@ -102,25 +129,90 @@ def _draw(figure: Figure, titles: list[str], scenes: list[Scene], caption: str) 
         rows, columns = scene.whole.pixels.shape[:2]
         height = width * min(1, rows / columns)
         figure.text(0, top - height / 2, scene.title, va="center", rotation=90, size=8)
-        notes = [_fitted(panel.note, width) for panel in scene.panels]
-        for left, panel, note in zip(lefts, scene.panels, notes, strict=True):
+        for left, panel in zip(lefts, scene.panels, strict=True):
             _draw_panel(figure.add_axes((left, top - height, width, height)), scene, panel)
-            figure.text(left + width / 2, top - height - 0.03, note, ha="center", va="top")
-        top -= height + NOTE * max(len(note.splitlines()) for note in notes) + 1.5 * GAP
-    _draw_key(figure, scenes[0].panels, top)
-    lines = textwrap.fill(caption, CAPTION_CHARACTERS, break_on_hyphens=False)
-    figure.text(MARGIN, top - 0.28, lines, va="top", linespacing=1.35)
+        top = _draw_notes(figure, scene.panels, lefts, width, top - height)
+    return top
 
 
-def draw_title(figure: Figure, title: str, left: float, width: float) -> None:
+def _draw_crop_rows(figure: Figure, titles: list[str], scenes: list[Scene]) -> float:
+    """Draw each image once, beside its enlarged place for each column. Return where they end."""
+    line_count = math.ceil(len(titles) / MOST_CROPS)
+    across = math.ceil(len(titles) / line_count)
+    step = (WIDTH - MARGIN + GAP) / (across + OVERVIEW_WIDTH)
+    width = step - GAP
+    height = width / INSET_ASPECT
+    lefts = MARGIN + step * (OVERVIEW_WIDTH + np.arange(across))
+    top = 0.0
+    for scene in scenes:
+        for start in range(0, len(titles), across):
+            # Where a scene takes several lines, no one title stands over a column.
+            if scene is scenes[0] or line_count > 1:
+                top = _draw_titles(figure, titles[start : start + across], lefts, width, top)
+            if not start:
+                _draw_overview(figure, scene, top, step * OVERVIEW_WIDTH - GAP, height)
+            panels = scene.panels[start : start + across]
+            for left, panel in zip(lefts, panels, strict=False):
+                axes = figure.add_axes((left, top - height, width, height))
+                _draw_view(axes, scene.inset or scene.whole, panel, line=0.6)
+                axes.set_axis_off()
+            top = _draw_notes(figure, panels, lefts, width, top - height)
+    return top
+
+
+def _draw_overview(figure: Figure, scene: Scene, top: float, width: float, height: float) -> None:
+    figure.text(0, top - height / 2, scene.title, va="center", rotation=90, size=8)
+    # It may reach down beside the panels' counts.
+    height += 2 * NOTE
+    axes = figure.add_axes((MARGIN, top - height, width, height), anchor="N")
+    _draw_view(axes, scene.whole, Panel(""), line=0)
+    axes.set_axis_off()
+    if scene.inset:
+        _draw_frame(axes, scene.inset)
+
+
+def _draw_titles(
+    figure: Figure, titles: list[str], lefts: Lengths, width: float, top: float
+) -> float:
+    """Write the titles of a line of panels below `top`, and return where the panels start."""
+    top -= TITLE * max(len(_title_lines(title, width)) for title in titles) + GAP
+    for left, title in zip(lefts, titles, strict=False):
+        draw_title(figure, title, left, width, top)
+    return top
+
+
+def draw_title(figure: Figure, title: str, left: float, width: float, top: float = 0) -> None:
     """Write a column's title above it."""
-    lines = "\n".join(textwrap.fill(line, max(8, int(width * 13))) for line in title.splitlines())
-    figure.text(left + width / 2, GAP, lines, ha="center", va="bottom", size=8, weight="bold")
+    lines = "\n".join(_title_lines(title, width))
+    figure.text(left + width / 2, top + GAP, lines, ha="center", va="bottom", size=8, weight="bold")
 
 
-def _fitted(note: str, width: float) -> str:
-    """Give each count a line of its own where the panel is too narrow for all."""
-    return note if len(note) <= NOTE_CHARACTERS * width else note.replace(", ", "\n")
+def _title_lines(title: str, width: float) -> list[str]:
+    """Break a title into lines. Runs' names have underscores where other words have spaces."""
+    room = max(8, int(width * TITLE_CHARACTERS))
+    parts = title.replace("_", "_\t").splitlines()
+    lines = (line for part in parts for line in textwrap.wrap(part, room, **KEEPING_TABS))
+    return [line.replace("\t", "") for line in lines]
+
+
+def _draw_notes(
+    figure: Figure, panels: list[Panel], lefts: Lengths, width: float, top: float
+) -> float:
+    """Write the counts under a line of panels, and return where the next line may start."""
+    longest = max(len(panel.note) for panel in panels)
+    # Each count gets a line of its own where the panels are too narrow for all.
+    separator = ", " if longest <= NOTE_CHARACTERS * width else "\n"
+    notes = [panel.note.replace(", ", separator) for panel in panels]
+    for left, note in zip(lefts, notes, strict=False):
+        figure.text(left + width / 2, top - 0.03, note, ha="center", va="top")
+    return top - NOTE * max(len(note.splitlines()) for note in notes) - 1.5 * GAP
+
+
+def _draw_frame(axes: Axes, inset: View) -> None:
+    frame = xyxy_to_corners(np.array([inset.window[:4]], dtype=float))
+    for colour, line in (("black", 1.5), ("white", 0.8)):
+        outline = PolyCollection(list(frame), facecolor="none", edgecolor=colour, linewidth=line)
+        axes.add_collection(outline, autolim=False)
 
 
 def _draw_panel(axes: Axes, scene: Scene, panel: Panel) -> None:
@@ -128,10 +220,7 @@ def _draw_panel(axes: Axes, scene: Scene, panel: Panel) -> None:
     axes.set_axis_off()
     if scene.inset is None:
         return
-    frame = xyxy_to_corners(np.array([scene.inset.window[:4]], dtype=float))
-    for colour, line in (("black", 1.5), ("white", 0.8)):
-        outline = PolyCollection(list(frame), facecolor="none", edgecolor=colour, linewidth=line)
-        axes.add_collection(outline, autolim=False)
+    _draw_frame(axes, scene.inset)
     inset = axes.inset_axes(_inset_place(scene, scene.inset), transform=axes.transData)
     _draw_view(inset, scene.inset, panel, line=0.6)
     inset.set(xticks=[], yticks=[])

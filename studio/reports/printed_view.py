@@ -66,6 +66,8 @@ class ShownView(BaseModel):
     frame: tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
     """The part of the image that is in sight, as xyxy."""
     panes: Annotated[list[Pane], Field(min_length=1, max_length=8)]
+    seconds: FiniteFloat = 0
+    """The time of a video's frame."""
     legend: list[tuple[str, Colour]] = []
     bar: Bar | None = None
 

@@ -11,7 +11,7 @@ from backends.common.errors import NadirError
 from studio.formats.notes import named
 from studio.ui.downloads import download_folder
 from studio.workspace.home import home
-from studio.workspace.run_folders import SHARED_FOLDER, import_run_folder
+from studio.workspace.run_folders import MODEL_SUFFIX, SHARED_FOLDER, import_run_folder
 
 router = APIRouter(prefix="/drops")
 
@@ -43,7 +43,12 @@ def finish(drop: str) -> dict[str, Any]:
         runs, others = import_run_folder(folder)
     finally:
         shutil.rmtree(folder.parent, ignore_errors=True)
-    notes = named("Left out, as they are damaged or hold no predictions", "file", others, shown=3)
+    models = [name for name in others if name.lower().endswith(MODEL_SUFFIX)]
+    files = [name for name in others if name not in models]
+    notes = [
+        *named("Left out, as they are damaged or hold no predictions", "file", files, shown=3),
+        *named("Left out, as they cannot be read or repeat a run", "model", models, shown=3),
+    ]
     return {"runs": [run.id for run in runs], "notes": notes}
 
 

@@ -1,6 +1,5 @@
 """The routes behind every Save menu: a chart or a view, as a file for print."""
 
-from pathlib import Path
 from typing import Any, Literal
 
 from fastapi import APIRouter
@@ -35,6 +34,7 @@ def save_chart(format: Format, chart: ShownChart) -> dict[str, str]:
 
 @router.post("/view")
 def save_view(format: Format, address: str, view: dict[str, Any]) -> dict[str, str]:
+    from studio.annotation.frames import frame_at
     from studio.reports.printed_view import ShownView, write_view
 
     try:
@@ -42,7 +42,11 @@ def save_view(format: Format, address: str, view: dict[str, Any]) -> dict[str, s
     except ValidationError:
         raise NadirError("This view cannot be saved; reload the page, and save again.") from None
     choice = Choice.from_address(address)
-    sample = choice.sample
-    path = download_folder() / f"{file_name(Path(sample.name).stem, choice.screen)}.{format}"
-    write_view(shown, open_picture(ACCESS.readable(sample.path)), path)
+    folder = download_folder()
+    if choice.video:
+        image = frame_at(choice.video, shown.seconds, folder)
+    else:
+        image = ACCESS.readable(choice.sample.path)
+    path = folder / f"{file_name(image.stem, choice.screen)}.{format}"
+    write_view(shown, open_picture(image), path)
     return {"url": file_url(path)}

@@ -1,6 +1,8 @@
 """From a dataset and runs to a paper's figure of boxes or heatmaps."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -20,6 +22,7 @@ from studio.evaluation.examples import (
     outcome_of,
     pick_scenes,
 )
+from studio.evaluation.leaderboard import middle_seed
 from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study
 from studio.evaluation.tables import CORNERS
@@ -27,7 +30,8 @@ from studio.explain.settings import DEFAULTS, Settings
 from studio.formats.destinations import check_figure
 from studio.media.picture import open_picture
 from studio.media.window import Window
-from studio.reports.plate import LABEL, Panel, Scene, View, write_plate
+from studio.reports.plate import LABEL, Panel, Scene, View, shows_crops, write_plate
+from studio.workflows.leaderboard import parse_runs
 from studio.workflows.scoring import Options, Spec, runs_of, score
 from studio.workspace.models import Model
 from studio.workspace.runs import Run
@@ -52,10 +56,24 @@ def make_figure(
         raise NadirError(f"No kind of figure is called {kind}; choose {' or '.join(KINDS)}.")
     check_figure(out)
     names = [_image_named(dataset, image) for image in images]
-    models = _explainable(runs_of(specs, options)) if kind == "heatmaps" else []
-    study = score(dataset, specs, options, progress)
-    caption = draw_figure(study, out, names, rows, with_caption, models, progress)
+    runs = runs_of(parse_runs(specs), options)
+    explained = _explainable(runs) if kind == "heatmaps" else {}
+    study = score(dataset, runs, options, progress)
+    columns = defaultdict(list)
+    for run, result in zip(runs, study.models, strict=True):
+        columns[run.group or result.name].append(result)
+    study, remark = middle_seeds(study, columns)
+    models = [explained[result.key] for result in study.models if explained]
+    caption = draw_figure(study, out, names, rows, with_caption, models, progress, remark)
     return study, caption
+
+
+def middle_seeds(study: Study, columns: Mapping[str, Sequence[EvalResult]]) -> tuple[Study, str]:
+    """Keep one run for each column, under the column's name, and say so for the caption."""
+    shown = [replace(middle_seed(runs), name=name) for name, runs in columns.items()]
+    has_seeds = len(shown) < len(study.models)
+    remark = "Each method is shown by its middle seed by AP." if has_seeds else ""
+    return replace(study, models=shown), remark
 
 
 def draw_figure(
@@ -108,14 +126,14 @@ def _image_named(dataset: Dataset, given: str) -> str:
     return found[0]
 
 
-def _explainable(runs: list[Run]) -> list[Model]:
-    """Return the runs' models, or refuse before any scoring one that can have no heatmap."""
+def _explainable(runs: list[Run]) -> dict[str, Model]:
+    """Give the runs' models by key, or refuse before any scoring one that can have no heatmap."""
     from studio.explain.sources import explainable
 
     for run in runs:
         if not (run.is_model and explainable(run.model())):
             raise NadirError(f"{run.name} has no gradients to make a heatmap from; draw its boxes.")
-    return [run.model() for run in runs]
+    return {run.key: run.model() for run in runs}
 
 
 def _scene(
@@ -167,11 +185,14 @@ def _caption(study: Study, kind: str, names: Sequence[str], how: str) -> str:
             f"{DEFAULTS.title}, for all detections. "
             "Each map has its own peak, so colours do not compare between panels."
         )
-    insets = "Insets enlarge the place with the most errors."
+    place = "with the most errors"
     if len(study.models) > 1:
         first, *_, last = (result.name for result in study.models)
         how = f"A win is an image where {last} has fewer missed plus false than {first}. {how}"
-        insets = "Insets enlarge the place that adds most to the difference."
+        place = "that adds most to the difference"
+    insets = f"Insets enlarge the place {place}."
+    if shows_crops(1 + len(study.models)):
+        insets = f"Panels enlarge the framed place, the one {place}. Counts are for whole images."
     runs = "; ".join(map(_run_in_words, study.models))
     chosen = "as given" if study.models[0].chosen_threshold is not None else "at each run's best F1"
     return (

@@ -15,6 +15,7 @@ from studio.inference.costs import costs_of
 from studio.workflows.scoring import Options, Spec, runs_of, score
 from studio.workspace.datasets import open_dataset
 from studio.workspace.names import suggest_groups
+from studio.workspace.run_folders import runs_within
 from studio.workspace.runs import Run, find_run, named_apart
 
 
@@ -46,7 +47,7 @@ def tabulate(
     """
     if not specs:
         raise NadirError("A table needs runs; give the baseline first, and then the others.")
-    runs = named_apart([run for spec in specs for run in _parsed(spec)])
+    runs = parse_runs(specs)
     suggested = _suggested(runs)
     if group_seeds:
         runs = [replace(run, group=run.group or suggested.get(run.name, "")) for run in runs]
@@ -64,6 +65,26 @@ def tabulate(
     by_name = {model.name: run for model, run in zip(study.models, runs, strict=True)}
     rows = [_costed(row, by_name[row.runs[0].name], costs, progress) for row in board.rows]
     return replace(board, rows=rows)
+
+
+def parse_runs(specs: Sequence[Spec]) -> list[Run]:
+    """Find the runs of each `SPEC` or `NAME=SPEC`, with the name as their group.
+
+    A folder of runs stands for those of them that were not given before it.
+    """
+    runs: list[Run] = []
+    for run in (run for spec in specs for run in _parsed(spec)):
+        runs += _spread_out(run, runs)
+    return named_apart(runs)
+
+
+def _spread_out(run: Run, earlier: list[Run]) -> list[Run]:
+    path = Path(run.source).expanduser()
+    if run.id or run.is_model or not path.is_dir() or not (inner := runs_within(path)):
+        return [run]
+    given = [Path(each.source).expanduser().resolve() for each in earlier]
+    new = [each for each in inner if not any(map(each.resolve().is_relative_to, given))]
+    return [replace(find_run(str(each)), group=run.group) for each in new]
 
 
 def _parsed(spec: Spec) -> list[Run]:

@@ -74,8 +74,7 @@ def _offered(choice: Choice) -> list[dict[str, Any]]:
     runs = {run.id: run for run in readable_runs()}
     listed = [runs.pop(run_id) for run_id in listed_ids(choice) if run_id in runs]
     every = [*listed, *runs.values()]
-    groups = suggest_groups([run.name for run in every if not (run.group or run.is_models_own)])
-    suggested = {name: group for group, names in groups.items() for name in names}
+    suggested = suggested_rows([run for run in every if not run.is_models_own])
     return [
         {
             "id": run.id,
@@ -87,6 +86,16 @@ def _offered(choice: Choice) -> list[dict[str, Any]]:
         }
         for run in every
     ]
+
+
+def suggested_rows(runs: list[Run]) -> dict[str, str]:
+    """Suggest a row for each run's name. A new seed joins the row that its fellows were given."""
+    given = {run.name: run.group for run in runs}
+    return {
+        name: next(filter(None, map(given.get, names)), group)
+        for group, names in suggest_groups(list(given)).items()
+        for name in names
+    }
 
 
 def store_rows(rows: list[tuple[str, list[str]]], classes: str | None) -> list[list[Run]]:
@@ -146,17 +155,15 @@ def _written(board: "Leaderboard", choice: Choice, format: str) -> Path:
     from studio.reports.latex import write_latex
     from studio.reports.leaderboard import write_csv
     from studio.reports.report import write_report
-    from studio.workflows.figure import draw_figure
+    from studio.workflows.figure import draw_figure, middle_seeds
 
     if format not in (*TABLE_FORMATS, *FIGURE_FORMATS):
         raise NadirError(f"A table cannot be saved as {format}; reload the page.")
     what = "table" if format in TABLE_FORMATS else "figure"
     path = download_folder() / f"{file_name(choice.dataset, choice.split, what)}.{format}"
     if format in FIGURE_FORMATS:
-        columns = [replace(row.typical, name=row.name) for row in board.rows]
-        has_seeds = any(row.runs[1:] for row in board.rows)
-        remark = "Each method is shown by its middle seed by AP." if has_seeds else ""
-        draw_figure(replace(board.study, models=columns), path, remark=remark)
+        study, remark = middle_seeds(board.study, {row.name: row.runs for row in board.rows})
+        draw_figure(study, path, remark=remark)
     elif format == "json":
         write_text(path, json.dumps(board.summary, indent=1, ensure_ascii=False))
     elif format == "html":

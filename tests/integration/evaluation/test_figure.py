@@ -116,3 +116,16 @@ def test_wins_keep_their_turn_when_the_largest_are_of_one_clip():
     both = [*one, (*FAR, 0.9, 0)]
     study = study_of(dataset, [one] * 4 + [both] * 3, [both] * 4 + [one] * 3, threshold=0.5)
     assert pick_scenes(study, marks_of(study), 4)[0] == [f"0000{i}.jpg" for i in (0, 3, 4, 5)]
+
+
+def test_many_runs_are_shown_as_crops_and_a_rows_seeds_by_the_middle_one(inputs, tmp_path):
+    data, old, new = inputs
+    specs = [f"base={old}", f"base={new}", *(f"wide_variant_{i}={new}" for i in range(5))]
+    out = tmp_path / "figure.svg"
+    caption = nadir("figure", data, *specs, "--image", "win", "--out", out).out
+    assert "middle seed" in caption and "Counts are for whole images" in caption
+    drawn = ElementTree.parse(out)
+    texts = [text.text for text in drawn.iterfind(".//{*}text")]
+    assert texts.count("base") == 1 and texts.count("variant_4") == 1
+    overview, *crops = (float(image.get("width")) for image in drawn.iterfind(".//{*}image"))
+    assert len(crops) == 7 and overview > min(crops) > 0.75 * 72

@@ -1,6 +1,7 @@
 """`nadir table`, from prediction files and models to its outputs."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -9,8 +10,9 @@ from onnx import helper, numpy_helper
 
 import studio
 from backends.runtimes.onnx_cost import onnx_cost
+from studio.evaluation.leaderboard import rank_rows
 from studio.reports.latex import escaped
-from tests.helpers import SAMPLE, nadir, read_csv, write
+from tests.helpers import SAMPLE, dataset_of, nadir, read_csv, study_of, write
 
 AWKWARD = r"[ours] 50% & <b>_#1 \x{~^$}"
 
@@ -112,3 +114,21 @@ def test_an_onnx_files_operations_are_counted_at_its_input_size(tmp_path):
     onnx.save(helper.make_model(graph), tmp_path / "small.onnx")
     multiply_adds = 8 * 16 * 16 * 27 + 8 * 16 * 5 * 16
     assert onnx_cost(tmp_path / "small.onnx", 32) == (296, 2 * multiply_adds / 1e9)
+
+
+def test_a_note_is_said_once_for_whole_rows_and_a_repeated_seed_is_named():
+    car = (10, 10, 30, 30)
+    dataset = dataset_of([[(car, 0)]] * 2)
+    pair = study_of(dataset, [[(*car, 0.9, 0)]] * 2, [[(*car, 0.9, 0)], []])
+    both, one = pair.models
+    runs = {"a0": both, "a1": one, "b0": both, "b1": both, "c0": both, "c1": one}
+    study = replace(pair, models=[replace(run, name=name) for name, run in runs.items()])
+    board = rank_rows(study, [name[0] for name in runs])
+    notes = [f"{name} is odd." for name in list(runs)[:5]]
+    assert board.said_once([*notes, "Plain."]) == [
+        "Every run of a, b is odd.",
+        "c0 is odd.",
+        "Plain.",
+    ]
+    [caveat] = board.caveats
+    assert "may share a seed" in caveat and caveat.endswith(": b.")
