@@ -23,7 +23,7 @@ IMAGES = 548
 """As in VisDrone's val split."""
 CLIP = r"frame_(\d{5})"
 """Ten images make a clip."""
-PEER_IMAGES = 55
+PEER_IMAGES = 3
 CROWDS = (5_000, 20_000)
 
 
@@ -43,7 +43,7 @@ def verdict(setup: Setup) -> list[Row]:
 def fiftyone(setup: Setup) -> list[Row]:
     """Time scoring and pushing every box, against FiftyOne's own import and evaluation.
 
-    FiftyOne takes minutes, so it gets a tenth of the images and its time is scaled up.
+    FiftyOne takes seconds for each image, so it gets a few and its time is scaled up.
     """
     _push(*_inputs(setup, "few", 2))
     from studio.explorer.peer import import_and_evaluate
