@@ -16,7 +16,8 @@ def patch_around(picture: Picture, centre: Array, zoom: float, side: int) -> Pix
     reach = side / 2 / zoom + 1
     start = np.clip(np.floor(centre - reach), 0, np.array(picture.size) - 1).astype(int)
     end = np.clip(np.ceil(centre + reach), start + 1, picture.size).astype(int)
-    window = Window.scaled(*start.tolist(), *end.tolist(), min(zoom, 1))
+    left, top, right, bottom = np.concatenate([start, end]).tolist()
+    window = Window.scaled(left, top, right, bottom, min(zoom, 1))
     enlarge = np.diag(zoom / np.array(window.zoom))
     return warped(picture.read(window), (centre - start) * window.zoom, enlarge, side)
 

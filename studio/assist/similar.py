@@ -148,7 +148,8 @@ def search_window(size: tuple[int, int], examples: Examples, centre: Array) -> W
     allowed = WINDOW_PIXELS / zoom**2
     sides = np.minimum(size, max(math.sqrt(allowed), allowed / min(size))).astype(int)
     start = np.clip(centre - sides / 2, 0, size - sides).astype(int)
-    return Window.scaled(*start.tolist(), *(start + sides).tolist(), zoom)
+    left, top, right, bottom = np.concatenate([start, start + sides]).tolist()
+    return Window.scaled(left, top, right, bottom, zoom)
 
 
 def _overlaps_any(xyxy: Array, others: Array) -> Array:
