@@ -62,7 +62,7 @@ class Slices:
         """Give the facets that make a slice, each with its value."""
         grid, cell = self._cells[index]
         codes = np.unravel_index(cell, [len(facet.titles) for facet in grid])
-        return [(facet, facet.titles[code]) for facet, code in zip(grid, codes, strict=True)]
+        return [(facet, facet.titles[int(code)]) for facet, code in zip(grid, codes, strict=True)]
 
     def members(self, index: int) -> Flags:
         grid, cell = self._cells[index]

@@ -48,8 +48,8 @@ def replace_boxes(
 
 def take_outline(detection: Stored, table: str) -> Stored:
     """Move an oriented detection's corners, and the marks kept for them, to a polyline."""
-    shared = {key: detection[key] for key in ("_id", "label", "confidence") if key in detection}
-    shared |= {key: detection[key] for key in ATTRIBUTES[table] if key in detection}
+    keys = ["_id", "label", "confidence", *ATTRIBUTES[table]]
+    shared = {key: detection[key] for key in keys if key in detection}
     own = {"points": detection.pop("points"), "closed": True, "filled": False}
     return label_of("Polyline", shared | own | detection.pop(OUTLINE_MARKS, {}))
 
@@ -109,6 +109,6 @@ def _is_same_detection(new: Stored, old: Stored, iou: float) -> bool:
 
 
 def _shapes(boxes: list[Stored]) -> Shapes:
-    xyxy = sv.xywh_to_xyxy(1e4 * np.array([box["bounding_box"] for box in boxes]))
+    xyxy = sv.xywh_to_xyxy(1e4 * np.array([box["bounding_box"] for box in boxes])).astype(float)
     zeros = np.zeros(len(boxes), dtype=np.int64)
     return Shapes.upright(xyxy, class_id=zeros, image=zeros)

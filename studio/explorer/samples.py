@@ -84,7 +84,8 @@ class SampleWriter:
         if not is_new and labels_in(before) != before[STATE]["labels"]:
             raise EditedMeanwhile
         now = datetime.now(UTC)
-        fields = self._fields(sample, before) | {"filepath": target.file, "last_modified_at": now}
+        fields = self._fields(sample, before)
+        fields.update(filepath=target.file, last_modified_at=now)
         fields[STATE] |= {"signature": target.signature, "written": now}
         _check_size(sample, fields)
         if is_new:

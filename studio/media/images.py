@@ -129,7 +129,7 @@ def brightness(path: Path) -> float:
         image.draft("L", (64, 64))
         grey = image.convert("L")
     grey.thumbnail((256, 256), Image.Resampling.BOX)
-    return float(np.percentile(grey, 75))
+    return float(np.percentile(np.asarray(grey), 75))
 
 
 def _reads_by_strips(image: Image.Image) -> bool:
