@@ -6,6 +6,7 @@ import { button, fill, h, notice, swatch } from "./dom.js";
 import { overlaps, smallestAt } from "./geometry.js";
 import { countCharts } from "./video/counts.js";
 import { drawLine, drawPath } from "./video/overlay.js";
+import { saveView } from "./save_view.js";
 import { VideoStage } from "./video/stage.js";
 import { crossingsTable, speedText, tracksTable } from "./video/tables.js";
 import { GroundTools } from "./video/tools.js";
@@ -48,7 +49,7 @@ class Player {
     this.charts = h("div");
     const opens = ["Detect", "Compare", "Explain"].map((screen) => button(screen, () => this.openFrame(screen.toLowerCase())));
     this.stage.controls.append("Open this frame in", ...opens);
-    this.element = h(".player", {}, this.banner, h(".toolbar", {}, this.tools.element, this.sliders),
+    this.element = h(".player", {}, this.banner, h(".toolbar", {}, this.tools.element, h(".group", {}, this.sliders, saveView(this.stage, () => this.address))),
       this.stage.element, this.stage.controls, this.legend, this.results, this.charts);
   }
 

@@ -212,7 +212,13 @@ export class Pen {
     context.lineWidth = width;
     if (corners) this.outline(corners, Boolean(wash));
     else context.strokeRect(...place);
-    if (tag && this.zoom >= 1.5 && Math.max(place[2], place[3]) >= TAGGED_FROM) this.tags.push([tag, colour, place]);
+    if (tag && this.zoom >= 1.5 && Math.max(place[2], place[3]) >= TAGGED_FROM) this.tags.push([tag, colour, corners ? this.topOf(corners) : place]);
+  }
+
+  /** Where a turned box's highest corner is on the screen, since its hull's corner may lie on a neighbour. */
+  topOf(corners) {
+    const i = [0, 2, 4, 6].reduce((best, each) => (corners[each + 1] < corners[best + 1] ? each : best));
+    return this.place([corners[i], corners[i + 1], corners[i], corners[i + 1]]);
   }
 
   outline(corners, filled = false) {

@@ -134,7 +134,7 @@ def next_image(setup: Setup) -> list[Row]:
         for screen in ("detect", "compare"):
             page.goto(urljoin(page.url, f"?{urlencode({'dataset': dataset, 'screen': screen})}"))
             page.wait_for_selector(READY)
-            far = []
+            far: list[float] = []
             near = []
             for first in islice(firsts, rounds):
                 setup.progress(f"Stepping in {screen.capitalize()}", len(far), rounds)

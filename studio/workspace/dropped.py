@@ -39,7 +39,7 @@ def kind_of(paths: Sequence[str]) -> Kind:
         return "media"
     if suffixes & MODEL_SUFFIXES and not in_folders:
         return "model"
-    return "runs" if suffixes & set(SUFFIXES) else "media"
+    return "runs" if suffixes & {*SUFFIXES, ".onnx"} else "media"
 
 
 def holds_a_dataset(archive: Path) -> bool:

@@ -80,6 +80,7 @@ def test_the_opening_has_boxes_only_for_the_weights_settings_and_image_that_gave
         ("a.json b.json", "runs"),
         ("a.zip b.zip", "runs"),
         ("val/predictions.json val/PR_curve.png val/weights/best.pt", "runs"),
+        ("runs/a/weights/best.onnx runs/b/weights/best.onnx", "runs"),
         ("a.zip", "zip"),
     ],
 )
