@@ -37,6 +37,7 @@ BENCHMARKS = {
     "fiftyone": "after_edits",
     "crowd": "after_edits",
     "review": "review",
+    "overlap": "overlap",
     "teaching": "teaching",
 }
 """The module that holds the function of each name."""
