@@ -121,11 +121,15 @@ class Leaderboard:
     clips: Clips
 
     @property
+    def runs_by_row(self) -> dict[str, list[EvalResult]]:
+        return {row.name: row.runs for row in self.rows}
+
+    @property
     def summary(self) -> dict[str, Any]:
         """What `nadir table --json` prints."""
         scope = scope_of(self.study)
         return scope | {
-            "notes": [*self.caveats, *self.said_once(scope["notes"])],
+            "notes": [*self.caveats, *said_once(scope["notes"], self.runs_by_row)],
             "clips": self.clips.count,
             "effective_clips": round(self.clips.effective, 2),
             "unfair": self.unfair,
@@ -200,25 +204,27 @@ class Leaderboard:
             for words, names in alike.items()
         ]
 
-    def said_once(self, notes: Sequence[str]) -> list[str]:
-        """Make one note of those that say the same of every run, or of all runs of some rows."""
-        names = sorted((run.name for run in self.study.models), key=len, reverse=True)
-        subjects: dict[str, list[str]] = defaultdict(list)
-        for note in dict.fromkeys(notes):
-            name = next((name for name in names if note.startswith(f"{name} ")), "")
-            subjects[note.removeprefix(name)].append(name)
-        return [name + fact for fact, own in subjects.items() for name in self._in_short(own)]
 
-    def _in_short(self, names: list[str]) -> list[str]:
-        """Name some runs by their rows, where they are all of a row's seeds."""
-        rows = [row for row in self.rows if {run.name for run in row.runs} <= set(names)]
-        covered = {run.name for row in rows for run in row.runs}
-        if len(covered) < 2:
-            return names
-        if len(rows) == len(self.rows):
-            return ["Every run"]
-        whole = f"Every run of {', '.join(row.name for row in rows)}"
-        return [whole, *(name for name in names if name not in covered)]
+def said_once(notes: Sequence[str], rows: Mapping[str, Sequence[EvalResult]]) -> list[str]:
+    """Make one note of those that say the same of every run, or of all runs of some rows."""
+    members = {row: {run.name for run in runs} for row, runs in rows.items()}
+    names = sorted(set().union(*members.values()), key=len, reverse=True)
+    subjects: dict[str, list[str]] = defaultdict(list)
+    for note in dict.fromkeys(notes):
+        name = next((name for name in names if note.startswith(f"{name} ")), "")
+        subjects[note.removeprefix(name)].append(name)
+    return [name + fact for fact, own in subjects.items() for name in _by_rows(own, members)]
+
+
+def _by_rows(names: list[str], members: Mapping[str, set[str]]) -> list[str]:
+    """Name some runs by their rows, where they are all of a row's seeds."""
+    rows = [row for row, own in members.items() if own <= set(names)]
+    covered = {name for row in rows for name in members[row]}
+    if len(covered) < 2:
+        return names
+    if len(rows) == len(members):
+        return ["Every run"]
+    return [f"Every run of {', '.join(rows)}", *(name for name in names if name not in covered)]
 
 
 def middle_seed(runs: Sequence[EvalResult]) -> EvalResult:

@@ -1,6 +1,5 @@
 """A leaderboard as LaTeX tables, which need only the booktabs package."""
 
-import textwrap
 import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +15,7 @@ from studio.reports.leaderboard import (
     is_timed,
     shown_metrics,
 )
+from studio.reports.names import name_lines
 
 ESCAPES = str.maketrans(
     {
@@ -139,7 +139,7 @@ def _wrapped(name: str, letters: int, anchor: str) -> str:
     """Break a long name into lines, with the top (`t`) or bottom (`b`) one level with its row."""
     # A letter of another script, or its number, is several times as wide as a Latin one.
     room = letters // 4 if r"\nadirletter" in escaped(name) else letters
-    lines = [escaped(line) for line in textwrap.wrap(name, room)]
+    lines = [escaped(line) for line in name_lines(name, room)]
     if len(lines) < 2:
         return escaped(name)
     stacked = r"\\".join(lines)

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from studio.common.spreadsheet import writing_csv
 from studio.common.words import counted
 from studio.evaluation.gain import Interval
-from studio.evaluation.leaderboard import BASELINE, COSTS, Leaderboard, Row, Spread
+from studio.evaluation.leaderboard import BASELINE, COSTS, Leaderboard, Row, Spread, said_once
 from studio.formats.destinations import check_file
 from studio.reports.figures import NEUTRAL, chart_json, figure, text
 from studio.reports.templates import TEMPLATES, Reword
@@ -132,7 +132,11 @@ def leaderboard_html(board: Leaderboard, reword: Reword = str) -> str:
     if all(row["settings"] == "imported" for row in rows):
         rows = [{title: row[title] for title in row if title != "settings"} for row in rows]
     return TEMPLATES.get_template("leaderboard.html").render(
-        board=board, rows=rows, cost_method=COST_METHOD if is_timed(board) else "", reword=reword
+        board=board,
+        rows=rows,
+        input_notes=said_once(board.study.input_notes, board.runs_by_row),
+        cost_method=COST_METHOD if is_timed(board) else "",
+        reword=reword,
     )
 
 

@@ -22,6 +22,7 @@ from backends.detector import Pixels
 from studio.evaluation.examples import FALSE, FOUND, INSET_ASPECT, MISSED
 from studio.media.picture import Picture
 from studio.media.window import Window
+from studio.reports.names import name_lines
 from studio.reports.printing import printed_figure
 
 LABEL = "label"
@@ -44,7 +45,6 @@ INSET_HEIGHT = 0.6
 NOTE_CHARACTERS = 19
 TITLE_CHARACTERS = 13
 """Both are to the inch."""
-KEEPING_TABS: dict[str, Any] = {"expand_tabs": False, "replace_whitespace": False}
 CAPTION_CHARACTERS = 150
 LEGEND_COLUMNS = 6
 VIEW_SIDE = 2200
@@ -188,11 +188,8 @@ def draw_title(figure: Figure, title: str, left: float, width: float, top: float
 
 
 def _title_lines(title: str, width: float) -> list[str]:
-    """Break a title into lines. Runs' names have underscores where other words have spaces."""
     room = max(8, int(width * TITLE_CHARACTERS))
-    parts = title.replace("_", "_\t").splitlines()
-    lines = (line for part in parts for line in textwrap.wrap(part, room, **KEEPING_TABS))
-    return [line.replace("\t", "") for line in lines]
+    return [line for part in title.splitlines() for line in name_lines(part, room)]
 
 
 def _draw_notes(

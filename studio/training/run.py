@@ -204,7 +204,9 @@ class TrainingRun:
                 continue
             weights = weights_of(member, self.folder)
             self._set_state("scoring", f"Scoring {member.name} on the clips set aside")
-            score_card(weights, self.split.validation, self._progress_or_stop)
+            if note := score_card(weights, self.split.validation, self._progress_or_stop):
+                print(note, file=sys.stderr)
+                self.status.notes.append(note)
             if not member.variant:
                 name = add_model(str(weights), f"{member.name} ({self.folder.name})")
                 self.status.published[member.name] = name

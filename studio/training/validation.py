@@ -8,7 +8,7 @@ from backends.card import Card, write_card
 from backends.common.network import Network
 from backends.runtimes.eager import EagerDetector
 from studio.common.progress import Progress
-from studio.datasets.dataset import Dataset
+from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.predictions import Predictions
 from studio.evaluation.assess import assess
 from studio.evaluation.protocols import choose_protocol
@@ -20,6 +20,10 @@ from studio.workflows.scoring import Options, card_score, score
 from studio.workspace.models import find_model
 
 QUICK_IMAGES = 6
+NO_UNSEEN_IMAGE = (
+    "{} has no score, since it or its parent trained on every image with objects that was set "
+    "aside, or on a copy of it; score it on other images."
+)
 
 
 def quick_score(validation: Dataset, card: Card, network: Network) -> float:
@@ -33,15 +37,16 @@ def quick_score(validation: Dataset, card: Card, network: Network) -> float:
     return model.metrics["AP50"] or 0.0
 
 
-def score_card(weights: Path, validation: Dataset, progress: Progress) -> None:
+def score_card(weights: Path, validation: Dataset, progress: Progress) -> str | None:
     """Put the score and the best-F1 threshold on the card, if any unseen object was set aside.
 
     A model that scores worse with a scale for each image keeps its card's scale from then on.
+    Returns a note for the user if objects were set aside, but only in images that it has seen.
     """
     card = find_model(str(weights)).card
     unseen = find_leaks(validation.samples, [card], progress).unseen
-    if not any(len(sample.labels.objects) for sample in unseen):
-        return
+    if not _has_objects(unseen):
+        return NO_UNSEEN_IMAGE.format(card.name) if _has_objects(validation.samples) else None
     named = replace(validation, name=f"{validation.name}, the clips set aside")
     study = score(named, [str(weights)], Options(scale=card.scale), progress)
     threshold = round(study.models[0].threshold, 3)
@@ -55,6 +60,11 @@ def score_card(weights: Path, validation: Dataset, progress: Progress) -> None:
         else:
             card = replace(card, auto_scale=False)
         write_card(card, weights.with_suffix(".json"))
+    return None
+
+
+def _has_objects(samples: list[Sample]) -> bool:
+    return any(len(sample.labels.objects) for sample in samples)
 
 
 def _ap50(study: Study) -> float:

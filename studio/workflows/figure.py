@@ -22,7 +22,7 @@ from studio.evaluation.examples import (
     outcome_of,
     pick_scenes,
 )
-from studio.evaluation.leaderboard import middle_seed
+from studio.evaluation.leaderboard import middle_seed, said_once
 from studio.evaluation.result import EvalResult
 from studio.evaluation.study import Study
 from studio.evaluation.tables import CORNERS
@@ -73,7 +73,7 @@ def middle_seeds(study: Study, columns: Mapping[str, Sequence[EvalResult]]) -> t
     shown = [replace(middle_seed(runs), name=name) for name, runs in columns.items()]
     has_seeds = len(shown) < len(study.models)
     remark = "Each method is shown by its middle seed by AP." if has_seeds else ""
-    return replace(study, models=shown), remark
+    return replace(study, models=shown, notes=said_once(study.notes, columns)), remark
 
 
 def draw_figure(
@@ -203,5 +203,7 @@ def _caption(study: Study, kind: str, names: Sequence[str], how: str) -> str:
 
 def _run_in_words(result: EvalResult) -> str:
     """Give the AP too, since counts at one confidence can favour the weaker run."""
-    facts = f"AP {result.metrics['AP'] or 0:.1f}, {result.settings_in_words}"
+    facts = f"AP {result.metrics['AP'] or 0:.1f}"
+    if result.predictions.card:
+        facts += f", {result.settings_in_words}"
     return f"{result.name} from {result.threshold:.2f} ({facts})"

@@ -162,7 +162,7 @@ def _written(board: "Leaderboard", choice: Choice, format: str) -> Path:
     what = "table" if format in TABLE_FORMATS else "figure"
     path = download_folder() / f"{file_name(choice.dataset, choice.split, what)}.{format}"
     if format in FIGURE_FORMATS:
-        study, remark = middle_seeds(board.study, {row.name: row.runs for row in board.rows})
+        study, remark = middle_seeds(board.study, board.runs_by_row)
         draw_figure(study, path, remark=remark)
     elif format == "json":
         write_text(path, json.dumps(board.summary, indent=1, ensure_ascii=False))

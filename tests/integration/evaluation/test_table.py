@@ -10,8 +10,9 @@ from onnx import helper, numpy_helper
 
 import studio
 from backends.runtimes.onnx_cost import onnx_cost
-from studio.evaluation.leaderboard import rank_rows
+from studio.evaluation.leaderboard import rank_rows, said_once
 from studio.reports.latex import escaped
+from studio.reports.names import name_lines
 from tests.helpers import SAMPLE, dataset_of, nadir, read_csv, study_of, write
 
 AWKWARD = r"[ours] 50% & <b>_#1 \x{~^$}"
@@ -125,10 +126,16 @@ def test_a_note_is_said_once_for_whole_rows_and_a_repeated_seed_is_named():
     study = replace(pair, models=[replace(run, name=name) for name, run in runs.items()])
     board = rank_rows(study, [name[0] for name in runs])
     notes = [f"{name} is odd." for name in list(runs)[:5]]
-    assert board.said_once([*notes, "Plain."]) == [
+    assert said_once([*notes, "Plain."], board.runs_by_row) == [
         "Every run of a, b is odd.",
         "c0 is odd.",
         "Plain.",
     ]
     [caveat] = board.caveats
     assert "may share a seed" in caveat and caveat.endswith(": b.")
+
+
+def test_a_long_name_breaks_between_its_words():
+    lines = ["faster-rcnn_", "r50_1x_", "visdrone_", "baseline"]
+    assert name_lines("".join(lines), 12) == lines
+    assert name_lines("abcdefghij k", 4) == ["abcd", "efgh", "ij k"]

@@ -11,9 +11,11 @@ from studio.training.crops import Crops
 from studio.training.image_cache import ImageCache
 from studio.training.request import Request, as_on_card, make_plan
 from studio.training.split import load_split
+from studio.training.status import read_status
+from studio.workflows.leaks import Leaks
 from studio.workspace.models import find_model
-from tests.helpers import SAMPLE
-from tests.integration.training.tiny import YOLO, plan_for, train, write_patches
+from tests.helpers import SAMPLE, nadir
+from tests.integration.training.tiny import TINY, YOLO, plan_for, train, write_patches
 
 
 def test_data_like_the_parents_or_zooms_set_by_hand_change_nothing(tmp_path):
@@ -45,3 +47,11 @@ def test_the_scale_reaches_the_crops_and_the_card(tmp_path, monkeypatch):
         monkeypatch.setattr(validation, "_ap50", lambda _, scores=scores: scores.pop(0))
         validation.score_card(weights, split.validation, lambda *_: None)
         assert find_model(str(weights)).chooses_scale == chooses
+
+
+def test_a_run_says_so_if_it_has_seen_every_image_that_was_set_aside(tmp_path, monkeypatch):
+    monkeypatch.setattr(validation, "find_leaks", lambda *_: Leaks(copies=["0.png"]))
+    data = write_patches(tmp_path / "data")
+    said = nadir("train", data, *TINY, "--model", YOLO, "--steps", 1, "--out", tmp_path / "run").err
+    note = validation.NO_UNSEEN_IMAGE.format(YOLO)
+    assert note in said and note in read_status(tmp_path / "run").notes
