@@ -64,6 +64,10 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
 
     user.page.reload()
     assert count_after(user, 1) == count
+    user.click("Open the suggested region")
+    user.sees("Label every object whose centre")
+    user.shot("suggested-region")
+    user.click("Cancel", exact=True)
     user.click("Keep the model")
     user.sees("It is in the Library as “buoys taught")
     user.click("Mark done")
@@ -80,7 +84,7 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
 
 
 @pytest.mark.slow
-def test_two_regions_count_a_marina_within_a_tenth(studios, new_home, visit, shared, tmp_path):
+def test_a_few_regions_count_a_marina_within_a_tenth(studios, new_home, visit, shared, tmp_path):
     dota = open_dataset(shared / "data/dota")
     marina = dota.sample("P0706.png")
     boats = marina.labels.xyxy[marina.labels.class_id == dota.classes.index("ship")]
@@ -95,7 +99,7 @@ def test_two_regions_count_a_marina_within_a_tenth(studios, new_home, visit, sha
     user.page.mouse.wheel(0, -600)
     user.view("editor")
     open_region(user, region)
-    for number in (1, 2):
+    for number in (1, 2, 3, 4):
         draw(user, boats[centred_in(boats, [region])])
         user.page.get_by_role("button", name=re.compile("^(Reject .* finish|Finish the)")).click()
         count = count_after(user, number)
