@@ -25,7 +25,7 @@ function shown(stage) {
     return { title: titleOf(pane.title), shapes, texts, underlay: underlayOf(stage, pane.index, frame) };
   });
   const screen = stage.element.closest(".nadir");
-  return { frame, seconds: stage.seconds, panes, legend: legendOf(screen), bar: barOf(screen.querySelector("img.heat-bar")) };
+  return { frame, seconds: stage.seconds, panes, legend: stage.owner.legend?.() ?? legendOf(screen), bar: barOf(screen.querySelector("img.heat-bar")) };
 }
 
 /**

@@ -110,7 +110,7 @@ def train(
     settings["nms_iou"] = NMS_RANGE[0] if turned else _nms_iou(images)
     member = Member(f"{split.validation.name} taught", parent.card.architecture, card=settings)
     [member] = with_orientation([member], None, turned)
-    network, card = initial_network(member, Path(parent.source), split.classes, source, recipe)
+    network, card = initial_network(member, Path(parent.source), split, source, recipe)
     module = build_module(network, Batches(source, recipe, card.steps), Hardware())
     fit(module, None, [ProgressCallback(progress)], Hardware())
     seen = SeenImages(replace(split, training=[s for s in split.training if s.has_finished_part]))

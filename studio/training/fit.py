@@ -15,7 +15,8 @@ from backends.common.device import best_device, has_fast_bfloat16
 from backends.common.errors import NadirError
 from backends.common.network import Network
 from backends.registry import blank_card, build_network
-from studio.datasets.dataset import normalise_class_name
+from studio.datasets.class_list import present_name
+from studio.datasets.dataset import Dataset, normalise_class_name
 from studio.training.batches import Batches, Source
 from studio.training.callbacks import SeenImages, StepTimer
 from studio.training.hardware import Hardware
@@ -23,20 +24,23 @@ from studio.training.module import DetectionModule
 from studio.training.object_sizes import with_sizes
 from studio.training.plan import Member
 from studio.training.recipe import Recipe
+from studio.training.split import TrainValSplit
 
 CARD_CURVE_POINTS = 20
 
 
 def initial_network(
-    member: Member, parent: Path | None, classes: list[str], source: Source, recipe: Recipe
+    member: Member, parent: Path | None, split: TrainValSplit, source: Source, recipe: Recipe
 ) -> tuple[Network, Card]:
     """Build a member's network as it is before its first step, and its card so far."""
+    classes = split.classes
     torch.manual_seed(member.seed)
     network = build_network(member.architecture, len(classes))
     card = blank_card(member.name, member.architecture, classes, recipe.size)
     parent_card = None
     if parent:
         parent_network, parent_card = load_trainable(parent, member.architecture)
+        parent_card = _with_present_names(parent_card, split.validation)
         network.inherit(parent_network, _shared_classes(classes, parent_card.classes))
         card = card.with_history_of(parent_card)
     else:
@@ -51,6 +55,15 @@ def initial_network(
         card = replace(card, tile=recipe.size, scale=scale)
     parameters = sum(weight.numel() for weight in network.parameters())
     return network, replace(card, parameters=parameters, **member.card)
+
+
+def _with_present_names(card: Card, dataset: Dataset) -> Card:
+    """Follow the renaming and merging of classes. Of those merged, the one that stayed counts."""
+    now = {name: present_name(dataset, name) or name for name in card.classes}
+    own = set(map(normalise_class_name, card.classes))
+    now = {name: new for name, new in now.items() if normalise_class_name(new) not in own}
+    sizes = {now.get(name, name): size for name, size in card.object_sizes.items()}
+    return replace(card, classes=[now.get(name, name) for name in card.classes], object_sizes=sizes)
 
 
 def _shared_classes(classes: list[str], parent_classes: list[str]) -> dict[int, int]:

@@ -153,7 +153,7 @@ class TrainingRun:
 
     def _initial(self, member: Member) -> tuple[Network, Card]:
         parent = find_parent(member.parent, self.folder) if member.parent else None
-        return initial_network(member, parent, self.split.classes, self.source, self.recipe)
+        return initial_network(member, parent, self.split, self.source, self.recipe)
 
     def _build(self, member: Member) -> tuple[DetectionModule, Card]:
         network, card = self._initial(member)

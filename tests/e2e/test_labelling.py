@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from studio import open_dataset
+from studio.annotation.classes import merge_class, restore_classes
 from tests.e2e.user import User
 from tests.edits import lefts, yolo_folder
 from tests.helpers import BUNDLED, blank, one_per_clip, subset, wait_for, write
@@ -102,6 +103,17 @@ def test_every_kind_of_edit_by_mouse_and_keys(studio, visit, labels, tmp_path):
     expect(user.page.locator(".classes button")).to_have_count(3)
     assert labels(folder)[0].class_id == hostile
 
+    user.stage("editor").focus()
+    user.press("1")
+    user.page.mouse.click(*user.on_screen("editor", 120, 115))
+    user.sees("1 selected")
+    user.page.locator("#editor .save-menu summary").click()
+    expect(user.page.get_by_text("1 selected")).to_have_count(0)
+    with user.page.expect_request("**/save/view?*") as saving:
+        user.download("SVG")
+    assert [name for name, _ in saving.value.post_data_json["legend"]] == [hostile]
+    user.press("Escape")
+
     user.click("Oriented")
     before = user.view("editor")
     user.drag((200, 200), (230, 200), holding="Space")
@@ -170,6 +182,25 @@ def test_two_tabs_on_one_image_lose_no_box(studio, visit, labels, tmp_path, serv
     assert second.problems == []
 
 
+def test_a_link_selects_its_label_and_a_tab_learns_of_a_restored_class(
+    studio, visit, labels, tmp_path
+):
+    folder = yolo_folder(tmp_path / "restored", "a")
+    write(folder / "labels/a.txt", "0 0.5 0.5 0.1 0.1\n1 0.2 0.5 0.1 0.1\n")
+    focus = json.dumps({"box": [30, 45, 50, 55], "label": "van"})
+    choice = {"dataset": studio.add_dataset(folder), "screen": "annotate", "image": "a.png"}
+    merge_class(open_dataset(folder), "car", None)
+    user = visit(studio, choice=choice | {"focus": focus})
+    user.sees("1 selected")
+    user.settle()
+    restore_classes(open_dataset(folder), 0)
+    user.stage("editor").focus()
+    user.press("ArrowRight")
+    user.sees("in another tab")
+    expect(user.page.locator(".classes button")).to_have_count(3)
+    assert lefts(folder) == {"a.png": [31, 90]}
+
+
 def test_a_refused_save_and_a_changed_label_file_wait_for_the_user(studio, visit, labels, tmp_path):
     folder = yolo_folder(tmp_path / "changing", "ab")
     user = editor_on(visit(studio), folder)
@@ -195,6 +226,9 @@ def test_a_refused_save_and_a_changed_label_file_wait_for_the_user(studio, visit
     write(folder / "labels/a.txt", "0 0.3 0.5 0.1 0.1\n")
     user.click("›")
     user.sees("The files of 1 edited image were changed")
+    user.click("Close", exact=True)
+    expect(user.page.locator("#editor .banner")).to_have_count(0)
+    user.page.reload()
     user.click("Show", exact=True)
     expect(alert(user, "in a.txt were changed outside Nadir")).to_be_visible()
     user.shot("changed-outside", full_page=True)

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { applied, decisionOn, reverted } from "../../assets/js/editor/decisions.js";
-import { missingFrom } from "../../assets/js/editor/history.js";
+import { missingFrom, otherChanges } from "../../assets/js/editor/history.js";
 import { edged } from "../../assets/js/editor/painting.js";
 import { Proposals } from "../../assets/js/editor/proposals.js";
 import { Review } from "../../assets/js/editor/review.js";
@@ -63,6 +63,13 @@ test("undo is not left to the image while the queue waits for the next one", asy
 
 test("a preview counts a changed class as one label that goes and one that returns", () => {
   assert.deepEqual(missingFrom([van, { ...van, class: "car" }], [{ ...van }]), [{ ...van, class: "car" }]);
+});
+
+test("a preview tells of attributes, the status and finished regions too", () => {
+  assert.equal(missingFrom([{ ...van, occlusion: 1 }], [{ ...van, occlusion: 0 }]).length, 1);
+  const marked = { done: true, finished: [[0, 0, 9, 9]] };
+  assert.equal(otherChanges({ done: false }, marked), "The image is no longer done. Its finished regions change.");
+  assert.equal(otherChanges(marked, structuredClone(marked)), "");
 });
 
 function proposing(labels) {

@@ -43,6 +43,8 @@ class Editor {
     const modeKeys = this.modes.map((mode) => [mode.key.toUpperCase(), mode.title, { [mode.key]: () => this.toggleMode(mode) }]);
     this.keys = [...KEYS, ...modeKeys, ...this.tools.flatMap((tool) => tool.keys ?? [])];
     this.saveMenu = saveView(this.stage, () => addressWith(location.search, { image: this.image.name }));
+    // Handles do not belong in the picture.
+    this.saveMenu.addEventListener("toggle", () => this.saveMenu.open && this.select([]));
     this.sidebar = new Sidebar(this);
     [this.toolbar, this.banners] = [h(".toolbar"), h(".banners")];
     this.element = h(".editor", {}, h("div", {}, this.toolbar, this.stage.element, this.banners), this.sidebar.element);

@@ -186,6 +186,13 @@ export class Gestures {
     };
   }
 
+  /** The name and colour of each class in sight, for a saved picture. */
+  legend() {
+    const { editor } = this;
+    const inSight = new Set(editor.labels.filter(({ box }) => overlaps(box, editor.stage.view)).map((label) => label.class));
+    return editor.classes.filter(({ key }) => inSight.has(key)).map(({ key, name }) => [name, editor.colourOf(key)]);
+  }
+
   paint(pen) {
     const { editor, preview, handled } = this;
     if (editor.history.previewed) return editor.history.paint(pen);

@@ -12,23 +12,36 @@ export function titleOf({ number, time, origin }) {
 }
 
 /**
- * Give the labels of one list that the other has no equal of, in shape, class and role.
- * @template {{ box: number[], corners?: number[], class: string | null, role: string }} T
+ * Give the labels of one list that the other has no equal of, in shape, class, role and attributes.
+ * @template {{ box: number[], corners?: number[], class: string | null, role: string, occlusion?: number, truncation?: number }} T
  * @param {T[]} labels
  * @param {T[]} others
  */
 export function missingFrom(labels, others) {
   /** @param {T} label */
-  const identity = (label) => JSON.stringify([label.corners ?? label.box, label.class, label.role]);
+  const identity = (label) => JSON.stringify([label.corners ?? label.box, label.class, label.role, label.occlusion, label.truncation]);
   const known = new Set(others.map(identity));
   return labels.filter((label) => !known.has(identity(label)));
+}
+
+/**
+ * Say what else than labels would change, in whole sentences.
+ * @typedef {{ done: boolean, finished?: number[][] }} Progress
+ * @param {Progress} then
+ * @param {Progress} now
+ */
+export function otherChanges(then, now) {
+  const sentences = [];
+  if (then.done !== now.done) sentences.push(then.done ? "The image becomes done." : "The image is no longer done.");
+  if (String(then.finished ?? []) !== String(now.finished ?? [])) sentences.push("Its finished regions change.");
+  return sentences.join(" ");
 }
 
 export class History {
   /** @param {any} editor */
   constructor(editor) {
     this.editor = editor;
-    /** @type {{ number: number, edit: any, over: object, returning: any[], going: any[] } | null} */
+    /** @type {{ number: number, edit: any, over: any, returning: any[], going: any[] } | null} */
     this.preview = null;
     this.list = h(".revisions");
     this.element = h("details", { ontoggle: () => this.refresh() }, h("summary", {}, "History"), this.list);
@@ -82,7 +95,7 @@ export class History {
     };
     return h(".banner", { role: "status" },
       h("span", {}, h("b", {}, number ? `Revision ${number}. ` : "The original. "),
-        `Restoring it brings back ${returning.length} (green) and takes away ${going.length} (red).`),
+        `Restoring it brings back ${returning.length} (green) and takes away ${going.length} (red). `, otherChanges(edit, preview.over)),
       h(".group", {}, button("Restore", restore, { className: "primary" }), button("Close (Esc)", () => this.close())));
   }
 
