@@ -134,7 +134,7 @@ def _item(
         see=see, seen=dataset.classes[doubt.class_id], labelled=labelled
     )
     if learned and doubt.kind != "duplicate":
-        reason += " A model trained on this image."
+        reason += " A model was trained on this image."
     return shape | {
         "image": sample.name,
         "action": ACTIONS[doubt.kind],
@@ -155,7 +155,7 @@ def _scope(judges: list[Judge], images: int, learned: int, failed: int, unknown:
     sentences = [f"{names} checked {counted(images, 'image')}."]
     if learned:
         sentences.append(
-            f"A model trained on {learned:,} of them, where it may have learned a wrong label "
+            f"A model was trained on {learned:,} of them, where it may have learned a wrong label "
             "and so not doubt it."
         )
     if unknown:

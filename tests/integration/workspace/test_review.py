@@ -82,7 +82,7 @@ def test_training_images_are_reviewed_and_said_to_be_that(tmp_path):
     path = blank(tmp_path / "a.png")
     card = Card("m", CLASSES, trained_on=[Sample("a.png", path).content_hash])
     answer = queue([Label(at(0), 0)], model(cars([0, 1]), card=card), path=path)
-    assert answer["items"][0]["reason"].endswith("A model trained on this image.")
+    assert answer["items"][0]["reason"].endswith("A model was trained on this image.")
     assert "trained on 1 of them" in answer["scope"]
 
 
