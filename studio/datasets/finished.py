@@ -12,7 +12,7 @@ from itertools import pairwise, product
 import numpy as np
 from numpy.typing import NDArray
 
-from backends.common.box_ops import xyxy_area, xyxy_centres, xyxy_intersection, xyxy_iou
+from backends.common.box_ops import Array, xyxy_area, xyxy_centres, xyxy_intersection, xyxy_iou
 from studio.datasets.dataset import Sample
 from studio.datasets.labels import Labels, Role
 
@@ -21,7 +21,7 @@ SAME_OBJECT = 0.5
 """The IoU from which a box is taken to be on a label."""
 
 
-def centred_in(xyxy: NDArray[np.float64], regions: Iterable[Box]) -> NDArray[np.bool_]:
+def centred_in(xyxy: Array, regions: Iterable[Box]) -> NDArray[np.bool_]:
     """Tell which boxes have their centre in any of the regions."""
     centres = xyxy_centres(xyxy)
     inside = np.zeros(len(xyxy), dtype=bool)
@@ -46,7 +46,7 @@ def as_scored(sample: Sample) -> Sample:
     return replace(sample, labels=replace(labels, role=role))
 
 
-def can_be_judged(xyxy: NDArray[np.float64], sample: Sample) -> NDArray[np.bool_]:
+def can_be_judged(xyxy: Array, sample: Sample) -> NDArray[np.bool_]:
     """Tell which detections are in a finished part, or on an object that belongs to one."""
     if sample.done:
         return np.ones(len(xyxy), dtype=bool)

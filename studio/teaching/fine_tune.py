@@ -11,7 +11,7 @@ from lightning.pytorch import Callback, Trainer
 from backends.card import Card
 from backends.common.box_ops import xyxy_iou
 from backends.common.checkpoint import save_checkpoint
-from backends.common.detections import above, joined
+from backends.common.detections import above, joined, take
 from backends.common.errors import NadirError
 from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset, Sample
@@ -144,7 +144,7 @@ def _check(dataset: Dataset, last: Round) -> Check | None:
         regions = disjoint(sample.finished)
         parts = [above(detect_around(weights, sample, region), THRESHOLD) for region in regions]
         own = zip(parts, regions, strict=True)
-        found[sample.name] = joined([part[centred_in(part.xyxy, [r])] for part, r in own])
+        found[sample.name] = joined([take(part, centred_in(part.xyxy, [r])) for part, r in own])
     names = [dataset.classes[i] for i in classes if i is not None]
     [result] = assess(dataset, samples, [Predictions("taught", names, found)], COCO, [])
     outcome = result.matches.outcome[0]

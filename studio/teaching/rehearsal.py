@@ -7,12 +7,13 @@ then trained on those labels and the user's together.
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from backends.common.box_ops import xyxy_coverage
-from backends.common.detections import above, rows_of
+from backends.common.detections import above, rows_of, take
 from backends.common.errors import NadirError
 from studio.common.progress import Progress, tracked
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
@@ -32,7 +33,7 @@ from studio.workspace.home import ASSETS
 from studio.workspace.models import Model, add_model, find_model
 
 STEPS = 400
-GENTLER = {"rate": 0.001, "quarter_turns": 0.4, "free_turns": 0.0}
+GENTLER: dict[str, Any] = {"rate": 0.001, "quarter_turns": 0.4, "free_turns": 0.0}
 """The old classes are forgotten less at a lower rate, and in crops that stay upright."""
 MAX_COVERED = 0.3
 MAX_REPEATS = 30
@@ -75,7 +76,7 @@ def _model_labels(sample: Sample, start: Model, ids: list[int]) -> Labels:
     rows = []
     for region in disjoint(finished_boxes(sample)):
         found = above(detect_around(Path(start.source), sample, region), start.card.threshold)
-        inside = found[centred_in(found.xyxy, [region])]
+        inside = take(found, centred_in(found.xyxy, [region]))
         rows += [Label(box, ids[class_id]) for box, _, class_id in rows_of(inside)]
     return Labels.of(rows)
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import asdict
+from itertools import islice
 from typing import Annotated
 
 from fastapi import APIRouter, Body, Query
@@ -88,7 +89,7 @@ def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordi
     classes = present_classes(dataset, last)
     corners = corners_of(found)
     boxes = []
-    for i, (box, score, own_class) in enumerate(rows_of(found[:MOST_PROPOSALS])):
+    for i, (box, score, own_class) in enumerate(islice(rows_of(found), MOST_PROPOSALS)):
         if (class_id := classes[own_class]) is not None:
             shape = shape_of(box, None if corners is None else corners[i])
             kind = {"class": dataset.class_keys[class_id], "name": dataset.classes[class_id]}

@@ -106,6 +106,25 @@ def test_each_round_checks_the_last_model_and_goes_on_from_it(folder, tmp_path, 
     assert kept.card.classes == ["float", *find_model(START).card.classes]
 
 
+def test_oriented_labels_teach_a_model_that_proposes_corners(folder, monkeypatch):
+    dataset = open_dataset(folder)
+    diamonds = (
+        Label(
+            [x, y, x + 30, y + 30],
+            1,
+            corners=[x + 10, y, x + 30, y + 20, x + 20, y + 30, x, y + 10],
+        )
+        for x, y, *_ in RED
+    )
+    edit = Edit(to_rows(Labels.of(diamonds), dataset.class_keys), False, finished=[FIRST])
+    editing.save(dataset, "a.png", edit, 0)
+    add_dataset(folder)
+    learn(open_dataset(folder), START, quietly, steps=1)
+    monkeypatch.setattr(proposals, "LEAST_CONFIDENCE", 0.0001)
+    best = teaching_routes.proposals(str(folder), "a.png")["boxes"][0]
+    assert (len(best["corners"]), best["name"]) == (8, "buoy")
+
+
 def test_the_suggested_region_holds_the_doubts_and_is_not_finished(tmp_path):
     def cluster(x, score):
         return [[x + 25 * i, 100, x + 25 * i + 20, 120, score, 0] for i in range(3)]
