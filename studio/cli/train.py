@@ -120,9 +120,11 @@ def _request(
 
 def _claim(request: "Request", out: Path | None) -> Path:
     from studio.training.jobs import claim
+    from studio.training.older_runs import older_run
     from studio.training.request import make_plan
 
-    return claim(make_plan(request), out, request.grid or "", resume=True)
+    plan = make_plan(request)
+    return older_run(request, plan, out) or claim(plan, out, request.grid or "", resume=True)
 
 
 def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:

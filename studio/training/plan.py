@@ -66,6 +66,8 @@ class Plan:
     scale: float = field(default=1.0, compare=False)
     """The recipe's, or else the one that was chosen from the labels."""
     has_oriented_labels: bool = field(default=False, compare=False)
+    first_version: int = field(default=FORMAT_VERSION, compare=False)
+    """The format that it was first saved in. A resume saves it in today's."""
 
     def is_same(self, other: "Plan") -> bool:
         """Tell whether two plans ask for the same training, wherever their data now lies."""
@@ -91,6 +93,7 @@ def read_plan(folder: Path) -> Plan:
         if version > FORMAT_VERSION:
             raise NadirError(f"{folder} was written by a newer Nadir; upgrade to open it.")
         if version == 1:
+            fields["first_version"] = 1
             revisions = dict(fields["datasets"]).items()
             fields["datasets"] = [{"path": path, "revision": number} for path, number in revisions]
         return parse_stored(Plan, fields)

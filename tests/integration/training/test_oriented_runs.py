@@ -1,6 +1,7 @@
 """Oriented labels train an oriented head, unless the recipe, the family or the user says no."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -14,8 +15,10 @@ from studio.training.orientation import hull_notes
 from studio.training.plan import read_plan, save_plan
 from studio.training.request import Request, as_on_card, make_plan
 from studio.workspace.models import find_model
-from tests.helpers import nadir
+from tests.helpers import nadir, write
 from tests.integration.training.tiny import YOLO, moored, write_marina
+
+STORED_RUN = Path(__file__).parents[2] / "stored/version_1/home/runs/stopped"
 
 
 @pytest.fixture
@@ -49,19 +52,33 @@ def test_the_labels_choose_the_head_and_a_run_names_those_that_learn_hulls(marin
         heads(marina, YOLO, oriented=True, box_loss="giou")
 
 
-def test_a_plan_from_before_oriented_heads_is_still_the_same_plan(patches, tmp_path):
-    _, plan = heads(patches, YOLO, free_turns=0)
-    save_plan(plan, tmp_path)
-    stored = json.loads((tmp_path / "plan.json").read_text())
-    stored["members"][0]["architecture"].pop("oriented", None)
-    del stored["has_oriented_labels"], stored["recipe"]["free_turns"]
-    (tmp_path / "plan.json").write_text(json.dumps(stored))
-    assert read_plan(tmp_path).is_same(plan)
+def test_the_command_that_began_a_version_1_run_resumes_it(marina, home, monkeypatch):
+    """Today that command plans an oriented head, and other values for so few images."""
+    # A rare class, for whose sake no clip is set aside any more.
+    write(marina / "labelTxt/1.txt", "5 5 15 5 15 15 5 15 buoy")
+    stored = json.loads((STORED_RUN / "plan.json").read_text())
+    stored |= {"datasets": {str(marina): 0}, "validation_clips": ["0"]}
+    stored["recipe"] |= {"steps": 4, "size": 256, "batch": 2}
+    stored["members"][0]["parent"] = None
+    folder = write(home / "runs/old/plan.json", stored).parent
+    started = []
+    monkeypatch.setattr("studio.cli.train._execute", lambda run, *_: started.append(run))
+    command = ("train", marina, "--model", YOLO, "--scratch", "--steps", 4, "--set", "batch=2")
+
+    nadir(*command, "--out", folder)
+    save_plan(read_plan(folder), folder)  # As a resume does.
+    nadir(*command)
+    assert started == [folder, folder]
+    for other in ("oriented=true", "size=64", "rate=0.1"):
+        assert "other settings" in nadir(*command, "--set", other, "--out", folder, status=1).err
 
 
 def test_a_short_run_finds_and_explains_boats_side_by_side(marina, patches, tmp_path):
-    small = ("--set", "size=64", "--set", "batch=4", "--set", "rate=0.006", "--validation", 0)
-    nadir("train", marina, "--model", YOLO, "--steps", 80, "--out", tmp_path / "run", *small)
+    # So few steps fit the boats closely only if they see them unchanged.
+    unchanged = "min_zoom=1 max_zoom=1 flip=0 free_turns=0 quarter_turns=0 paste=0 background=0"
+    settings = [f"--set={each}" for each in f"size=64 batch=4 rate=0.006 {unchanged}".split()]
+    options = ("--steps", 80, "--scale", 1, "--validation", 0, "--out", tmp_path / "run")
+    nadir("train", marina, "--model", YOLO, *options, *settings)
     model = find_model(f"{YOLO} (run)").scaled(1)
     image = marina / "images/0.png"
     boats = moored(0.8)
@@ -69,7 +86,7 @@ def test_a_short_run_finds_and_explains_boats_side_by_side(marina, patches, tmp_
         found = above(predict_file(model, image, runtime), 0.05)
         overlaps = corners_iou(boats[:, None], found.data[CORNERS])
         # With a boat on the diagonal, the best upright box reaches 0.42.
-        assert overlaps.max(1).min() > 0.4 and overlaps.max(1).mean() > 0.5
+        assert overlaps.max(1).min() > 0.6
 
     corners = ",".join(map(str, boats[overlaps.max(1).argmax()].ravel()))
     explain = ("explain", image, "--model", model.name, "--confidence", 0.05, "--scale", 1)
