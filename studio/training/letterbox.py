@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backends.common.box_ops import Array, move_points
+from backends.common.xywhr import corners_to_xywhr, trimmed, xywhr_to_corners
 from backends.detector import GREY
 from studio.media.picture import Photo
 from studio.media.window import Window
@@ -53,8 +54,10 @@ class Letterbox:
         objects = self.images.objects[image]
         xyxy, keep = clip_to_frame(objects.xyxy, window[:4])
         placed = (xyxy[keep] - np.tile(window[:2], 2)) * np.tile(window.zoom, 2)
-        corners = (objects.corners[keep].reshape(-1, 4, 2) - window[:2]) * window.zoom
-        return placed, objects.class_id[keep], corners
+        corners = objects.corners[keep].reshape(-1, 4, 2)
+        # In a mosaic, the part of a box that its tile cuts off would lie on the next image.
+        corners = xywhr_to_corners(trimmed(corners_to_xywhr(corners), np.array(window[:4])))
+        return placed, objects.class_id[keep], (corners - window[:2]) * window.zoom
 
     def draw(self, random: np.random.Generator, progress: float) -> Example:
         example = self._scene(random, progress)

@@ -1,7 +1,9 @@
 """What a network is shown, and how its weights move."""
 
 import os
+import pickle
 from dataclasses import replace
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -67,7 +69,12 @@ def test_boxes_follow_their_objects_and_ignored_regions_are_painted_out(images, 
 
 
 @pytest.mark.parametrize(
-    ("source", "settings"), [(Crops, {"free_turns": 1}), (Letterbox, {"mosaic": 1, "degrees": 30})]
+    ("source", "settings"),
+    [
+        (Crops, {"free_turns": 1}),
+        (Letterbox, {"mosaic": 1, "degrees": 30}),
+        (Letterbox, {"mosaic": 1, "degrees": 30, "source_tile": 165, "source_overlap": 30}),
+    ],
 )
 def test_oriented_targets_lie_on_their_turned_objects(tmp_path, source, settings):
     corners = xywhr_to_corners(np.array([150, 130, 90, 30, 0.5])).round()
@@ -149,26 +156,22 @@ def test_the_rate_warms_up_holds_and_decays(step, rates):
     assert {round(group["lr"], 6) for group in optimiser.param_groups} == rates
 
 
-class Probe(Batches):
-    def batch(self, step):
-        super().batch(step)
-        return self.source.images.bytes_held, cv2.getNumThreads()
-
-
-def test_loader_workers_share_one_cache_budget_and_use_one_core_each(images, request):
+@pytest.mark.parametrize(("spare", "held"), [(0, 1), (-1, 0)])
+def test_loader_workers_share_one_cache_budget_and_use_one_core_each(
+    images, monkeypatch, request, spare, held
+):
     request.addfinalizer(lambda: cv2.setNumThreads(-1))
-
-    def first_report(budget):
-        batches = Probe(Crops(ImageCache(images.samples, budget), UNTINTED), UNTINTED, 0)
-        loader = batches.loader(workers=2)
-        # A fork would inherit the threads and locks of every earlier test, and can hang.
-        loader.multiprocessing_context = "spawn"
-        loader.timeout = 120
-        return tuple(next(iter(loader)))
-
     one_image = images[0].pixels.nbytes
-    assert first_report(2 * one_image) == (one_image, 1)
-    assert first_report(2 * one_image - 1) == (0, 1)
+    cache = ImageCache(images.samples, 2 * one_image + spare)
+    batches = Batches(Crops(cache, UNTINTED), UNTINTED, 0)
+    second_worker = SimpleNamespace(id=1, num_workers=2)
+    monkeypatch.setattr("studio.training.batches.get_worker_info", lambda: second_worker)
+    cv2.setNumThreads(2)
+    pixels, _ = next(iter(batches))
+    assert (cache.bytes_held, cv2.getNumThreads()) == (held * one_image, 1)
+    assert torch.equal(pixels, batches.batch(1)[0])
+    # A worker that is spawned gets its batches by pickle.
+    assert torch.equal(pixels, pickle.loads(pickle.dumps(batches)).batch(1)[0])
 
 
 def test_processes_on_one_machine_divide_its_cores_between_their_workers(monkeypatch):
