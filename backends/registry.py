@@ -100,4 +100,8 @@ def build_network(architecture: Architecture, classes: int) -> "Network":
 
 def blank_card(name: str, architecture: Architecture, classes: list[str], size: int) -> Card:
     """Make the card of a model that trains on inputs of one size."""
-    return Card(name, classes, architecture, **family_of(architecture).card_settings(size))
+    settings = family_of(architecture).card_settings(size)
+    if is_oriented(architecture):
+        # A box that straddles two neighbours has an IoU of a third with each.
+        settings["nms_iou"] = 0.3
+    return Card(name, classes, architecture, **settings)

@@ -9,9 +9,10 @@ import torch
 from backends.common.box_code import code_to_xywhr, decoded, xywhr_to_code
 from backends.common.box_ops import corners_iou, cxcywh_to_xyxy
 from backends.common.network import Target
+from backends.common.tiles import select
 from backends.common.xywhr import corners_to_xywhr, trimmed, xywhr_to_corners
 from backends.losses.oriented import OrientedLoss, probiou
-from backends.registry import architecture_of, build_network, changed
+from backends.registry import architecture_of, blank_card, build_network, changed
 from backends.yolo.assignment import pair_by_shape
 
 TURNS = torch.linspace(-4, 4, 161)
@@ -97,3 +98,11 @@ def test_a_pier_and_a_speck_are_assigned_whatever_their_turn():
     target = Target(torch.zeros(5, 4), torch.zeros(5, dtype=torch.long), xywhr)
     counts = pair_by_shape(levels, [target], network.head.anchors, turns=turns).owner.bincount()
     assert len(counts) == 5 and counts.min() > 0 and counts[0] == counts[1] == counts[2]
+
+
+def test_a_box_that_straddles_two_moored_boats_is_suppressed():
+    card = blank_card("a", changed(architecture_of("bpim-n"), {"oriented": True}), ["ship"], 256)
+    across = np.array([-math.sin(0.8), math.cos(0.8)])
+    moored = np.array([[*(50 + offset * across), 40, 10, 0.8] for offset in (0, 10, 5)])
+    found = select(moored, np.array([[0.9], [0.8], [0.5]]), 0.25, card)
+    assert found.confidence.tolist() == pytest.approx([0.9, 0.8])
