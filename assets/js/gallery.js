@@ -89,7 +89,7 @@ export class Gallery {
     const dataset = new URLSearchParams(this.study.address).get("dataset") ?? "";
     const open = () => this.send("open", { image: facts.image, screen: "compare", address: this.study.address });
     const errors = facts.gain === undefined ? `${facts.a_errors} errors` : `errors: A ${facts.a_errors}, B ${facts.b_errors}`;
-    const darkness = facts.darkness !== null && `${Math.round(100 * facts.darkness)}% dark`;
+    const darkness = facts.darkness !== null && `darkness ${facts.darkness.toFixed(2)}`;
     const known = attributes.filter((name) => facts[name] !== null).map((name) => `${name} ${facts[name]}`);
     return button([
       thumbnail(dataset, facts.image),

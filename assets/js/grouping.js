@@ -31,7 +31,7 @@ export function groupingForm(offered, confirm) {
     make.disabled = !rows.length;
   }
 
-  const lines = (/** @type {Offered[]} */ some) => h(".run-lines", {}, some.map((run) => runLine(run, update)));
+  const lines = (/** @type {Offered[]} */ some) => runLines(some, update);
   const others = runs.filter((run) => !run.listed);
   // A table that was made before lists its baseline first.
   if (listed[0]?.grouped) fill(baseline, h("option", {}, listed[0].row));
@@ -52,6 +52,17 @@ export function groupingForm(offered, confirm) {
 /** @param {Offered[]} runs */
 function confirmedIds(runs) {
   return runs.filter((run) => run.grouped).map((run) => run.id).join(",");
+}
+
+/**
+ * The columns suit the longest name, since mmdetection's names differ only at their ends.
+ * @param {Offered[]} runs
+ * @param {() => void} changed
+ */
+function runLines(runs, changed) {
+  const lines = h(".run-lines", {}, runs.map((run) => runLine(run, changed)));
+  lines.style.setProperty("--letters", String(Math.max(0, ...runs.map((run) => run.name.length))));
+  return lines;
 }
 
 /**

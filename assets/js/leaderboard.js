@@ -11,7 +11,7 @@ import { saveMenu } from "./save_menu.js";
 
 const SUBJECT = ["dataset", "protocol", "split", "group_by", "option.geometry", "option.runs", "option.grouping"];
 const FORMATS = { tex: "LaTeX", csv: "CSV", json: "JSON", html: "Report" };
-const HINT = "Click two rows to make them A and B. Each is then its middle seed.";
+const HINT = "Click two rows to make their middle seeds A and B.";
 
 /**
  * @param {HTMLElement} root

@@ -12,13 +12,13 @@ import numpy as np
 from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Sample
+from studio.evaluation.clips import HIT_UAV_NAME
 from studio.evaluation.columns import Flags, Floats
 from studio.evaluation.slices import DARK_BELOW, grey_levels
 from studio.formats.attribute_table import read_attribute_table
 from studio.formats.text import are_numbers, number
 from studio.media.camera_tags import camera_tags
 
-HIT_UAV_NAME = re.compile(r"([01])_(\d{2,3})_([1-9]0)_[01]_\d{5}(?!\d)")
 USUAL_TAGS = {
     "altitude": "RelativeAltitude",
     "camera pitch": "GimbalPitchDegree",
@@ -186,9 +186,7 @@ def _from_pattern(samples: Sequence[Sample], source: str) -> Cells:
     try:
         pattern = re.compile(source)
     except re.error as error:
-        raise NadirError(
-            f"{source} is no CSV file, exif, light or pattern: {error}."
-        ) from None
+        raise NadirError(f"{source} is no CSV file, exif, light or pattern: {error}.") from None
     if not pattern.groupindex:
         raise NadirError(
             f"{source} is not a CSV file, exif, light or a pattern that names its attributes, "

@@ -5,6 +5,7 @@ import pandas as pd
 
 from backends.common.box_ops import xyxy_centres, xyxy_sides, xyxy_to_corners
 from studio.common.words import counted
+from studio.evaluation.clips import clip_of
 from studio.evaluation.columns import Floats
 from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import wanted_of
@@ -81,7 +82,7 @@ def _in_turn(
     study: Study, first: list[str], second: list[str], rest: list[str], count: int
 ) -> list[str]:
     """Take the next of each list in turn, and then the rest, but only one image of a clip."""
-    clips = {sample.name: sample.clip for sample in study.truth.samples}
+    clips = {sample.name: clip_of(sample) for sample in study.truth.samples}
     by_clip: dict[str, str] = {}
     # These are lazy, so a list whose next image is of a used clip goes on and keeps its turn.
     unused = [(n for n in names if clips[n] not in by_clip) for names in (first, second, rest)]

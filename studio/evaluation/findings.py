@@ -8,7 +8,7 @@ import numpy as np
 
 from studio.common.words import counted
 from studio.evaluation.attributes import OTHERS, UNKNOWN
-from studio.evaluation.clips import ALPHA, MIN_CLIPS, Clips
+from studio.evaluation.clips import ALPHA, MIN_CLIPS, Clips, clip_of
 from studio.evaluation.columns import Flags, Ints
 from studio.evaluation.kernels import IGNORED
 from studio.evaluation.result import EvalResult, percent
@@ -120,8 +120,9 @@ class Search:
         for place, index in enumerate(most_telling(self._slices, found, signs, SENTENCES)):
             members = self._slices.members(index)
             recalls = (found[members].mean(), found[~members].mean())
+            claim = "also weak" if place else "most clearly weak"
             sentence = (
-                f"{name} is {'also weak' if place else 'weakest'} on {self._title(index)}: "
+                f"{name} is {claim} on {self._title(index)}: "
                 f"it finds {recalls[0]:.0%} of these {members.sum():,}, "
                 f"and {recalls[1]:.0%} of all others."
             )
@@ -143,8 +144,9 @@ class Search:
             recall_a, recall_b = (found[members].mean() for found in self._found.values())
             is_gain = signs[index] > 0
             verb = "gains" if is_gain else "loses"
+            claim = f"also {verb}" if place else f"{verb} most clearly"
             sentence = (
-                f"{b.name} {f'also {verb}' if place else f'{verb} most'} on {self._title(index)}: "
+                f"{b.name} {claim} on {self._title(index)}: "
                 f"it finds {recall_b:.0%} of these {members.sum():,}, and {a.name} {recall_a:.0%}."
             )
             recalls = (max(recall_a, recall_b), min(recall_a, recall_b))
@@ -196,7 +198,7 @@ class Search:
             attribute={of_images[0].name: of_images[1]} if of_images else {},
             images=[sample.name for sample in samples] if of_images else None,
             objects=int(self._slices.sizes_by_clip[index].sum()),
-            clips=len({sample.clip for sample in samples}),
+            clips=len(set(map(clip_of, samples))),
             recall=percent(recalls[0]),
             against=percent(recalls[1]),
             p_value=round(float(p_value), 4),

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from studio.evaluation.attributes import Attribute
+from studio.evaluation.clips import clip_of
 from studio.evaluation.columns import Flags, Floats, Ints
 from studio.evaluation.result import EvalResult
 from studio.evaluation.slices import SIDES, found_by, wanted_of
@@ -65,7 +66,7 @@ def _images(model: EvalResult, grey: Floats) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "image": [sample.name for sample in samples],
-            "clip": [sample.clip for sample in samples],
+            "clip": list(map(clip_of, samples)),
             "density": _labels_by_image(model, wanted_of(model)),
             "darkness": (1 - grey / 255).round(3),
         }

@@ -100,11 +100,12 @@ def _precision(
     end = hit_rows[-1] + 1 if len(hit_rows) else 0  # Nothing after the last hit matters.
     outcome = outcome[:end]
     unit = unit[:end]
-    totals = np.stack([
+    by_unit = [
         np.bincount(unit[outcome[:, t] == code], minlength=len(members))
         for code in (HIT, IGNORED)
         for t in range(outcome.shape[1])
-    ]).astype(np.float32) @ members  # fmt: skip
+    ]
+    totals = np.array(by_unit, dtype=np.float32) @ members
     seen = np.bincount(unit, minlength=len(members)).astype(np.float32) @ members
     counts = positives.astype(np.float32).clip(1)
     # With sampled recall a hit earns the levels that it passes; otherwise each earns one.
@@ -116,11 +117,17 @@ def _precision(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _walk_back(
-    outcome: Codes, unit: Units, members: Singles,
-    seen: Singles, hits: Singles, ignored: Singles, per_hit: Singles,
-) -> tuple[Singles, Singles]:  # fmt: skip
-    """From the worst detection to the best, carrying every subset's precision envelope along."""
-    earned, best = np.zeros_like(hits), np.zeros_like(hits)
+    outcome: Codes,
+    unit: Units,
+    members: Singles,
+    seen: Singles,
+    hits: Singles,
+    ignored: Singles,
+    per_hit: Singles,
+) -> tuple[Singles, Singles]:
+    """Walk from the worst detection to the best, carrying each subset's precision envelope."""
+    earned = np.zeros_like(hits)
+    best = np.zeros_like(hits)
     for i in range(len(unit) - 1, -1, -1):
         member = members[unit[i]]
         for t in range(outcome.shape[1]):
@@ -134,11 +141,17 @@ def _walk_back(
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _take_hit(
-    member: Singles, seen: Singles, hits: Singles, ignored: Singles,
-    per_hit: Singles, best: Singles, earned: Singles,
-) -> None:  # fmt: skip
+    member: Singles,
+    seen: Singles,
+    hits: Singles,
+    ignored: Singles,
+    per_hit: Singles,
+    best: Singles,
+    earned: Singles,
+) -> None:
     # No branches and only single precision, so that it compiles to vector instructions.
-    one, margin = np.float32(1), np.float32(1e-5)
+    one = np.float32(1)
+    margin = np.float32(1e-5)
     for s in range(len(member)):
         before = hits[s] - member[s]
         best[s] = max(best[s], member[s] * hits[s] / max(seen[s] - ignored[s], one))

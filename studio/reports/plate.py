@@ -40,8 +40,8 @@ MOST_CROPS = 7
 """On a line."""
 OVERVIEW_WIDTH = 1.5
 """In columns of crops."""
-INSET_HEIGHT = 0.6
-"""As a share of its panel's shorter side."""
+INSET_SHARES = (0.42, 0.6)
+"""The most that an inset takes of its panel's width and height."""
 NOTE_CHARACTERS = 19
 TITLE_CHARACTERS = 13
 """Both are to the inch."""
@@ -228,7 +228,8 @@ def _draw_panel(axes: Axes, scene: Scene, panel: Panel) -> None:
 def _inset_place(scene: Scene, inset: View) -> tuple[float, float, float, float]:
     """Choose the corner that hides the fewest labels, and not the part that is enlarged."""
     size = np.array(scene.whole.window[2:4])
-    sides = INSET_HEIGHT * size.min() * np.array([INSET_ASPECT, 1])
+    shape = np.array([INSET_ASPECT, 1])
+    sides = shape * (INSET_SHARES * size / shape).min()
     starts = np.array([[1, 1], [0, 1], [1, 0], [0, 0]]) * (size - sides)
     corners = np.hstack([starts, starts + sides])
     centres = scene.panels[0].boxes[LABEL].mean(axis=1)[:, None]

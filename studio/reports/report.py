@@ -22,11 +22,11 @@ from studio.reports.templates import TEMPLATES, Reword, tables_html
 from studio.workspace.home import ASSETS
 
 
-def headline_html(study: Study, reword: Reword = str) -> str:
+def headline_html(study: Study, reword: Reword = str, remark: str = "") -> str:
     """Render the verdict, the differences and the caveats, which open the report and Evaluate."""
     template = TEMPLATES.get_template("headline.html")
     return template.render(
-        study=study, summary=summarise(study), tiles=tiles_of(study), reword=reword
+        study=study, summary=summarise(study), tiles=tiles_of(study), reword=reword, remark=remark
     )
 
 

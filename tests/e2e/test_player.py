@@ -60,6 +60,9 @@ def test_a_video_is_cancelled_retried_counted_timed_and_compared(studio, visit, 
     user.press("Enter")
     user.sees("km/h")
     user.shot("video", full_page=True)
+    user.page.locator(f"#{SCREEN} .toolbar .save-menu summary").first.click()
+    picture = user.download("SVG")
+    assert "_frame000028" in picture.suggested_filename and "Line 1" in picture.path().read_text()
 
     user.page.reload()
     assert tracks_shown(user) == confident

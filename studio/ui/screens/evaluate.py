@@ -1,5 +1,6 @@
 """Evaluate: a table of many runs, and for A and B the verdict and all that lies behind it."""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ from studio.ui.studies import keep, kept, long_wait, study_of
 from studio.ui.widgets import Widget
 from studio.ui.wording import in_page_words
 from studio.ui.work import Updates
+from studio.workspace.runs import Run, all_runs
 
 if TYPE_CHECKING:
     from studio.evaluation.study import Study
@@ -40,7 +42,7 @@ def build(frame: Frame) -> None:
         study = study_of(choice, progress)
         progress("Scoring", 0, 0)
         facts = {"key": keep(study, choice), "sources": sources_of(choice)}
-        return widget.showing(address=choice.address, **facts, **_shown(study))
+        return widget.showing(address=choice.address, **facts, **_shown(study, choice))
 
     def save(progress: Progress, choice: Choice, event: dict[str, Any]) -> Updates:
         study = kept(event["key"], choice, progress)
@@ -60,12 +62,22 @@ def build(frame: Frame) -> None:
     frame.opens(widget)
 
 
-def _shown(study: "Study") -> dict[str, Any]:
+def seed_remark(runs: list[Run]) -> str:
+    """Warn against reading a verdict on two seeds as one on their methods."""
+    sizes = Counter(run.group for run in all_runs() if run.group)
+    if len(runs) < 2 or all(sizes[run.group] < 2 for run in runs):
+        return ""
+    if runs[0].group == runs[1].group:
+        return f"Both are seeds of {runs[0].group}, so they differ only by the luck of training."
+    return "This is about single seeds. Only a table of all seeds can judge the methods."
+
+
+def _shown(study: "Study", choice: Choice) -> dict[str, Any]:
     from studio.evaluation.views import saved_views
     from studio.reports.report import chart_data, findings_of, headline_html, scores_html
 
     return {
-        "headline": headline_html(study, in_page_words),
+        "headline": headline_html(study, in_page_words, seed_remark([*choice.runs.values()])),
         "scores": scores_html(study),
         "findings": findings_of(study),
         "charts": chart_data(study),

@@ -8,15 +8,21 @@ import pytest
 from PIL import Image
 
 import studio
+from backends.common.box_ops import xyxy_coverage
 from studio.evaluation.examples import inset_of, marks_of, pick_scenes
 from studio.evaluation.study import Selection
 from studio.evaluation.tables import CORNERS
+from studio.media.window import Window
+from studio.reports import plate
 from studio.reports.crops import crops_of
+from studio.reports.plate import LABEL, Panel, Scene, View
 from studio.workflows import figure
 from tests.helpers import SAMPLE, blank, dataset_of, nadir, study_of, write
 
 NEW = r"ours $\bad_$ <b>"
-NEAR, FAR = (10, 10, 30, 30), (900, 900, 920, 920)
+NEAR = (10, 10, 30, 30)
+FAR = (900, 900, 920, 920)
+MIDDLE = (280, 224, 360, 288)
 
 
 @pytest.fixture
@@ -129,3 +135,11 @@ def test_many_runs_are_shown_as_crops_and_a_rows_seeds_by_the_middle_one(inputs,
     assert texts.count("base") == 1 and texts.count("variant_4") == 1
     overview, *crops = (float(image.get("width")) for image in drawn.iterfind(".//{*}image"))
     assert len(crops) == 7 and overview > min(crops) > 0.75 * 72
+
+
+def test_an_inset_leaves_the_middle_of_a_squarish_image_in_sight():
+    whole, middle = (View(Window.scaled(*frame, 1), None) for frame in ((0, 0, 640, 512), MIDDLE))
+    scene = Scene("", whole, middle, [Panel("", {LABEL: np.zeros((0, 4, 2))})])
+    left, top, width, height = plate._inset_place(scene, middle)
+    place = np.array([left, top, left + width, top + height])
+    assert xyxy_coverage(np.array(MIDDLE, dtype=float), place) == 0

@@ -8,6 +8,7 @@ from fastapi.testclient import TestClient
 
 from backends.common.errors import NadirError
 from studio.ui import run_drops
+from studio.ui.screens.evaluate import seed_remark
 from studio.ui.screens.evaluate_table import store_rows, suggested_rows
 from studio.workflows.leaderboard import parse_runs
 from studio.workspace.run_folders import SHARED_FOLDER, import_run_folder
@@ -84,6 +85,8 @@ def test_a_folder_dropped_again_adds_only_what_is_new_and_a_new_seed_joins_its_r
     again, _ = dropped(tmp_path, files)
     assert again[:2] == row
     assert suggested_rows(again)["base_s2"] == "Baseline"
+    assert "Both are seeds of Baseline" in seed_remark(row)
+    assert "single seeds" in seed_remark(again[1:]) and not seed_remark(all_runs()[:2])
     [changed], _ = dropped(tmp_path, {"runs/base_s0/predictions.json": COCO.replace("0.9", "0.8")})
     assert changed.id != first[0].id
 

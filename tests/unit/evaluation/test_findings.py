@@ -1,10 +1,13 @@
 """The search for weak slices, and calibration."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
+from studio.datasets.splits import grouped
 from studio.evaluation.calibration import calibration
+from studio.evaluation.clips import Clips
 from studio.evaluation.summary import summarise
 from tests.helpers import dataset_of, study_of
 from tests.slice_simulation import trial
@@ -24,10 +27,12 @@ def test_a_planted_weakness_is_named_once_and_its_objects_can_be_shown(planted):
     rows = objects[at_night & (objects["scale"] == "8-16 px")]
     old, new = ((rows[side] == "found").mean() for side in "ab")
     assert loss.sentence == (
-        "new loses most on objects of 8-16 px where night is yes: "
+        "new loses most clearly on objects of 8-16 px where night is yes: "
         f"it finds {new:.0%} of these {len(rows)}, and old {old:.0%}."
     )
-    assert weakness.sentence.startswith("new is weakest on objects of 8-16 px where night is yes")
+    assert weakness.sentence.startswith(
+        "new is most clearly weak on objects of 8-16 px where night is yes"
+    )
     assert len(planted.select(planted.selection_of(loss))) == (rows["change"] == "broken").sum()
     assert len(planted.select(planted.selection_of(weakness))) == (rows["b"] != "found").sum()
     first = summarise(planted)["findings"][0]
@@ -61,3 +66,13 @@ def test_calibration_sets_confidence_against_precision():
     assert result["ECE"] == pytest.approx(100 * (0.7 + 4 * 0.425) / 5, abs=0.001)
     logits = study_of(dataset, [[[*cars[0], 3.2, 0]]]).models[0]
     assert calibration(logits) == {"ECE": None, "bins": []}
+
+
+def test_hit_uavs_frames_of_one_flight_are_one_clip_unless_clips_are_given():
+    names = ["0_100_30_0_03280.jpg", "0_100_30_0_03281.jpg", "1_100_30_0_04000.jpg"]
+    dataset = dataset_of([[((0, 0, 9, 9), 0)]] * 3)
+    renamed = zip(dataset.samples, names, strict=True)
+    samples = [replace(sample, path=Path(name), group="") for sample, name in renamed]
+    flights = replace(dataset, samples=samples)
+    for data, clips in ((flights, [0, 0, 1]), (grouped(flights, "image"), [0, 1, 2])):
+        assert Clips.of(study_of(data, [[]] * 3).models[0].matches).group.tolist() == clips
