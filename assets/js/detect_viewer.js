@@ -61,7 +61,7 @@ class DetectViewer extends Viewer {
     const [{ side, title }] = this.scene.models;
     const download = this.scene.saves && button("Download", () => this.send("save", { address: this.address, side, title }), { className: "primary", "data-key": "save" });
     showCounts(this.counts, counts, (name) => this.toggle(`label ${name}`), download);
-    fill(this.legend, this.notes());
+    fill(this.legendRow, this.notes());
   }
 
   /** @param {"area" | "measure" | null} tool */

@@ -43,14 +43,14 @@ class Player {
     this.stage.element.append(h(".key-hint", {}, KEYS));
     this.tools = new GroundTools(() => this.toolChanged());
     this.sliders = h(".group");
-    this.legend = h(".legend");
+    this.legendRow = h(".legend");
     this.banner = h(".group");
     this.results = h(".results");
     this.charts = h("div");
     const opens = ["Detect", "Compare", "Explain"].map((screen) => button(screen, () => this.openFrame(screen.toLowerCase())));
     this.stage.controls.append("Open this frame in", ...opens);
     this.element = h(".player", {}, this.banner, h(".toolbar", {}, this.tools.element, h(".group", {}, this.sliders, saveView(this.stage, () => this.address))),
-      this.stage.element, this.stage.controls, this.legend, this.results, this.charts);
+      this.stage.element, this.stage.controls, this.legendRow, this.results, this.charts);
   }
 
   async load(scene) {
@@ -115,7 +115,7 @@ class Player {
     const counts = this.models.map((model) => countByClass(model.tracks.filter((track) => track.confidence >= model.threshold)));
     const labels = this.classes.filter((label) => counts.some((each) => each.has(label)));
     const notes = new Set([...this.scene.notes, ...this.models.flatMap((model) => model.notes)]);
-    fill(this.legend, h(".group", {}, labels.map((label) => this.entry(label, counts))), [...notes].map((note) => h("span.hint", {}, note)));
+    fill(this.legendRow, h(".group", {}, labels.map((label) => this.entry(label, counts))), [...notes].map((note) => h("span.hint", {}, note)));
     fill(this.results, this.models.map((model) => this.result(model)));
     this.stage.setPanes(this.models.map((model) => this.title(model)));
   }

@@ -37,11 +37,11 @@ export class Viewer {
     this.stage = new Stage(this);
     this.modes = h(".group");
     this.sliders = h(".group");
-    this.legend = h(".legend");
+    this.legendRow = h(".legend");
     addEventListener("resize", () => this.scene && this.arrange());
     this.readout = new GroundReadout(this.stage);
     this.stage.element.append(this.readout.element, (this.keys = h(".key-hint")));
-    this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, h(".group", {}, this.sliders, saveView(this.stage, () => this.scene.address))), this.stage.element, this.legend);
+    this.element = h(".viewer", {}, h(".toolbar", {}, this.modes, h(".group", {}, this.sliders, saveView(this.stage, () => this.scene.address))), this.stage.element, this.legendRow);
   }
 
   show(scene, root) {
@@ -126,7 +126,7 @@ export class Viewer {
   }
 
   showLegend(counted) {
-    fill(this.legend, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"), this.notes());
+    fill(this.legendRow, this.judged && this.entries(counted, "outcome"), this.entries(counted.map((m) => m.filter(isDetection)), "label"), this.notes());
   }
 
   notes() {
