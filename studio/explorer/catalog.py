@@ -24,7 +24,9 @@ TAG = "nadir:"
 def find_mirror(dataset: Dataset) -> Any | None:
     """Find the FiftyOne dataset that shows a dataset, if it has been pushed."""
     if names := fo.list_datasets(tags=[_tag(dataset)]):
-        return fo.load_dataset(names[0], reload=True)
+        # A clone that the user made has the tag too.
+        tagged = (fo.load_dataset(name, reload=True) for name in names)
+        return min(tagged, key=lambda each: each.created_at)
     for name in map(_path_name, [dataset.source, *earlier_paths(dataset.id)]):
         if fo.dataset_exists(name) and not _ids_of(mirror := fo.load_dataset(name, reload=True)):
             _adopt(mirror, dataset)

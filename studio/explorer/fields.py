@@ -25,6 +25,8 @@ STATE = "nadir"
 """On each sample: its image's id, and what was last pushed to it."""
 PATCH_TAGS = "patch_tags"
 """On a box: the tags of its patch, which FiftyOne itself loses whenever a view is rebuilt."""
+INHERITED = "inherited"
+"""In a sample's state: the tags that its patches got from it."""
 OURS = "Kept up to date by Nadir."
 """The description of our saved views and of our fields for an image's figures."""
 MOST_CHOICES = 1000
@@ -121,6 +123,16 @@ def absolute(box: Sequence[float], size: tuple[int, int]) -> list[float]:
     top = box[1] * size[1]
     sides = (left, top, left + box[2] * size[0], top + box[3] * size[1])
     return [round(side, 2) for side in sides]
+
+
+def is_edited(sample: Stored) -> bool:
+    """Tell whether a sample's labels differ from those that were last pushed or pulled.
+
+    Deleting, clearing or renaming their field in the App is not a request to delete every label.
+    """
+    pushed = (sample.get(STATE) or {}).get("labels")
+    has_field = sample.get(FIELDS["objects"]) is not None
+    return has_field and pushed is not None and labels_in(sample) != pushed
 
 
 def labels_in(sample: Stored) -> dict[str, Stored]:

@@ -16,7 +16,7 @@ from studio.datasets.revisions import Json
 from studio.evaluation.columns import Floats
 from studio.evaluation.slices import OCCLUSIONS
 from studio.explorer.catalog import find_mirror, pair_samples
-from studio.explorer.fields import FIELDS, STATE, labels_in
+from studio.explorer.fields import FIELDS, STATE, is_edited, labels_in
 from studio.workspace.datasets import browse_dataset
 
 NEW_ROW = {"role": "object", "occlusion": 0, "truncation": 0}
@@ -39,7 +39,7 @@ def _pull(mirror: Any, dataset: Dataset) -> int:
     if since := mirror.info.get("pulled"):
         touched["last_modified_at"] = {"$gte": since}
     targets = mirror._sample_collection.find(touched, [STATE, "metadata", FIELDS["objects"]])
-    edited = [target for target in targets if labels_in(target) != target[STATE]["labels"]]
+    edited = list(filter(is_edited, targets))
     samples = pair_samples(mirror, dataset) if edited else {}
     known = [target for target in edited if str(target["_id"]) in samples]
     for target in known:

@@ -16,6 +16,7 @@ from studio.explorer import boxes
 from studio.explorer.catalog import pair_samples
 from studio.explorer.fields import (
     FIELDS,
+    INHERITED,
     NAME,
     OUTLINES,
     REGIONS,
@@ -23,6 +24,7 @@ from studio.explorer.fields import (
     Stored,
     boxes_in,
     declare_figures,
+    is_edited,
     labels_in,
 )
 from studio.explorer.results import Results, digest
@@ -65,7 +67,8 @@ class SampleWriter:
     def write(self, progress: Progress) -> list[Written]:
         pairs = pair_samples(self._mirror, self._study.dataset)
         known = {sample.id: ObjectId(key) for key, sample in pairs.items()}
-        states = self._collection.find({}, [f"{STATE}.signature"])
+        whole = {field: {"$ne": None} for field in (*FIELDS.values(), REGIONS)}
+        states = self._collection.find(whole, [f"{STATE}.signature"])
         pushed = {each["_id"]: (each.get(STATE) or {}).get("signature") for each in states}
         written = []
         for sample in tracked(self._study.truth.samples, "Writing to FiftyOne", progress):
@@ -75,13 +78,13 @@ class SampleWriter:
             signature = digest(shown)
             written.append(Written(key, file, signature, signature != pushed.get(key)))
             if written[-1].is_changed:
-                self._queue(sample, written[-1], is_new=key not in pushed)
+                self._queue(sample, written[-1], is_new=sample.id not in known)
         self._flush()
         return written
 
     def _queue(self, sample: Sample, target: Written, is_new: bool) -> None:
         before = {} if is_new else self._collection.find_one(target.key)
-        if not is_new and labels_in(before) != before[STATE]["labels"]:
+        if is_edited(before):
             raise EditedMeanwhile
         now = datetime.now(UTC)
         fields = self._fields(sample, before)
@@ -107,15 +110,14 @@ class SampleWriter:
 
     def _fields(self, sample: Sample, before: Stored) -> Stored:
         figures = self._results.figures(sample)
-        regions = [boxes.label_of("Detection", each) for each in self._results.regions(sample)]
         fields, shelf = self._boxes(sample, before)
         fields |= {field: figures[column] for column, field in self._figure_fields.items()}
-        fields[REGIONS] = {"_cls": "Detections", "detections": regions}
         fields[NAME] = sample.name
         width, height = map(int, sample.size)
         fields["metadata"] = {"_cls": "ImageMetadata", "width": width, "height": height}
         labels = labels_in(fields)
         fields[STATE] = {"image": sample.id, "runs": self._runs, "labels": labels, "shelf": shelf}
+        fields[STATE][INHERITED] = before.get("tags", [])
         return fields
 
     def _boxes(self, sample: Sample, before: Stored) -> tuple[Stored, str]:
@@ -124,7 +126,7 @@ class SampleWriter:
         Marked boxes that leave a sample, with their run or under a threshold, wait on the shelf
         for their return.
         """
-        state = before.get(STATE, {})
+        state = before.get(STATE) or {}
         shelf = boxes.unpack(state.get("shelf"))
         shown = {table: boxes.shown_boxes(before, table) for table in FIELDS}
         owners = _owners(self._runs)
@@ -142,6 +144,10 @@ class SampleWriter:
             if table in self._outlines:
                 outlines = [boxes.take_outline(d, table) for d in detections if "points" in d]
                 fields[OUTLINES[table]] = {"_cls": "Polylines", "polylines": outlines}
+        earlier = boxes_in(before, REGIONS) + shelf.get(REGIONS, [])
+        fresh = self._results.regions(sample)
+        regions, shelf[REGIONS] = boxes.replace_boxes("objects", fresh, earlier)
+        fields[REGIONS] = {"_cls": "Detections", "detections": regions}
         return fields, boxes.pack(shelf)
 
 

@@ -13,7 +13,17 @@ from bson import ObjectId
 from studio.evaluation.geometry import ORIENTED
 from studio.evaluation.study import Selection, Study
 from studio.evaluation.views import saved_views
-from studio.explorer.fields import FIELDS, OURS, OUTLINES, PATCH_TAGS, Stored, boxes_in, list_path
+from studio.explorer.fields import (
+    FIELDS,
+    INHERITED,
+    OURS,
+    OUTLINES,
+    PATCH_TAGS,
+    STATE,
+    Stored,
+    boxes_in,
+    list_path,
+)
 from studio.explorer.results import occlusion_attribute
 from studio.explorer.samples import rand
 
@@ -45,23 +55,34 @@ def patch_datasets(mirror: Any) -> dict[str, Any]:
 
 def keep_patch_tags(mirror: Any, patches: dict[str, Any]) -> set[ObjectId]:
     """Copy patches' tags onto their boxes, which outlast the views. Gives the changed samples."""
-    tagged_images = mirror._sample_collection.find({"tags.0": {"$exists": True}}, ["tags"])
-    image_tags = {each["_id"]: each["tags"] for each in tagged_images}
+    inherited = _inherited_tags(mirror)
     samples = set()
     for field, dataset in patches.items():
         paths = ["tags", f"{field}.{PATCH_TAGS}"]
         tagged = {"$or": [{f"{path}.0": {"$exists": True}} for path in paths]}
         changed = {}
         for patch in dataset._sample_collection.find(tagged, [*paths, "_sample_id"]):
-            # A patch starts with its image's tags.
-            inherited = image_tags.get(patch["_sample_id"], [])
-            own = [tag for tag in patch.get("tags") or [] if tag not in inherited]
-            if own != (patch[field].get(PATCH_TAGS) or []):
+            kept = patch[field].get(PATCH_TAGS) or []
+            of_image = inherited.get(patch["_sample_id"], [])
+            own = [tag for tag in patch.get("tags") or [] if tag in kept or tag not in of_image]
+            if set(own) != set(kept):
                 changed[str(patch["_id"])] = own
                 samples.add(patch["_sample_id"])
         if changed:
             mirror.set_label_values(f"{list_path(field)}.{PATCH_TAGS}", changed)
+    # The patches of each image whose tags have changed are about to be made again.
+    mirror._sample_collection.update_many(
+        {"$expr": {"$ne": ["$tags", f"${STATE}.{INHERITED}"]}},
+        [{"$set": {f"{STATE}.{INHERITED}": "$tags"}}],
+    )
     return samples
+
+
+def _inherited_tags(mirror: Any) -> dict[ObjectId, list[str]]:
+    """Give the tags that each sample's patches started with, which it may since have lost."""
+    tags = {"$ifNull": [f"${STATE}.{INHERITED}", "$tags"]}
+    samples = mirror._sample_collection.find({}, {"tags": tags})
+    return {each["_id"]: each.get("tags") or [] for each in samples}
 
 
 def save_views(mirror: Any, scored: Any, study: Study) -> None:

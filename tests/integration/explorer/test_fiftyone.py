@@ -173,6 +173,29 @@ def test_an_images_figures_are_fields_that_spare_the_users_own(push, tmp_path):
     assert dataset.values(["sky", "sky_", "wind_max"]) == (["mine"] * 2, ["fog", None], [3, None])
 
 
+def test_tidying_in_fiftyone_loses_no_label_or_tag_and_leaves_none_behind(push, tmp_path):
+    chosen = made_up(tmp_path, images=2) | {"geometry": "hull"}
+    folder = chosen["folder"]
+    name = open_dataset(folder).samples[0].name
+    edit, base = editing.load(open_dataset(folder), name)
+    half = replace(edit, done=False, finished=[[0, 0, 100, 100]])
+    editing.save(open_dataset(folder), name, half, base)
+    dataset, _ = push(**chosen)
+    dataset.tag_labels("glare", "ignored_regions")
+    dataset.tag_samples("hard")
+    push(**chosen)
+    assert dataset.load_saved_view("Overlap: none").count_sample_tags() == {"hard": 3}
+
+    dataset.untag_samples("hard")
+    dataset.clear_sample_field("labels")
+    backup = dataset.clone("a backup")
+    assert push(**chosen)[0] is dataset and backup.name == "a backup"
+    assert [len(sample.labels) for sample in open_dataset(folder).samples] == [2, 2]
+    assert dataset.count("labels.detections") == 3
+    assert dataset.count_label_tags() == {"glare": 1}
+    assert dataset.load_saved_view("Overlap: none").count_sample_tags() == {}
+
+
 def relabel_first(dataset, label):
     image = dataset.first()
     image.labels.detections[0].label = label
