@@ -92,7 +92,7 @@ def corners_area(corners: Array) -> Array:
 def corners_shared_area(a: Array, b: Array) -> Array:
     """Return the area that each pair of (..., 4, 2) corners shares. They need not be convex."""
     # Importing numba takes longer than most commands do.
-    from backends.common.polygons import shared_areas
+    from backends.common.compiled import shared_areas
 
     a, b = np.broadcast_arrays(a, b)
     flat_a, flat_b = (np.array(each, np.float64, order="C").reshape(-1, 4, 2) for each in (a, b))

@@ -1,11 +1,10 @@
 """Class-wise non-maximum suppression that stays fast on the boxes of a whole survey."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from backends.common.box_ops import corners_to_xyxy, xyxy_area
-from backends.common.polygons import Floats, area, new_scratch, shared_area
+from backends.common import suppression
+from backends.common.box_ops import corners_area, corners_to_xyxy, xyxy_area
 
 
 def nms(
@@ -13,9 +12,13 @@ def nms(
     scores: NDArray[np.floating],
     class_id: NDArray[np.integer],
     iou: float,
+    compiled: bool = True,
 ) -> NDArray[np.intp]:
-    """Return the indices of the boxes that survive, best first."""
-    return _suppress(xyxy, None, scores, class_id, iou)
+    """Return the indices of the boxes that survive, best first. Of equal ones the left one wins.
+
+    For a single call on few boxes, loading `compiled` code takes longer than it saves.
+    """
+    return _suppress(xyxy, None, scores, class_id, iou, compiled)
 
 
 def oriented_nms(
@@ -28,7 +31,7 @@ def oriented_nms(
 
     Ships that lie side by side on a diagonal have hulls that overlap almost entirely.
     """
-    return _suppress(corners_to_xyxy(corners), corners, scores, class_id, iou)
+    return _suppress(corners_to_xyxy(corners), corners, scores, class_id, iou, compiled=True)
 
 
 def _suppress(
@@ -37,54 +40,18 @@ def _suppress(
     scores: NDArray[np.floating],
     class_id: NDArray[np.integer],
     iou: float,
+    compiled: bool,
 ) -> NDArray[np.intp]:
     by_place = np.lexsort((xyxy[:, 0], class_id))
     by_score = np.argsort(-scores[by_place], kind="stable")
-    hulls = xyxy[by_place].astype(np.float64)
+    edges = xyxy.take(by_place, 0).T.astype(np.float64, order="C")
     outlines = None if corners is None else corners[by_place].astype(np.float64, order="C")
-    areas = xyxy_area(hulls) if outlines is None else _areas(outlines)
-    classes = class_id[by_place].astype(np.int64)
-    kept = _survivors(hulls, outlines, areas, classes, by_score, iou)
+    areas = xyxy_area(edges.T) if outlines is None else corners_area(outlines)
+    columns = (*edges, areas, class_id[by_place].astype(np.int64), by_score)
+    if compiled:
+        from backends.common.compiled import survivors
+
+        kept = survivors(*columns, outlines, iou)
+    else:
+        kept = suppression.survivors(*(column.tolist() for column in columns), outlines, iou)
     return by_place[by_score[kept[by_score]]]
-
-
-@njit(cache=True, nogil=True)
-def _areas(corners: Floats) -> Floats:
-    return np.array([area(quad) for quad in corners])
-
-
-@njit(cache=True, nogil=True)
-def _survivors(
-    hulls: Floats,
-    corners: Floats | None,
-    areas: Floats,
-    classes: NDArray[np.int64],
-    by_score: NDArray[np.intp],
-    iou: float,
-) -> NDArray[np.bool_]:
-    """Mark the survivors of boxes sorted by class and left edge, so that rivals are neighbours."""
-    kept = np.zeros(len(hulls), np.bool_)
-    settled = np.zeros(len(hulls), np.bool_)
-    scratch = new_scratch()
-    # A rival that began further left would have too little of its area beside this box.
-    reach = 1 / iou if corners is None else 2 / iou
-    for i in by_score:
-        if settled[i]:
-            continue
-        kept[i] = settled[i] = True
-        left, top, right, bottom = hulls[i]
-        farthest = right - (right - left) * reach
-        j = i
-        while j > 0 and classes[j - 1] == classes[i] and hulls[j - 1, 0] >= farthest:
-            j -= 1
-        while j < len(hulls) and classes[j] == classes[i] and hulls[j, 0] < right:
-            height = min(bottom, hulls[j, 3]) - max(top, hulls[j, 1])
-            if height > 0 and not settled[j]:
-                both = areas[i] + areas[j]
-                shared = height * (min(right, hulls[j, 2]) - max(left, hulls[j, 0]))
-                # Hulls share at least as much as their boxes do, and cost far less.
-                if corners is not None and shared > iou * (both - shared):
-                    shared = shared_area(corners[i], corners[j], scratch)
-                settled[j] = shared > iou * (both - shared)
-            j += 1
-    return kept

@@ -1,29 +1,25 @@
-"""Exact areas of quadrilaterals and of their overlaps, compiled.
+"""Exact areas of quadrilaterals and of their overlaps, as loops for `compiled`.
 
 A quadrilateral is (4, 2) float64 corners in either winding, and need not be convex. OpenCV's
 `intersectConvexConvex` takes only convex ones, and fails where edges coincide, as duplicates' do.
 """
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 
-@njit(cache=True, nogil=True)
 def new_scratch() -> Floats:
     """Make room for `shared_area`. Each of its four cuts can at most double the corners."""
     return np.empty((2, 64, 2))
 
 
-@njit(cache=True, nogil=True)
 def area(quad: Floats) -> float:
     return abs(_turn(quad, 0, 1, 2) + _turn(quad, 0, 2, 3)) / 2
 
 
-@njit(cache=True, nogil=True)
 def shared_area(a: Floats, b: Floats, scratch: Floats) -> float:
     """Return the area that two quadrilaterals share."""
     winding = np.sign(_turn(b, 0, 1, 2) + _turn(b, 0, 2, 3))
@@ -35,7 +31,6 @@ def shared_area(a: Floats, b: Floats, scratch: Floats) -> float:
     return min(_area_inside(a, b, 0, 4, winding, scratch), area(b))
 
 
-@njit(cache=True, nogil=True)
 def shared_areas(a: Floats, a_rows: Ints, b: Floats, b_rows: Ints) -> Floats:
     """Return the area that each pair of rows shares, from two sets of (N, 4, 2) corners."""
     shared = np.empty(len(a_rows))
@@ -45,14 +40,12 @@ def shared_areas(a: Floats, a_rows: Ints, b: Floats, b_rows: Ints) -> Floats:
     return shared
 
 
-@njit(cache=True, nogil=True, inline="always")
 def _turn(points: Floats, i: int, j: int, k: int) -> float:
     """Return twice the signed area of the triangle of three points."""
     forward = (points[j, 0] - points[i, 0]) * (points[k, 1] - points[i, 1])
     return float(forward - (points[j, 1] - points[i, 1]) * (points[k, 0] - points[i, 0]))
 
 
-@njit(cache=True, nogil=True)
 def _area_inside(
     a: Floats, b: Floats, first: int, sides: int, winding: float, scratch: Floats
 ) -> float:
@@ -88,3 +81,7 @@ def _area_inside(
     for i in range(1, count - 1):
         doubled += _turn(points, 0, i, i + 1)
     return abs(doubled) / 2
+
+
+HELPERS = (new_scratch, area, shared_area, _turn, _area_inside)
+"""What compiled loops may call."""

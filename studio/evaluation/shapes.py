@@ -91,7 +91,7 @@ def overlaps(a: Shapes, b: Shapes, same_class: bool = False) -> Iterator[Overlap
         found = _positive(row, other, shared)
         if a.oriented:
             # Importing numba takes longer than scoring most upright datasets does.
-            from backends.common.polygons import shared_areas
+            from backends.common.compiled import shared_areas
 
             shared = shared_areas(a.corners, found.row, b.corners, found.other)
             found = _positive(found.row, found.other, shared)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from backends.common.detections import corners_of, take
+from backends.common.nms import nms, oriented_nms
 
 if TYPE_CHECKING:
     import supervision as sv
@@ -35,9 +36,6 @@ def person_flags(class_names: Sequence[str]) -> NDArray[np.integer]:
 
 def suppress(found: "sv.Detections", groups: NDArray[np.integer], iou: float) -> "sv.Detections":
     """Drop each box that overlaps a better one of its group, and sort the rest best first."""
-    # Scoring reads this module's constants, and should not wait for numba.
-    from backends.common.nms import nms, oriented_nms
-
     assert found.confidence is not None
     if (corners := corners_of(found)) is not None:
         return take(found, oriented_nms(corners, found.confidence, groups, iou))

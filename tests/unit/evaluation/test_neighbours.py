@@ -5,6 +5,7 @@ import pytest
 
 from backends.common.box_ops import xyxy_iou
 from backends.common.nms import nms
+from studio.evaluation import suppression
 from studio.evaluation.columns import Boxes, falling
 from studio.evaluation.neighbours import nearby_pairs
 from studio.evaluation.shapes import Shapes, overlaps
@@ -39,11 +40,28 @@ def test_ten_times_the_boxes_in_an_image_give_about_ten_times_the_pairs():
     assert pairs(20_000) < 12 * pairs(2_000)
 
 
-def test_suppression_keeps_what_nms_keeps():
-    shapes = scattered(3000, 0, extent=60)
-    boxes = Boxes(shapes.xyxy, np.linspace(1, 0, 3000).round(2), shapes.class_id, shapes.image)
+@pytest.mark.parametrize("few_pairs", [0, 10**9])
+def test_suppression_keeps_what_nms_keeps(monkeypatch, few_pairs):
+    monkeypatch.setattr(suppression, "FEW_PAIRS", few_pairs)
+    shapes = scattered(1000, 0, extent=60)
+    boxes = Boxes(shapes.xyxy, np.linspace(1, 0, 1000).round(2), shapes.class_id, shapes.image)
     expected = nms(boxes.xyxy, boxes.score, 2 * boxes.image + boxes.class_id, 0.5)
     assert np.flatnonzero(survivors(boxes, boxes.class_id, 0.5)).tolist() == sorted(expected)
+
+
+def test_a_pile_of_boxes_is_suppressed_without_listing_its_pairs(monkeypatch):
+    batches = []
+
+    def counted(*arguments, **options):
+        for found in overlaps(*arguments, **options):
+            batches.append(len(found.row))
+            yield found
+
+    monkeypatch.setattr(suppression, "overlaps", counted)
+    zeros = np.zeros(3000, int)
+    boxes = Boxes(np.tile([0.0, 0, 9, 9], (3000, 1)), np.linspace(1, 0, 3000), zeros, zeros)
+    assert np.flatnonzero(survivors(boxes, zeros, 0.5)).tolist() == [0]
+    assert sum(batches) < 3000**2 / 10
 
 
 def test_scores_fall_in_a_stable_order():
