@@ -26,9 +26,11 @@ from studio.formats.coco_regular import Regular, read_regular
 from studio.formats.coco_shapes import (
     angle_note,
     angle_unit,
+    are_masks,
     attributes_of,
     shape_of,
     turned_outline,
+    without_masks,
 )
 from studio.formats.documents import explained, head_of, read_json
 from studio.formats.entries import Entries, labelled
@@ -110,7 +112,8 @@ def _by_image(
     if any(map(has_corners, kinds)) or len(spans) < len(regular.spans) or not is_listed:
         return None
     labels = replace(Labels.of(kinds)[regular.kind], xyxy=regular.xyxy, area=regular.area)
-    for row, polygons in regular.outlines.items():
+    outlines = {} if are_masks(regular.outlines.values()) else regular.outlines
+    for row, polygons in outlines.items():
         if corners := turned_outline(polygons):
             labels.corners[row] = corners
     return regular.document, {image_id: labels[span] for image_id, span in spans.items()}
@@ -126,7 +129,7 @@ def _read_document(
     """Add one file's images and classes, with any labels that are `ready`. Return its notes."""
     stated = document.get("annotations", document.get("annotation"))
     rows = [*(stated or []), *document.get("unscored", [])]
-    rows = [row for row in rows if "unfinished" not in row]
+    rows = without_masks([row for row in rows if "unfinished" not in row])
     class_ids = _class_ids(document, rows, class_numbers)
     check_class_count(len(class_numbers), file.name)
     images = file_names(document)

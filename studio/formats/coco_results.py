@@ -13,7 +13,7 @@ from studio.datasets.labels import FieldError, xywh
 from studio.datasets.predictions import Predictions
 from studio.formats import coco
 from studio.formats.coco_results_regular import read_regular
-from studio.formats.coco_shapes import angle_note, angle_unit, shape_of
+from studio.formats.coco_shapes import angle_note, angle_unit, shape_of, without_masks
 from studio.formats.documents import explained, head_of, read_json
 from studio.formats.fields import has_corners, identifier, text_of
 from studio.formats.found_shapes import scored_shapes
@@ -52,7 +52,7 @@ def read_predictions(files: list[Path], dataset: Dataset, into: Results) -> None
         into.rows.update({name: [] for name in images.values()})
         if unit := angle_unit(entries):
             into.notes.append(angle_note(file, unit))
-        for entry in entries:
+        for entry in without_masks(entries):
             row = into.row(shape_of(entry, unit), _score(entry), _class_of(entry, names))
             into.add(_image_of(entry, images, into), row)
         into.names_images_by_stem = bool(entries) and _is_named_by_stem(entries[0])

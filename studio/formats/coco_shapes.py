@@ -1,7 +1,7 @@
 """The box of a COCO annotation or result, in each of the ways that tools store a turned one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,15 +44,36 @@ def shape_of(row: Json, unit: str) -> Label:
 
 def turned_outline(polygons: Any) -> Sequence[float] | None:
     """Return the corners of a segmentation that is one turned box, as DOTA's converter writes."""
-    if not (isinstance(polygons, list) and len(polygons) == 1 and isinstance(polygons[0], list)):
-        return None
-    [ring] = polygons
-    if len(ring) == 10 and ring[:2] == ring[8:]:
-        ring = ring[:8]
-    if len(ring) != 8 or not are_numbers(ring):
+    ring = _four_points(polygons)
+    if not (ring and are_numbers(ring)):
         return None
     is_upright = len(set(ring[::2])) <= 2 and len(set(ring[1::2])) <= 2
     return None if is_upright else outlined(ring).corners
+
+
+def _four_points(polygons: Any) -> list[Any] | None:
+    if not (isinstance(polygons, list) and len(polygons) == 1 and isinstance(polygons[0], list)):
+        return None
+    [ring] = polygons
+    is_closed = len(ring) == 10 and ring[:2] == ring[8:]
+    return ring[:8] if is_closed or len(ring) == 8 else None
+
+
+def are_masks(segmentations: Iterable[Any]) -> bool:
+    """Tell whether a file's polygons trace objects, so that some have four points by chance."""
+    polygons = [each for each in segmentations if each and isinstance(each, list)]
+    return 2 * sum(_four_points(each) is not None for each in polygons) < len(polygons)
+
+
+def without_masks(rows: list[Json]) -> list[Json]:
+    """Drop the segmentations of rows that have a box, if they are masks and not turned boxes."""
+    if not are_masks(row.get("segmentation") for row in rows):
+        return rows
+    return [row | {"segmentation": None} if _has_upright_box(row) else row for row in rows]
+
+
+def _has_upright_box(row: Json) -> bool:
+    return isinstance(row.get("bbox"), list) and len(row["bbox"]) == 4
 
 
 def angle_unit(rows: list[Json]) -> str:

@@ -16,6 +16,7 @@ from studio.formats.yolo import keypoint_values_of
 KEPT_BYTES = 2**28
 SETTLED_NS = 10**8
 """A file younger than this could change again without a new stamp."""
+SECOND_NS = 10**9
 
 _kept: LRUCache[object, Results] = LRUCache(
     KEPT_BYTES, lambda results: sum(table.nbytes + 500 for table in results.tables.values()) + 500
@@ -35,12 +36,18 @@ def parsed_results(root: Path, format: str, files: list[Path], dataset: Dataset)
         results = _kept.get(key)
     if results is None:
         results = _parsed(root, format, files, dataset)
-        is_settled = all(max(s.modified, s.changed) < started - SETTLED_NS for s in stamps)
+        is_settled = all(_settles_at(stamp) < started for stamp in stamps)
         if is_settled and not results.errors and _kept.getsizeof(results) <= KEPT_BYTES:
             with _lock:
                 _kept[key] = results
     # Matching them with a dataset leaves its findings on this copy.
     return replace(results)
+
+
+def _settles_at(stamp: Stamp) -> int:
+    # FAT and some network drives count time in steps of up to two seconds.
+    step = 0 if stamp.modified % SECOND_NS else 2 * SECOND_NS
+    return max(stamp.modified, stamp.changed) + step + SETTLED_NS
 
 
 def _pose_key(format: str, dataset: Dataset) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from studio import NadirError
+from studio.datasets.file_facts import Stamp
 from studio.datasets.labels import Label
 from studio.formats import coco, coco_results, coco_results_regular, parsed_results, visdrone, yolo
 from studio.formats.read_dataset import read_dataset
@@ -138,8 +139,25 @@ def test_a_segmentation_that_is_a_turned_box_gives_its_corners(tmp_path):
     assert labels.corners[:2].tolist() == [DIAMOND] * 2 and np.isnan(labels.corners[2:]).all()
 
 
+@pytest.mark.parametrize("odd", [{}, {"note": "an unusual key"}])
+def test_a_mask_that_has_four_points_by_chance_is_no_turned_box(tmp_path, odd):
+    outlines = [[DIAMOND], [[*DIAMOND, 12, 12]], [DIAMOND[:6]]]
+    rows = [MIXED[0] | odd | {"segmentation": outline} for outline in outlines]
+    labels = read_dataset(write(tmp_path / "data/x.json", document(rows))).samples[0].labels
+    assert len(labels.objects) == 3 and np.isnan(labels.corners).all()
+    assert not results_of(write(tmp_path / "r.json", rows))[2]["a.jpg"].data
+
+
+def test_a_change_is_seen_on_a_drive_that_counts_whole_seconds(tmp_path, monkeypatch):
+    monkeypatch.setattr(parsed_results, "SETTLED_NS", 10**8)
+    monkeypatch.setattr(Stamp, "of", lambda file: Stamp(9, 10**10, 1, 10**10))
+    monkeypatch.setattr(parsed_results, "time_ns", lambda: 11 * 10**9)
+    results_of(write(tmp_path / "r.json", MIXED))
+    assert len(results_of(write(tmp_path / "r.json", MIXED[:2]))[2]["a.jpg"]) == 2
+
+
 def test_results_are_parsed_once_until_their_file_changes(tmp_path, monkeypatch):
-    monkeypatch.setattr(parsed_results, "SETTLED_NS", -(10**9))
+    monkeypatch.setattr(parsed_results, "SETTLED_NS", -(10**10))
     file = write(tmp_path / "r.json", MIXED)
     first = results_of(file)
     first[2]["a.jpg"].xyxy[:] = 0
