@@ -10,12 +10,10 @@ from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset
 from studio.datasets.labels import Labels, Role
 from studio.datasets.predictions import Predictions
+from studio.datasets.slips import FEW_TURNED, are_slips
 
 ORIENTED = "oriented"
 HULL = "hull"
-MANY_OBJECTS = 100
-FEW_TURNED = 0.02
-"""Among many objects, a smaller share of turned ones are slips in an upright dataset."""
 IMAGES_ASKED = 2000
 
 
@@ -40,16 +38,31 @@ def choose_geometry(name: str | None, dataset: Dataset, models: Sequence[Predict
     if name == HULL or not (name or oriented):
         return Geometry(HULL, [])
     upright = [model.name for model in models if model.box_count and not model.oriented]
-    if not has_oriented_labels(dataset):
+    turns = _turns_of(dataset)
+    if turns.are_slips:
+        return Geometry(name or HULL, _upright_notes(name, upright) + _slip_notes(name))
+    if not turns.are_oriented:
         upright.insert(0, "the labels")
+    return Geometry(name or (HULL if upright else ORIENTED), _upright_notes(name, upright))
+
+
+def _upright_notes(chosen: str | None, upright: list[str]) -> list[str]:
     if not upright:
-        return Geometry(ORIENTED, [])
+        return []
     names = " and ".join(upright)
-    if name:
-        note = f"The boxes of {names} are upright, and are matched as oriented boxes at angle 0."
-        return Geometry(ORIENTED, [note])
-    note = f"Oriented boxes are scored by their upright hulls, since those of {names} are upright."
-    return Geometry(HULL, [note])
+    if chosen:
+        return [f"The boxes of {names} are upright, and are matched as oriented boxes at angle 0."]
+    return [f"Oriented boxes are scored by their upright hulls, as those of {names} are upright."]
+
+
+def _slip_notes(chosen: str | None) -> list[str]:
+    few = f"Under {FEW_TURNED:.0%} of the labels are turned"
+    if chosen:
+        return [f"{few}. The others are matched as oriented boxes at angle 0."]
+    return [
+        f"{few}, so they count as upright and all boxes are scored by their hulls. "
+        "To match corners, set --geometry to oriented."
+    ]
 
 
 def has_oriented_labels(dataset: Dataset) -> bool:
@@ -58,13 +71,25 @@ def has_oriented_labels(dataset: Dataset) -> bool:
     Tools store a box that was left unturned without corners, so one dataset may hold both kinds.
     Upright boxes are also often stored with corners, as DOTA's for Task 2 are.
     """
+    return _turns_of(dataset).are_oriented
+
+
+class _Turns(NamedTuple):
+    has_corners: bool
+    are_slips: bool
+    """There are corners, but too few of the boxes are turned."""
+
+    @property
+    def are_oriented(self) -> bool:
+        return self.has_corners and not self.are_slips
+
+
+def _turns_of(dataset: Dataset) -> _Turns:
     labelled = [sample for sample in dataset.samples if sample.box_count]
-    if not labelled:
-        return False
-    labels = Labels.join([s.labels for s in labelled[:: len(labelled) // IMAGES_ASKED + 1]])
+    asked = labelled[:: len(labelled) // IMAGES_ASKED + 1]
+    labels = Labels.join([Labels.of(), *(sample.labels for sample in asked)])
     objects = labels[labels.role <= Role.DIFFICULT]
-    outlined = objects[~np.isnan(objects.corners[:, 0])]
-    if len(objects) < MANY_OBJECTS:
-        return len(outlined) > 0
-    turned = np.count_nonzero(corners_are_turned(outlined.corners.reshape(-1, 4, 2)))
-    return bool(turned >= FEW_TURNED * len(objects))
+    corners = objects.corners[~np.isnan(objects.corners[:, 0])].reshape(-1, 4, 2)
+    turned = int(corners_are_turned(corners).sum())
+    has_corners = len(corners) > 0
+    return _Turns(has_corners, has_corners and are_slips(turned, len(objects)))

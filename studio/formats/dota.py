@@ -122,7 +122,7 @@ def one_task(files: list[Path], prefer_oriented: bool) -> tuple[list[Path], str]
         return files, ""
     if prefer_oriented:
         return oriented, ""
-    return upright, "holds both of DOTA's tasks. Task 2 was read; --geometry oriented reads Task 1."
+    return upright, "holds both tasks. Task 2 was read; for Task 1, set --geometry to oriented."
 
 
 def _is_oriented(file: Path) -> bool:

@@ -13,6 +13,7 @@ from backends.common.errors import NadirError
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample, normalise_class_name
 from studio.datasets.predictions import Columns, LazyDetections, Predictions
+from studio.datasets.slips import are_slips
 from studio.formats import coco_results, dota, geojson, labelme, record, table, yolo
 from studio.formats.classes import check_class_count
 from studio.formats.collector import Collected, collect_results, hits_in
@@ -39,16 +40,16 @@ def read_predictions(
 ) -> Predictions:
     """Read the predictions for some of a dataset's images. `classes` names numbered classes.
 
-    `prefer_oriented` chooses DOTA's Task 1 where a folder holds both tasks.
+    `prefer_oriented` keeps all corners, and chooses DOTA's Task 1 in a folder of both tasks.
     """
     path = path.expanduser().absolute()
     made = record_of(path)
     root, format, files = _recorded(path, made) if made else _recognised(path)
     files, choice = dota.one_task(files, prefer_oriented) if format == "dota" else (files, "")
     results = parsed_results(root, format, files, dataset)
-    if format == "yolo-obb":
-        format = "yolo"
+    if not prefer_oriented and _may_have_idle_corners(format, made):
         results.tables = _without_idle_corners(results.tables)
+    format = "yolo" if format == "yolo-obb" else format
     check_class_count(len(results.classes), path.name)
     collected = collect_results(results, dataset, samples)
     if (collected.strangers or collected.unscored) and not collected.tables and not made:
@@ -80,11 +81,21 @@ def read_predictions(
     )
 
 
+def _may_have_idle_corners(format: str, made: record.Record | None) -> bool:
+    """Tell whether corners leave the kind of box open. Task 1 states it, and so do most of ours."""
+    return format in ("yolo-obb", "geojson") if made else format != "dota"
+
+
 def _without_idle_corners(tables: dict[str, Table]) -> dict[str, Table]:
-    """Drop the corners that an upright model's boxes got only to fit the format."""
-    corners = (table[:, 6:].reshape(-1, 4, 2) for table in tables.values())
-    if any(corners_are_turned(own).any() for own in corners):
-        return tables
+    """Drop corners that upright boxes got to fit a format, or that a few have by chance."""
+    boxes = sum(map(len, tables.values()))
+    turned = 0
+    for rows in tables.values():
+        if rows.shape[1] == 6:
+            return tables
+        turned += int(corners_are_turned(rows[:, 6:].reshape(-1, 4, 2)).sum())
+        if turned and not are_slips(turned, boxes):
+            return tables
     return {image: table[:, :6] for image, table in tables.items()}
 
 

@@ -128,3 +128,12 @@ def test_a_stray_turn_or_unturned_corners_do_not_make_a_dataset_oriented():
     turned = [label(boat(100, 100, 45))]
     assert not has_oriented_labels(dataset_of([upright, turned]))
     assert has_oriented_labels(dataset_of([upright, turned * 10]))
+
+
+def test_labels_that_count_as_upright_get_a_note_with_the_rule():
+    dataset = dataset_of([[label(boat(100, 100, 0))] * 200, [label(boat(100, 100, 45))]])
+    runs = [run_of(boat(100, 100, 45))]
+    name, [note] = choose_geometry(None, dataset, runs)
+    assert name == "hull" and "Under 2%" in note and "--geometry" in note
+    name, [note] = choose_geometry("oriented", dataset, runs)
+    assert name == "oriented" and "The others are matched" in note

@@ -58,6 +58,22 @@ def test_predictions_keep_their_corners_in_order(dataset, tmp_path, format, reco
     assert again.by_image["a.tif"].data[CORNERS].reshape(-1, 8) == EXPECTED
 
 
+@pytest.mark.parametrize("format", sorted(set(PREDICTION_WRITERS) - set(WITHOUT_CORNERS)))
+def test_upright_predictions_stay_upright(dataset, tmp_path, format):
+    made = Predictions("m", ["boat"], {"a.tif": detections_of([[60, 40, 140, 52, 0.5, 0]])})
+    PREDICTION_WRITERS[format].write_predictions(made, dataset, tmp_path / "found")
+    assert not read_predictions(tmp_path / "found", dataset, dataset.samples, "0=boat").oriented
+
+
+@pytest.mark.parametrize(("turned_boxes", "is_oriented"), [(1, False), (3, True)])
+def test_a_stray_turn_does_not_make_predictions_oriented(tmp_path, turned_boxes, is_oriented):
+    diamond = "0 0.2 0.1 0.3 0.2 0.2 0.3 0.1 0.2 0.5\n"
+    file = write(tmp_path / "a.txt", diamond * turned_boxes + "0 0.5 0.5 0.1 0.1 0.5\n" * 100)
+    dataset = dataset_in()
+    assert read_predictions(file, dataset, dataset.samples, "0=car").oriented == is_oriented
+    assert read_predictions(file, dataset, dataset.samples, "0=car", prefer_oriented=True).oriented
+
+
 def test_of_oriented_labels_and_their_hulls_the_oriented_are_read(dataset):
     hulls = Labels.of(boat._replace(corners=[np.nan] * 8) for boat in BOATS)
     upright = replace(dataset, samples=[replace(dataset.samples[0], labels=hulls)])
