@@ -193,9 +193,11 @@ def _no_image_error(
     images: Iterable[str] = (),
 ) -> NadirError:
     example = min([*results.tables, *images], default="none")
+    is_id = example in results.ids and example.isdecimal()
+    remedy = " Numbers are the ids of one COCO annotation file; open that file as the dataset."
     return NadirError(
         f"No prediction in {path.name} is for an image of {dataset.name} that is scored: they "
-        f"name images like {example}, and it has {samples[0].name}."
+        f"name images like {example}, and it has {samples[0].name}.{remedy if is_id else ''}"
     )
 
 

@@ -88,7 +88,7 @@ def score(
     dataset = grouped(dataset, options.group_by) if options.group_by else dataset
     runs = runs_of(specs, options)
     sources = [_source_of(run) for run in runs]
-    candidates, notes = _scorable(dataset, options.split)
+    candidates, notes = scorable(dataset, options.split)
     leaks = find_leaks(candidates, _cards(sources), progress)
     samples = _unseen(leaks)
     attributes = read_attributes(samples, options.slice_by)
@@ -214,11 +214,11 @@ def undetected(dataset: Dataset, runs: Sequence[Run], split: str | None = None) 
     models = [run.model() for run in runs if run.is_model]
     # A count must be quick, so it knows only the copies that an earlier score found.
     cards = [model.card for model in models]
-    samples = _unseen(find_leaks(_scorable(dataset, split)[0], cards, hasher=saved_hash))
+    samples = _unseen(find_leaks(scorable(dataset, split)[0], cards, hasher=saved_hash))
     return sum(not all(is_saved(model, sample) for model in models) for sample in samples)
 
 
-def _scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample], list[str]]:
+def scorable(dataset: Dataset, chosen_split: str | None) -> tuple[list[Sample], list[str]]:
     """Return the images to score, and a sentence for each reason that others are not."""
     done = [sample for sample in dataset.samples if sample.has_finished_part]
     if not done:

@@ -127,6 +127,11 @@ def test_text_in_columns_is_read_or_refused_as_row_by_row(tmp_path, monkeypatch,
     assert quick == outcome(lambda: results_of(file, "0=car,1=van,2=bus"))
 
 
+def test_ids_of_another_annotation_file_get_a_remedy(tmp_path):
+    with pytest.raises(NadirError, match="open that file as the dataset"):
+        results_of(write(tmp_path / "r.json", entries(1, 99)))
+
+
 def test_a_list_that_is_cut_off_is_named(tmp_path):
     with pytest.raises(NadirError, match="cut off"):
         results_of(write(tmp_path / "r.json", json.dumps(MIXED)[:-1]))
