@@ -18,6 +18,8 @@ from studio.workspace.renditions import rendition
 
 HEAD_START = 0.2
 """Seconds that the browser gets to draw the image that was asked for."""
+UNPROBED_SCALE = 2
+"""What an image is reckoned at until its scale is known."""
 Key = tuple[str, Path]
 
 
@@ -61,6 +63,12 @@ class DetectAhead:
         for model in models:
             self._worker.submit(self._detect, model, sample)
 
+    def stop(self) -> None:
+        """Drop what is planned, since Python waits for the thread before it exits."""
+        with self._changed:
+            self._planned = set()
+            self._changed.notify_all()
+
     def wait_for(self, model: Model, sample: Sample, progress: Progress = quietly) -> None:
         """Let this very detection finish if it is under way, which is quicker than beginning it."""
         key = _key(model, sample)
@@ -83,12 +91,12 @@ class DetectAhead:
                 return
             time.sleep(HEAD_START)
             self._give_way(key)
-            # A mosaic would take minutes and much memory, for an image that nobody has asked for.
-            if math.prod(sample.size) > LARGE_PIXELS or is_saved(model, sample):
+            if _takes_minutes(model, sample) or is_saved(model, sample):
                 return
             self._running = key
             before_batch.set(lambda: self._give_way(key))
             detect_sample(model, sample)
+            self._give_way(key)
             rendition(sample.path)
         except Exception:
             # The same error is shown if the user comes to this image.
@@ -106,6 +114,15 @@ class DetectAhead:
                 if not self._requests:
                     return
                 self._changed.wait()
+
+
+def _takes_minutes(model: Model, sample: Sample) -> bool:
+    """Tell whether an image is large as it is stored, or as the model enlarges it."""
+    from studio.inference.predict import known_scale
+
+    known = known_scale(model, sample)
+    scale = (known.value or 1) if known else UNPROBED_SCALE
+    return math.prod(sample.size) * max(scale, 1) ** 2 > LARGE_PIXELS
 
 
 def _key(model: Model, sample: Sample) -> Key:

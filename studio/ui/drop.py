@@ -7,10 +7,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body
 
 from backends.common.errors import NadirError
+from backends.registry import DEFAULT_PAIR
 from studio.common.progress import Progress, tracked
 from studio.common.words import counted
 from studio.media.files import visible_files
-from studio.ui.choice import VIDEOS, Choice
+from studio.ui.choice import NO_MODEL, SIDES, VIDEOS, Choice
 from studio.ui.frame import Frame
 from studio.ui.pickers import images_of
 from studio.ui.run_drops import drop_folder
@@ -20,6 +21,7 @@ from studio.ui.work import Updates
 from studio.workspace.datasets import SAMPLE
 from studio.workspace.dropped import Kind, holds_a_dataset, keep_dataset, keep_model, kind_of
 from studio.workspace.run_folders import import_run_folder
+from studio.workspace.runs import find_run
 from studio.workspace.uploads import delete_upload, keep_media, uploads_dataset
 
 MOST_WARNINGS = 5
@@ -99,6 +101,16 @@ def _media(files: list[Path], choice: Choice, progress: Progress) -> dict[str, A
         "dataset": uploads_dataset() if images else VIDEOS,
         "image": (images or kept)[0].name,
         **({} if shows_it else {"screen": "detect"}),
+        **_models_for_predictions(choice),
+    }
+
+
+def _models_for_predictions(choice: Choice) -> dict[str, str]:
+    """Put the default models in place of imported predictions, which know no new photo."""
+    return {
+        side: usual
+        for side, usual in zip(SIDES, DEFAULT_PAIR, strict=True)
+        if (run := getattr(choice, side)) not in ("", NO_MODEL) and not find_run(run).is_model
     }
 
 

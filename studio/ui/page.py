@@ -106,7 +106,8 @@ def _plotly() -> FileResponse:
 
 
 def _explained(request: Request, error: Exception) -> JSONResponse:
-    return JSONResponse({"message": str(error)}, 409 if isinstance(error, Conflict) else 422)
+    status = 409 if isinstance(error, Conflict) else 422
+    return JSONResponse({"message": work.sentence_for(error)}, status)
 
 
 def _failed(request: Request, error: Exception) -> JSONResponse:

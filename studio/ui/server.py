@@ -19,6 +19,7 @@ from backends.common.errors import NadirError
 from studio.explorer.gate import PREFIX
 from studio.explorer.session import EXPLORER
 from studio.ui.access import ACCESS, USER, Guard, is_loopback
+from studio.ui.ahead import AHEAD
 from studio.ui.starting import Starting
 
 USUAL_PORTS = range(7860, 7900)
@@ -36,6 +37,7 @@ def run_server(host: str, port: int | None, folders: list[Path], open_browser: b
         print(f"Log in as {USER}, with the password {known}", flush=True)
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     _serve(Starting(_page), listener, "/", "Nadir", open_browser)
+    AHEAD.stop()
 
 
 def _page() -> FastAPI:

@@ -13,7 +13,8 @@ PAGE_WORDS = {
     r"\buse --resume or a new folder\b": "resume it, or give the new run another name",
     r"\bwith `nadir train`": "on the Train screen",
     r", or with `nadir edits`": "",
-    r"\buse (--runtime \w+)": r"detect from a terminal, with `nadir detect \1`",
+    r", or set the edits aside with `nadir edits --use-files`": ", and their edits return",
+    r"\buse --runtime (\w+)": r"detect with it from a terminal, in the runtime “\1”",
 }
 
 

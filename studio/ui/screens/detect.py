@@ -28,7 +28,7 @@ FORMATS = {
     "labelme": "LabelMe",
     "visdrone": "VisDrone, for scoring",
     "dota": "DOTA, for scoring",
-    "geojson": "GeoJSON",
+    "geojson": "GeoJSON, for QGIS",
 }
 WHOLE_IMAGE = "whole"
 SCALES = {

@@ -95,8 +95,16 @@ def _model_cells(run: Run) -> list[str]:
     others = len(card.classes) - NAMED_CLASSES
     finds = ", ".join(card.classes[:NAMED_CLASSES]) + (f" and {others} more" if others > 0 else "")
     size = f"{card.parameters / 1e6:.1f} M" if card.parameters else ""
-    scores = (f"{s['metrics']['AP50']:.1f} on {s['dataset']}" for s in card.scores)
-    return [origin, finds, size, next(scores, "")]
+    return [origin, finds, size, next(map(_stated_score, card.scores), "")]
+
+
+def _stated_score(score: dict[str, Any]) -> str:
+    """Give an AP50 with its protocol, since VisDrone's lies well above a paper's mean."""
+    from studio.evaluation.protocols import PROTOCOLS
+
+    protocol = PROTOCOLS.get(score.get("protocol", ""))
+    method = f" ({protocol.title} protocol)" if protocol else ""
+    return f"{score['metrics']['AP50']:.1f}{method} on {score['dataset']}"
 
 
 def _stored_card(name: str) -> Card | None:

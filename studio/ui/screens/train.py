@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gradio as gr
 
 from backends.common.errors import NadirError
-from backends.registry import ARCHITECTURES
+from backends.registry import ARCHITECTURES, DEFAULT_PAIR
 from studio.common.progress import Progress
 from studio.training import jobs
 from studio.training.overview import overview_of
@@ -62,7 +62,7 @@ def build(frame: Frame) -> None:
         offered = _trainable()
         models = [name for name in chosen or _picked_models(choice) if name in offered]
         return monitor.showing(**report) | {
-            form.models: gr.update(choices=offered, value=models),
+            form.models: gr.update(choices=offered, value=models or [DEFAULT_PAIR[1]]),
             picker: gr.update(choices=jobs.run_names(), value=watched),
         }
 

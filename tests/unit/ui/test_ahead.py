@@ -33,6 +33,26 @@ def test_the_image_that_follows_is_detected_in_the_direction_of_travel(flight, b
     assert saved == ["1.png", "4.png"]
 
 
+@pytest.mark.parametrize(("scale", "is_detected"), [(1, True), (4, False)])
+def test_an_image_huge_once_enlarged_is_left(flight, blobs, monkeypatch, scale, is_detected):
+    monkeypatch.setattr(ahead, "LARGE_PIXELS", 100 * 100)
+    detecting = ahead.DetectAhead()
+    model = find_model(blobs).scaled(scale)
+    detecting.after(flight, "0.png", [model])
+    finish(detecting)
+    assert predict.is_saved(model, flight.sample("1.png")) == is_detected
+
+
+def test_nothing_is_detected_after_the_server_has_stopped(flight, blobs):
+    detecting = ahead.DetectAhead()
+    model = find_model(blobs)
+    with detecting.paused():
+        detecting.after(flight, "0.png", [model])
+        detecting.stop()
+    finish(detecting)
+    assert not predict.is_saved(model, flight.sample("1.png"))
+
+
 @pytest.mark.parametrize("is_asked_for", [True, False])
 def test_a_request_stops_it_between_batches_unless_it_is_for_that_image(
     flight, blobs, monkeypatch, is_asked_for

@@ -109,6 +109,13 @@ def test_each_kind_of_drop_ends_up_on_screen(tmp_path, sample, home):
     assert photo.exists() and "Uploads" not in library()
 
 
+def test_dropped_photos_get_a_model_in_place_of_imported_predictions(tmp_path):
+    theirs = save_run(Run("", "theirs", str(write(tmp_path / "theirs.json", "[]"))))
+    blank(tmp_path / "photos/a.png")
+    changes = take(tmp_path / "photos", Choice(a="yolov5n-p2", b=theirs.id), quietly)
+    assert changes["b"] == "bpim-resnet18" and "a" not in changes
+
+
 def test_training_counts_only_what_it_would_learn_from(tmp_path):
     for split, labels in (("train", "1 .5 .5 .1 .1\n1 .2 .2 .1 .1"), ("val", "0 .5 .5 .1 .1")):
         blank(tmp_path / f"set/images/{split}/a.jpg")
@@ -122,6 +129,11 @@ def test_training_counts_only_what_it_would_learn_from(tmp_path):
 def test_an_error_names_the_pages_controls_and_no_flags():
     said = sentence_for(NadirError("Ids go past 9; give their own numbering with --classes."))
     assert "under “Class numbers”" in said and "--" not in said
+    for remedy in (
+        ", or set the edits aside with `nadir edits --use-files`",
+        "; use --runtime onnx",
+    ):
+        assert "--" not in sentence_for(NadirError(f"It failed{remedy}."))
 
 
 # Machado, Oliveira and Fernandes (2009) at full severity, for linear RGB.
