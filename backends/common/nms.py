@@ -1,5 +1,7 @@
 """Class-wise non-maximum suppression that stays fast on the boxes of a whole survey."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -47,11 +49,12 @@ def _suppress(
     edges = xyxy.take(by_place, 0).T.astype(np.float64, order="C")
     outlines = None if corners is None else corners[by_place].astype(np.float64, order="C")
     areas = xyxy_area(edges.T) if outlines is None else corners_area(outlines)
-    columns = (*edges, areas, class_id[by_place].astype(np.int64), by_score)
+    columns: list[Any] = [*edges, areas, class_id[by_place].astype(np.int64), by_score]
     if compiled:
         from backends.common.compiled import survivors
 
-        kept = survivors(*columns, outlines, iou)
+        kept = survivors(outlines, iou, *columns)
     else:
-        kept = suppression.survivors(*(column.tolist() for column in columns), outlines, iou)
+        lists = [column.tolist() for column in columns]
+        kept = suppression.survivors(outlines, iou, *lists)
     return by_place[by_score[kept[by_score]]]

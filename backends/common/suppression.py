@@ -12,6 +12,8 @@ Column = Sequence[Any] | NDArray[Any]
 
 
 def survivors(
+    corners: Floats | None,
+    iou: float,
     lefts: Column,
     tops: Column,
     rights: Column,
@@ -19,8 +21,6 @@ def survivors(
     areas: Column,
     classes: Column,
     by_score: Column,
-    corners: Floats | None,
-    iou: float,
 ) -> NDArray[np.bool_]:
     """Mark the survivors of boxes sorted by class and left edge, so that rivals are neighbours."""
     count = len(lefts)

@@ -34,7 +34,7 @@ def _rivals_if_few(shapes: Shapes, iou: float) -> Ints | None:
     for found in overlaps(shapes, shapes, same_class=True):
         is_close = (found.row != found.other) & (found.iou(shapes, shapes) >= iou)
         has_rival[found.row[is_close]] = True
-        pairs += np.count_nonzero(is_close)
+        pairs += int(np.count_nonzero(is_close))
         if pairs > FEW_PAIRS:
             return None
     return np.flatnonzero(has_rival)
