@@ -75,9 +75,11 @@ def test_the_command_that_began_a_version_1_run_resumes_it(marina, home, monkeyp
 
 def test_a_short_run_finds_and_explains_boats_side_by_side(marina, patches, tmp_path):
     # So few steps fit the boats closely only if they see them unchanged.
-    unchanged = "min_zoom=1 max_zoom=1 flip=0 free_turns=0 quarter_turns=0 paste=0 background=0"
-    settings = [f"--set={each}" for each in f"size=64 batch=4 rate=0.006 {unchanged}".split()]
-    options = ("--steps", 80, "--scale", 1, "--validation", 0, "--out", tmp_path / "run")
+    off = "flip free_turns quarter_turns paste background hue saturation brightness"
+    values = dict.fromkeys(off.split(), 0) | {"min_zoom": 1, "max_zoom": 1}
+    values |= {"size": 64, "batch": 4, "rate": 0.004}
+    settings = [f"--set={name}={value}" for name, value in values.items()]
+    options = ("--steps", 130, "--scale", 1, "--validation", 0, "--out", tmp_path / "run")
     nadir("train", marina, "--model", YOLO, *options, *settings)
     model = find_model(f"{YOLO} (run)").scaled(1)
     image = marina / "images/0.png"
@@ -85,8 +87,8 @@ def test_a_short_run_finds_and_explains_boats_side_by_side(marina, patches, tmp_
     for runtime in ("torch", "auto"):
         found = above(predict_file(model, image, runtime), 0.05)
         overlaps = corners_iou(boats[:, None], found.data[CORNERS])
-        # With a boat on the diagonal, the best upright box reaches 0.42.
-        assert overlaps.max(1).min() > 0.5
+        # With a boat on the diagonal, the best upright box reaches 0.42. Runs reach over 0.8.
+        assert overlaps.max(1).min() > 0.6
 
     corners = ",".join(map(str, boats[overlaps.max(1).argmax()].ravel()))
     explain = ("explain", image, "--model", model.name, "--confidence", 0.05, "--scale", 1)
