@@ -24,6 +24,11 @@ from studio.formats.read_dataset import TERMS_FILE
 from studio.formats.writers import LABEL_WRITERS
 from studio.media.images import image_size, orientation, read_image, sidecars
 
+NO_REGIONS_ON_MAPS = (
+    "GeoJSON cannot say that an image is labelled only in its finished regions; "
+    "mark it done, or export another format."
+)
+
 
 class Exported(NamedTuple):
     images: int
@@ -48,12 +53,12 @@ def export_dataset(
         )
     dataset = without_stray_classes(dataset)
     checked = _on_the_map if format == "geojson" else _readable
-    # A map's features cannot say that they are only some of an image's.
     finished = (s for s in dataset.samples if s.done or (s.finished and format != "geojson"))
     done, unreadable = collect(finished, checked)
     if not done:
-        reasons = [*unreadable, *dataset.skipped, f"No image of {dataset.name} is marked done yet."]
-        raise NadirError(reasons[0])
+        partly = [NO_REGIONS_ON_MAPS] if any(sample.finished for sample in dataset.samples) else []
+        nothing = f"No image of {dataset.name} is marked done yet."
+        raise NadirError([*unreadable, *dataset.skipped, *partly, nothing][0])
     with atomic_folder(folder) as draft, TemporaryDirectory() as scratch:
         written = done if format == "coco" else _regions_cut_out(done, Path(scratch))
         _write(dataset, _parts(written, validation_share), format, draft)
@@ -162,9 +167,13 @@ def _losses(dataset: Dataset, done: list[Sample], format: str) -> list[str]:
 def _unfinished(dataset: Dataset, format: str) -> list[str]:
     """Say what became of the images that are not done."""
     undone = [sample for sample in dataset.samples if not sample.done]
-    partly = 0 if format == "geojson" else sum(bool(sample.finished) for sample in undone)
+    partly = sum(bool(sample.finished) for sample in undone)
     notes = []
-    if partly and format == "coco":
+    if partly and format == "geojson":
+        notes.append(
+            f"Left out as partly labelled: {counted(partly, 'image')}. {NO_REGIONS_ON_MAPS}"
+        )
+    elif partly and format == "coco":
         notes.append(
             f"Crowd boxes cover all but the finished regions of {counted(partly, 'image')}; for a "
             "tool that drops crowds, export another format, which cuts the regions out."
