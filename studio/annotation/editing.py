@@ -144,13 +144,14 @@ def _checked(edit: Edit, dataset: Dataset, name: str) -> Json:
         if not _levels(labels) <= LEVELS | _levels(read):
             raise ValueError("occlusion and truncation run from 0 to 2")
         dismissed = [checked_box(box) for box in edit.dismissed]
+        negatives = [checked_box(box) for box in edit.negatives]
         finished = [_checked_region(box, dataset.sample(name)) for box in edit.finished]
     except KeyError as error:
         raise NadirError(f"These labels cannot be saved: {error} is unknown or missing.") from None
     except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise NadirError(f"These labels cannot be saved: {error}.") from None
-    rows = to_rows(labels, keys)
-    return {"labels": rows, "done": bool(edit.done), "dismissed": dismissed, "finished": finished}
+    boxes = {"dismissed": dismissed, "negatives": negatives, "finished": finished}
+    return {"labels": to_rows(labels, keys), "done": bool(edit.done), **boxes}
 
 
 def _checked_region(box: list[float], sample: Sample) -> list[float]:

@@ -99,7 +99,9 @@ class Labeller:
         self.finished.append(list(region))
         self.actions += _rejecting(int((partner < 0).sum())) + int(missed.sum()) + 1
         rows = to_rows(Labels.of(Label(box, 0) for box in self.labels.tolist()), [self.key])
-        edit = Edit(rows, False, dismissed=self.rejected, finished=self.finished)
+        edit = Edit(
+            rows, False, dismissed=self.rejected, negatives=self.rejected, finished=self.finished
+        )
         editing.save(self.dataset, self.name, edit, editing.load(self.dataset, self.name)[1])
 
 

@@ -41,6 +41,8 @@ class Sample:
     """The xyxy of regions in which every object is labelled. A done image has no use for them."""
     rejected: Sequence[Sequence[float]] = ()
     """The xyxy of proposals that the user turned down."""
+    negatives: Sequence[Sequence[float]] = ()
+    """Those of them that were for the user's own classes, and so can be taught as background."""
 
     @property
     def has_finished_part(self) -> bool:

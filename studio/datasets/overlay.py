@@ -158,6 +158,7 @@ class Overlay:
             has_label_file=True,
             finished=edit.content.get("finished", ()),
             rejected=edit.content.get("dismissed", ()),
+            negatives=edit.content.get("negatives", ()),
         )
         hidden = change_since(edit.basis, sample, labels, keys, self.folder, self.readers)
         return self.classes.applied(edited), hidden

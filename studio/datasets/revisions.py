@@ -84,6 +84,8 @@ class Edit:
     """Boxes of proposals and doubts that the user turned down."""
     finished: list[list[float]] = field(default_factory=list)
     """Regions in which every object is labelled."""
+    negatives: list[list[float]] = field(default_factory=list)
+    """Those of `dismissed` that were proposed for one of the user's own classes."""
     hidden: list[Json] = field(default_factory=list)
     """The labels of removed classes, while the image is being edited. Stored among `labels`."""
 

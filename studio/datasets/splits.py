@@ -2,13 +2,15 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
 from backends.common.errors import NadirError
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.finished import Box, centred_in
+from studio.datasets.finished import Box, centred_in, without
 
 
 def choose_clips(samples: list[Sample], share: float) -> list[str]:
@@ -23,17 +25,27 @@ def finished_parts(samples: list[Sample]) -> list[Sample]:
     parts = [sample for sample in samples if sample.has_finished_part]
     if len({part.clip for part in parts}) > 1 or any(part.done for part in parts):
         return parts
-    return [_region_alone(part, region) for part in parts for region in part.finished]
+    return [_alone(part, group) for part in parts for group in _overlapping(part.finished)]
 
 
-def _region_alone(sample: Sample, region: Box) -> Sample:
-    others = [other for other in sample.finished if other is not region]
-    rejected = np.array(sample.rejected).reshape(-1, 4)
+def _overlapping(regions: Sequence[Box]) -> list[list[Box]]:
+    """Group the regions that share ground, of which none may be scored if one is trained on."""
+    groups: list[list[Box]] = []
+    for region in regions:
+        met = [group for group in groups if without([region], group) != [region]]
+        groups = [group for group in groups if group not in met]
+        groups.append([*chain(*met), region])
+    return groups
+
+
+def _alone(sample: Sample, regions: list[Box]) -> Sample:
+    others = [other for other in sample.finished if other not in regions]
+    negatives = np.array(sample.negatives).reshape(-1, 4)
     return replace(
         sample,
-        finished=[region],
-        rejected=rejected[~centred_in(rejected, others)].tolist(),
-        group="{}@{:.0f}_{:.0f}_{:.0f}_{:.0f}".format(sample.name, *region),
+        finished=regions,
+        negatives=negatives[~centred_in(negatives, others)].tolist(),
+        group="{}@{:.0f}_{:.0f}_{:.0f}_{:.0f}".format(sample.name, *regions[0]),
     )
 
 

@@ -20,8 +20,8 @@ class Job:
     kind: Literal["learn", "keep"]
     source: str
     start: str
-    regions: list[str]
-    """Those that the dataset had when the job was asked for."""
+    material: list[str]
+    """The keys of the regions and classes that there were to learn when the job was asked for."""
     number: int = field(default_factory=lambda: next(_numbers))
     state: Literal["waiting", "running", "cancelled", "ended"] = "waiting"
     share: float = 0.0

@@ -13,10 +13,10 @@ MOST_DONE_IMAGES = 20
 
 
 def taught_classes(dataset: Dataset) -> list[int]:
-    """List the classes that have an object in a finished region."""
+    """List the classes that have an object in a finished region whose image is still there."""
     found: set[int] = set()
     for sample in dataset.samples:
-        if sample.finished:
+        if sample.finished and sample.path.is_file():
             objects = sample.labels.objects
             found.update(objects.class_id[centred_in(objects.xyxy, sample.finished)].tolist())
     return sorted(found)
@@ -33,7 +33,7 @@ def examples(dataset: Dataset, classes: list[int]) -> list[Sample]:
     chosen = [
         *(sample for sample in dataset.samples if sample.finished),
         *done[-MOST_DONE_IMAGES:],
-        *(sample for sample in open_to_training if sample.rejected and not sample.done),
+        *(sample for sample in open_to_training if sample.negatives and not sample.done),
     ]
     count = len(dataset.classes)
     return [with_classes(sample, classes, count) for sample in chosen if sample.path.is_file()]

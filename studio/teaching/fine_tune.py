@@ -15,19 +15,20 @@ from backends.common.detections import above, joined, take
 from backends.common.errors import NadirError
 from studio.common.progress import Progress
 from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.finished import centred_in, disjoint
+from studio.datasets.finished import centred_in, disjoint, trained_regions, without
 from studio.datasets.predictions import Predictions
 from studio.evaluation.assess import assess
 from studio.evaluation.kernels import FALSE, HIT
 from studio.evaluation.protocols import COCO
 from studio.teaching.examples import examples, taught_classes
-from studio.teaching.proposals import detect_around, present_classes
+from studio.teaching.keeping import model_name
+from studio.teaching.proposals import detect_around
 from studio.teaching.rounds import (
     Check,
     Round,
     folder_of,
     last_round,
-    region_key,
+    present_classes,
     region_keys,
     save_round,
     weights_of,
@@ -78,7 +79,7 @@ def learn(dataset: Dataset, start: str, progress: Progress, steps: int = STEPS) 
             start=last.start if last else start,
             class_keys=[dataset.class_keys[i] for i in classes],
             regions=region_keys(dataset),
-            check=_check(dataset, last) if last else None,
+            check=_check(dataset, last, parent.card) if last else None,
         )
         names = [dataset.classes[i] for i in classes]
         samples = examples(dataset, classes)
@@ -108,7 +109,7 @@ def train(
     turned = has_turned_labels(replace(split.validation, samples=images.samples))
     settings = {"threshold": THRESHOLD, "auto_scale": False, "tile": Card("", []).tile}
     settings["nms_iou"] = NMS_RANGE[0] if turned else _nms_iou(images)
-    member = Member(f"{split.validation.name} taught", parent.card.architecture, card=settings)
+    member = Member(model_name(split.validation), parent.card.architecture, card=settings)
     [member] = with_orientation([member], None, turned)
     network, card = initial_network(member, Path(parent.source), split, source, recipe)
     module = build_module(network, Batches(source, recipe, card.steps), Hardware())
@@ -127,14 +128,20 @@ def _nms_iou(images: ImageCache) -> float:
     return round(float(np.clip(np.percentile(overlaps, 90) + NMS_MARGIN, *NMS_RANGE)), 2)
 
 
-def _check(dataset: Dataset, last: Round) -> Check | None:
-    """Score the last model on the regions that were finished since."""
-    samples = [
+def _unlearned(dataset: Dataset, card: Card) -> list[Sample]:
+    """Select the finished ground that no round has seen, unlike a region finished again."""
+    learned = trained_regions(card.trained_on)
+    return [
         replace(sample, done=False, finished=new)
         for sample in dataset.samples
-        if (new := [r for r in sample.finished if region_key(sample, r) not in last.regions])
-        and sample.path.is_file()
+        if sample.finished and sample.path.is_file() and sample.content_hash not in card.trained_on
+        if (new := without(sample.finished, learned.get(sample.content_hash, [])))
     ]
+
+
+def _check(dataset: Dataset, last: Round, card: Card) -> Check | None:
+    """Score the last model on what was finished since."""
+    samples = _unlearned(dataset, card)
     classes = present_classes(dataset, last)
     if not samples or None in classes:
         return None
@@ -146,7 +153,8 @@ def _check(dataset: Dataset, last: Round) -> Check | None:
         own = zip(parts, regions, strict=True)
         found[sample.name] = joined([take(part, centred_in(part.xyxy, [r])) for part, r in own])
     names = [dataset.classes[i] for i in classes if i is not None]
-    [result] = assess(dataset, samples, [Predictions("taught", names, found)], COCO, [])
+    predictions = Predictions("taught", names, found)
+    [result] = assess(dataset, samples, [predictions], replace(COCO, cap=None), [])
     outcome = result.matches.outcome[0]
     objects = result.matches.gt_counts.sum()
     return Check(int(objects), int((outcome == HIT).sum()), int((outcome == FALSE).sum()))

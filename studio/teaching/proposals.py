@@ -1,7 +1,6 @@
 """The taught model's boxes on an image, or on the part in view of one too large to cover."""
 
 import math
-from dataclasses import replace
 from pathlib import Path
 from threading import Lock
 from typing import NamedTuple
@@ -14,12 +13,13 @@ from backends.card import Card, read_card
 from backends.common.checkpoint import load_checkpoint
 from backends.common.detections import transformed
 from backends.common.files import stamp
+from backends.detector import Pixels
 from backends.runtimes.eager import EagerDetector
 from studio.datasets.dataset import Dataset, Sample
 from studio.datasets.finished import Box
 from studio.inference.objects import one_per_object
 from studio.inference.tiling import detect_picture
-from studio.media.picture import Photo, open_picture
+from studio.media.picture import Picture, open_picture
 from studio.media.window import Window
 from studio.teaching.rounds import Round, weights_of
 
@@ -40,6 +40,28 @@ class Proposals(NamedTuple):
     card: Card
 
 
+class Part(NamedTuple):
+    """A rectangle of a picture, as a picture of its own that is still read by windows."""
+
+    picture: Picture
+    frame: Frame
+
+    @property
+    def size(self) -> tuple[int, int]:
+        left, top, right, bottom = self.frame
+        return right - left, bottom - top
+
+    def read(self, window: Window) -> Pixels:
+        return self.picture.read(self._in_picture(window))
+
+    def has_data(self, window: Window) -> bool:
+        return self.picture.has_data(self._in_picture(window))
+
+    def _in_picture(self, window: Window) -> Window:
+        left, top, right, bottom = np.add(window[:4], np.tile(self.frame[:2], 2)).tolist()
+        return Window(left, top, right, bottom, window.width, window.height)
+
+
 def propose(
     dataset: Dataset, last: Round, sample: Sample, centre: tuple[float, float] = (0, 0)
 ) -> Proposals:
@@ -50,12 +72,6 @@ def propose(
     with _detecting:
         found = _detect(weights, sample.path, frame)
     return Proposals(found, frame, card)
-
-
-def present_classes(dataset: Dataset, last: Round) -> list[int | None]:
-    """Give the dataset's class for each of the model's, or None if it has been removed."""
-    ids: dict[str | None, int] = {key: i for i, key in enumerate(dataset.class_keys)}
-    return [ids.get(dataset.merged_keys.get(key, key)) for key in last.class_keys]
 
 
 def detect_around(weights: Path, sample: Sample, region: Box) -> sv.Detections:
@@ -83,11 +99,6 @@ def _version(weights: Path, image: Path, frame: Frame) -> tuple[object, ...]:
 def _detect(weights: Path, image: Path, frame: Frame) -> sv.Detections:
     """Run in plain PyTorch, since compiling a model takes longer than a round's one use of it."""
     network, card = load_checkpoint(weights)
-    scale = card.scale or 1
-    window = Window.scaled(*frame, min(scale, 1))
-    picture = Photo(open_picture(image).read(window))
-    card = replace(card, scale=max(scale, 1))
-    found = detect_picture(EagerDetector(network, card), picture, card, LEAST_CONFIDENCE)
-    if not len(found):
-        return found
-    return transformed(one_per_object(found, card.classes), np.reciprocal(window.zoom), frame[:2])
+    part = Part(open_picture(image), frame)
+    found = detect_picture(EagerDetector(network, card), part, card, LEAST_CONFIDENCE)
+    return transformed(one_per_object(found, card.classes), offset=frame[:2])

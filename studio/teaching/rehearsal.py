@@ -23,6 +23,7 @@ from studio.media.picture import open_picture
 from studio.media.window import Window
 from studio.teaching.examples import examples, taught_classes
 from studio.teaching.fine_tune import split_of, train
+from studio.teaching.keeping import model_name
 from studio.teaching.proposals import detect_around
 from studio.teaching.rounds import last_round
 from studio.training.few_images import FEW_IMAGES_RECIPE, few_images_scale
@@ -51,11 +52,7 @@ def keep_with_starting_classes(dataset: Dataset, progress: Progress, steps: int 
     own = examples(dataset, taught)
     recipe = Recipe(steps=steps, **FEW_IMAGES_RECIPE | GENTLER)
     scale = few_images_scale(object_sizes(own, names), start.card, recipe.size)
-    classes = list({normalise_class_name(name): name for name in names}.values())
-    known = list(map(normalise_class_name, classes))
-    classes += [name for name in start.card.classes if normalise_class_name(name) not in known]
-    known = list(map(normalise_class_name, classes))
-    ids = [known.index(normalise_class_name(name)) for name in start.card.classes]
+    classes, ids = _joined_classes(names, start.card.classes)
     own = [_with_old(s, start, ids, len(names)) for s in tracked(own, "Learning", progress)]
     bundled = open_dataset(ASSETS / "sample")
     with TemporaryDirectory() as scratch:
@@ -69,7 +66,15 @@ def keep_with_starting_classes(dataset: Dataset, progress: Progress, steps: int 
         split = replace(split, training=[*split.training, *rehearsed], data=data)
         weights = Path(scratch, "kept.safetensors")
         train(split, start, replace(recipe, scale=scale), weights, progress)
-        return add_model(str(weights), f"{dataset.name} taught, with {start.name}")
+        return add_model(str(weights), f"{model_name(dataset)}, with {start.name}")
+
+
+def _joined_classes(own: list[str], old: list[str]) -> tuple[list[str], list[int]]:
+    """List the user's classes and then the other old ones, and give each old one's place."""
+    taken = set(map(normalise_class_name, own))
+    classes = [*own, *(name for name in old if normalise_class_name(name) not in taken)]
+    keys = list(map(normalise_class_name, classes))
+    return classes, [keys.index(normalise_class_name(name)) for name in old]
 
 
 def _model_labels(sample: Sample, start: Model, ids: list[int]) -> Labels:
@@ -86,7 +91,7 @@ def _with_old(sample: Sample, start: Model, ids: list[int], taught: int) -> Samp
     old = _model_labels(sample, start, ids)
     covered = xyxy_coverage(old.xyxy[:, None], sample.labels.xyxy).sum(1)
     kept = old[(old.class_id >= taught) & (covered <= MAX_COVERED)]
-    return replace(sample, labels=Labels.join([sample.labels, kept]), rejected=())
+    return replace(sample, labels=Labels.join([sample.labels, kept]), negatives=())
 
 
 def _rehearsed(sample: Sample, start: Model, ids: list[int], zoom: float, folder: Path) -> Sample:
@@ -102,5 +107,6 @@ def _rehearsed(sample: Sample, start: Model, ids: list[int], zoom: float, folder
 
 def _repeats(own: list[Sample], rehearsed: list[Sample]) -> int:
     """Count the copies of the user's regions that give them as many objects as the rehearsal."""
-    few, many = (sum(len(sample.labels) for sample in part) for part in (own, rehearsed))
+    few = sum(len(sample.labels) for sample in own)
+    many = sum(len(sample.labels) for sample in rehearsed)
     return int(np.clip(many / few, 1, MAX_REPEATS))

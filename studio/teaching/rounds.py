@@ -8,8 +8,7 @@ from pydantic.dataclasses import dataclass
 
 from backends.common.files import write_text
 from backends.common.validation import InvalidValue, parse_stored
-from studio.datasets.dataset import Dataset, Sample
-from studio.datasets.finished import Box
+from studio.datasets.dataset import Dataset
 from studio.workspace.home import home
 
 FORMAT_VERSION = 1
@@ -32,17 +31,23 @@ class Round:
     class_keys: list[str]
     """The dataset's key for each of the model's classes, which outlasts a renaming."""
     regions: list[str]
-    """The `region_key` of each finished region that there was."""
+    """The `region_keys` of the dataset as it was."""
     check: Check | None = None
     """Of the round before, on the regions that were new in this one."""
 
 
-def region_key(sample: Sample, region: Box) -> str:
-    return "{}@{:.1f},{:.1f},{:.1f},{:.1f}".format(sample.id, *region)
-
-
 def region_keys(dataset: Dataset) -> list[str]:
-    return [region_key(sample, region) for sample in dataset.samples for region in sample.finished]
+    return [
+        "{}@{:.1f},{:.1f},{:.1f},{:.1f}".format(sample.id, *region)
+        for sample in dataset.samples
+        for region in sample.finished
+    ]
+
+
+def present_classes(dataset: Dataset, last: Round) -> list[int | None]:
+    """Give the dataset's class for each of the model's, or None if it has been removed."""
+    ids: dict[str | None, int] = {key: i for i, key in enumerate(dataset.class_keys)}
+    return [ids.get(dataset.merged_keys.get(key, key)) for key in last.class_keys]
 
 
 def folder_of(dataset: Dataset) -> Path:

@@ -60,10 +60,10 @@ def pixels_of(sample: Sample) -> Pixels:
 
 
 def rejected_pixels(sample: Sample) -> list[Pixels]:
-    """Cut out the rejected proposals that lie on no label."""
-    if not sample.rejected:
+    """Cut out the negatives that lie on no label."""
+    if not sample.negatives:
         return []
-    boxes = np.array(sample.rejected[-MAX_REJECTED:])
+    boxes = np.array(sample.negatives[-MAX_REJECTED:])
     boxes = xyxy_intersection(boxes, np.array([0, 0, *sample.size])).round().astype(int)
     labelled = sample.labels.xyxy
     shared = np.maximum(

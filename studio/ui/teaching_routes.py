@@ -13,34 +13,36 @@ from studio.datasets.dataset import Dataset
 from studio.datasets.revisions import Json
 from studio.teaching.background import BACKGROUND, Job
 from studio.teaching.examples import taught_classes
-from studio.teaching.rounds import Round, last_round, region_keys, weights_of
+from studio.teaching.keeping import keep_model, model_name
+from studio.teaching.rounds import Round, last_round, present_classes, region_keys
 from studio.ui.choice import run_of
 from studio.ui.editor_lookup import dataset_of, image_of
-from studio.workspace.models import add_model, model_names
+from studio.workspace.models import model_names
 
 router = APIRouter(prefix="/teaching")
-MOST_PROPOSALS = 5000
+MOST_DOUBTFUL = 5000
+"""Of the proposals below the threshold. Those above it are counted, so all are sent."""
 Coordinate = Annotated[float, Query(allow_inf_nan=False)]
 
 
 @router.post("/update")
 def update(source: str, name: str = "", run: str = "") -> Json:
-    """Start a round if the finished regions are not those last learned, and say how things are."""
+    """Start a round if the regions or classes are not those last learned; give the state."""
     dataset = dataset_of(source, name)
-    regions = region_keys(dataset)
+    material = _material(dataset)
     with BACKGROUND.lock:
         job = BACKGROUND.job_of(dataset.id)
-        is_settled = job and (job.is_active or job.regions == regions)
+        is_settled = job and (job.is_active or job.material == material)
         last = last_round(dataset)
-        if not is_settled and regions != (last.regions if last else []) and taught_classes(dataset):
-            BACKGROUND.submit(dataset.id, Job("learn", str(dataset.source), _start(run), regions))
+        if not is_settled and material != _learned(last) and taught_classes(dataset):
+            BACKGROUND.submit(dataset.id, Job("learn", str(dataset.source), _start(run), material))
         return _state(dataset)
 
 
 @router.post("/learn")
 def learn_again(source: str, run: str = "") -> Json:
     dataset = dataset_of(source)
-    job = Job("learn", str(dataset.source), _start(run), region_keys(dataset))
+    job = Job("learn", str(dataset.source), _start(run), _material(dataset))
     BACKGROUND.submit(dataset.id, job)
     return _state(dataset)
 
@@ -52,7 +54,7 @@ def cancel(source: str) -> Json:
         BACKGROUND.cancel(dataset.id)
         if job := BACKGROUND.job_of(dataset.id):
             # Regions that were finished meanwhile must not start it again at once.
-            job.regions = region_keys(dataset)
+            job.material = _material(dataset)
     return _state(dataset)
 
 
@@ -68,18 +70,17 @@ def keep(source: str, old_classes: Annotated[bool, Body(embed=True)]) -> Json:
     dataset = dataset_of(source)
     last = _last(dataset)
     if old_classes:
-        BACKGROUND.submit(dataset.id, Job("keep", str(dataset.source), last.start, last.regions))
+        BACKGROUND.submit(dataset.id, Job("keep", str(dataset.source), last.start, _learned(last)))
         return _state(dataset)
-    weights = weights_of(dataset, last.number)
-    return _state(dataset) | {"kept": add_model(str(weights), _model_name(dataset))}
+    return _state(dataset) | {"kept": keep_model(dataset, last)}
 
 
 @router.get("/proposals")
 def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordinate = 0) -> Json:
     """Give the last model's boxes and the region to label next. `x` and `y` are in view."""
-    from backends.common.detections import corners_of, rows_of
+    from backends.common.detections import above, corners_of, rows_of
     from studio.annotation.proposals import shape_of
-    from studio.teaching.proposals import present_classes, propose
+    from studio.teaching.proposals import propose
     from studio.teaching.suggestion import suggest_region
 
     dataset, name = image_of(source, name, id)
@@ -88,14 +89,16 @@ def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordi
     found, frame, card = propose(dataset, last, sample, (x, y))
     classes = present_classes(dataset, last)
     corners = corners_of(found)
+    most = len(above(found, card.threshold)) + MOST_DOUBTFUL
     boxes = []
-    for i, (box, score, own_class) in enumerate(islice(rows_of(found), MOST_PROPOSALS)):
+    for i, (box, score, own_class) in enumerate(islice(rows_of(found), most)):
         if (class_id := classes[own_class]) is not None:
             shape = shape_of(box, None if corners is None else corners[i])
             kind = {"class": dataset.class_keys[class_id], "name": dataset.classes[class_id]}
             boxes.append({**shape, **kind, "confidence": round(score, 3)})
     return {
-        "model": _model_name(dataset),
+        "model": model_name(dataset),
+        "classes": [dataset.class_keys[i] for i in classes if i is not None],
         "threshold": card.threshold,
         "boxes": boxes,
         "frame": None if frame == (0, 0, *sample.size) else frame,
@@ -103,8 +106,12 @@ def proposals(source: str, name: str, id: str = "", x: Coordinate = 0, y: Coordi
     }
 
 
-def _model_name(dataset: Dataset) -> str:
-    return f"{dataset.name} taught"
+def _material(dataset: Dataset) -> list[str]:
+    return [*region_keys(dataset), *(dataset.class_keys[i] for i in taught_classes(dataset))]
+
+
+def _learned(last: Round | None) -> list[str]:
+    return [*last.regions, *last.class_keys] if last else []
 
 
 def _last(dataset: Dataset) -> Round:

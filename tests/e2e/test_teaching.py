@@ -60,6 +60,9 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
     draw(user, buoys[centred_in(buoys, [region])])
     user.sees("(6 so far)")
     user.press("k")
+    user.sees("Learning…")
+    user.press("Enter")
+    assert "has not searched all of this image" in user.confirm("Go back")
     assert 18 <= (count := count_after(user, 1)) <= 30
 
     user.page.reload()
@@ -68,6 +71,15 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
     user.sees("Label every object whose centre")
     user.shot("suggested-region")
     user.click("Cancel", exact=True)
+
+    user.stage("editor").focus()
+    user.press("c")
+    user.page.keyboard.type("stray\n")
+    user.page.get_by_text("Edit classes").click()
+    user.click("Remove stray")
+    user.sees("Take it back")
+    assert count_after(user, 1) == count
+
     user.click("Keep the model")
     user.sees("It is in the Library as “buoys taught")
     user.click("Mark done")
@@ -77,6 +89,9 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
     user.confirm("Accept them and mark done")
     expect(user.page.locator("#editor .status")).to_have_text("done")
     user.saved()
+    user.click("Mark a region")
+    user.drag([300, 200], [400, 300])
+    user.sees("This image is done, so all of it counts")
     monkeypatch.setenv("NADIR_HOME", str(studio.home))
     [sample] = open_dataset(tmp_path / "buoys").samples
     assert len(sample.labels) == count

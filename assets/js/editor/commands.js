@@ -1,5 +1,6 @@
 // Every change that the editor can make to the labels. Each is one revision and one step to undo.
 
+import { withRejected } from "./rejections.js";
 import { grown, hullOf, moved, placed, pointsOf, turned } from "./shapes.js";
 
 const PASTE_OFFSET = 12;
@@ -62,8 +63,7 @@ export class Commands {
   remove() {
     const { labels, selected, sheet, selectedProposals } = this.editor;
     if (!selected.size) return;
-    const dismissed = [...sheet.edit.dismissed, ...selectedProposals.map((proposal) => proposal.box)];
-    sheet.change({ labels: labels.filter((label) => !selected.has(label)), dismissed });
+    sheet.change({ labels: labels.filter((label) => !selected.has(label)), ...withRejected(sheet.edit, selectedProposals) });
     if (selectedProposals.length) this.editor.proposals.announce([], selectedProposals);
   }
 

@@ -6,6 +6,7 @@
 import { request } from "../dom.js";
 import { finder, iou } from "../geometry.js";
 import { newLabel } from "./commands.js";
+import { withRejected } from "./rejections.js";
 import { shapeIou } from "./shapes.js";
 
 export class Proposals {
@@ -109,7 +110,7 @@ export class Proposals {
   reject(proposals) {
     const { sheet } = this.editor;
     if (!proposals.length) return;
-    sheet.change({ dismissed: [...sheet.edit.dismissed, ...proposals.map(({ box }) => box)] }, "rejected proposals");
+    sheet.change(withRejected(sheet.edit, proposals), "rejected proposals");
     this.announce([], proposals);
   }
 

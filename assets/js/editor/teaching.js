@@ -7,6 +7,7 @@ import { isOwnClass, Regions } from "./teaching_regions.js";
 const SOURCE = "teaching";
 const PAUSE = 1200;
 const SUGGESTED = "#facc15";
+const ONCE_DONE = "Once it is done, whatever has no label counts as background.";
 
 export class Teaching {
   /** @param {any} editor */
@@ -24,7 +25,7 @@ export class Teaching {
     this.state = null;
     /** @type {any} The last model's boxes on the open image. */
     this.answer = null;
-    /** @type {string | null} The image and round whose boxes were last asked for. */
+    /** @type {string | null} The image, round and classes whose boxes were last asked for. */
     this.asked = null;
     this.isProposing = false;
     this.note = "";
@@ -33,6 +34,8 @@ export class Teaching {
     this.source = "";
     /** @type {number[][] | undefined} */
     this.known = undefined;
+    /** @type {unknown} The editor's classes, which every change to them replaces. */
+    this.classes = undefined;
     /** @type {ReturnType<typeof setTimeout> | undefined} */
     this.timer = undefined;
     // Another tab may have taught it meanwhile.
@@ -40,20 +43,19 @@ export class Teaching {
   }
 
   opened() {
-    const { sheet, source } = this.editor;
+    const { sheet, source, classes, proposals } = this.editor;
     if (source !== this.source) Object.assign(this, { source, state: null, note: "" });
-    if (sheet.key !== this.sheetKey) {
-      Object.assign(this, { sheetKey: sheet.key, answer: null, asked: null, isProposing: false });
-      this.regions.open = null;
-    }
-    this.known = sheet.edit.finished;
+    if (sheet.key !== this.sheetKey) this.regions.open = null;
+    // The editor drops all offers when another image opens, and when classes are merged or removed.
+    if (!proposals.offers.has(SOURCE)) Object.assign(this, { answer: null, asked: null, isProposing: false });
+    Object.assign(this, { sheetKey: sheet.key, known: sheet.edit.finished, classes });
     this.update();
   }
 
   refresh() {
-    const { finished } = this.editor.sheet.edit;
-    if (finished !== this.known) {
-      this.known = finished;
+    const { sheet, classes } = this.editor;
+    if (sheet.edit.finished !== this.known || classes !== this.classes) {
+      Object.assign(this, { known: sheet.edit.finished, classes });
       queueMicrotask(() => {
         this.offer();
         this.update();
@@ -84,9 +86,9 @@ export class Teaching {
 
   /** Fetch the last model's boxes, unless they are here or on their way. */
   async load(again = false) {
-    const { sheet, stage } = this.editor;
+    const { sheet, stage, classes } = this.editor;
     const round = this.state?.round;
-    const asked = `${sheet.key} ${round?.number}`;
+    const asked = JSON.stringify([sheet.key, round?.number, classes]);
     if (!round || (asked === this.asked && !again)) return;
     Object.assign(this, { asked, isProposing: true }).show();
     const answer = await request("editor/teaching/proposals", { ...sheet.place, x: stage.x, y: stage.y }).catch((error) => ({ error }));
@@ -158,7 +160,7 @@ export class Teaching {
   count() {
     const { proposals, labels } = this.editor;
     if (proposals.current?.source !== SOURCE || !proposals.wanted || this.answer?.frame) return "";
-    const taught = new Set(this.state?.round?.class_keys);
+    const taught = new Set(this.answer?.classes);
     const labelled = labels.filter((/** @type {any} */ label) => taught.has(label.class)).length;
     const proposed = proposals.shown.length;
     return `Count: ${(labelled + proposed).toLocaleString("en")}, of which ${labelled} labelled and ${proposed} proposed.`;
@@ -193,15 +195,26 @@ export class Teaching {
 
   /** Objects left as proposals in a done image would be scored and taught as background. */
   async beforeDone() {
-    const { proposals } = this.editor;
-    const confident = proposals.shown.filter(
-      (/** @type {any} */ proposal) => proposal.confidence >= proposals.current.threshold && isOwnClass(this.editor, proposal));
+    if (this.regions.finished.length && (!this.answer || this.answer.frame)) {
+      const question = `The model has not searched all of this image outside your regions. ${ONCE_DONE}`;
+      if (!(await ask(question, ["Go back", "All of it is labelled"]))) return false;
+    }
+    const confident = this.confident();
     if (!confident.length) return true;
     const answer = await ask(
-      `This image has ${counted(confident.length, "confident proposal")} that you have not answered. Once it is done, whatever has no label counts as background.`,
+      `This image has ${counted(confident.length, "confident proposal")} that you have not answered. ${ONCE_DONE}`,
       ["Go back", "Mark done without them", "Accept them and mark done"]);
-    if (answer === 2) await proposals.accept(confident);
+    if (answer === 2) await this.editor.proposals.accept(confident);
     return answer > 0;
+  }
+
+  /** @returns {any[]} The unanswered proposals that are likely objects. The taught model's count even while hidden. */
+  confident() {
+    const { proposals } = this.editor;
+    const { current } = proposals;
+    const standing = current?.source === SOURCE ? proposals.unanswered(current.boxes) : proposals.shown;
+    const least = Math.max(current?.threshold, proposals.threshold);
+    return standing.filter((/** @type {any} */ proposal) => proposal.confidence >= least && isOwnClass(this.editor, proposal));
   }
 }
 

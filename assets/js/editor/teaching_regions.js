@@ -12,6 +12,7 @@ const FINISHED = "#4ade80";
 const OPEN = "#facc15";
 /** The share of the stage that a region is zoomed to. */
 const SHOWN_SHARE = 0.72;
+const IS_DONE = "This image is done, so all of it counts as labelled; click Reopen to label it by regions.";
 
 export class Regions {
   /**
@@ -55,6 +56,7 @@ export class Regions {
 
   /** @param {Box} box */
   begin(box) {
+    if (this.editor.sheet.edit.done) return this.editor.complain(IS_DONE);
     if (Math.min(box[2] - box[0], box[3] - box[1]) < LEAST_SIDE) {
       return this.editor.complain("That region is too small; drag around a dozen or more objects.");
     }
@@ -74,7 +76,7 @@ export class Regions {
   /** @param {number[]} point */
   reopen(point) {
     const region = this.at(point);
-    if (!region) return;
+    if (!region || this.editor.sheet.edit.done) return;
     this.editor.sheet.change({ finished: this.finished.filter((other) => other !== region) }, "reopened a region");
     this.begin(region);
   }
@@ -84,6 +86,7 @@ export class Regions {
     const { open, standing } = this;
     const { sheet, proposals } = this.editor;
     if (!open) return this.editor.complain("No region is open; press G and drag one.");
+    if (sheet.edit.done) return this.editor.complain(IS_DONE);
     if (accept) await proposals.accept(standing);
     else proposals.reject(standing);
     if (this.open !== open) return;

@@ -9,6 +9,7 @@ from PIL import Image
 
 from backends.card import Card
 from backends.common.box_ops import xyxy_area
+from backends.common.errors import NadirError
 from studio import evaluate, open_dataset
 from studio.annotation import editing
 from studio.annotation.classes import name_class
@@ -16,6 +17,8 @@ from studio.datasets.dataset import Sample
 from studio.datasets.finished import training_marks, without
 from studio.datasets.labels import Label, Labels
 from studio.datasets.revisions import Edit, to_rows
+from studio.datasets.splits import finished_parts
+from studio.formats import export
 from studio.formats.export import export_dataset
 from studio.media.raster import Raster
 from studio.training import patches
@@ -41,7 +44,9 @@ def dataset(tmp_path):
     Image.fromarray(pixels).save(tmp_path / "pond/a.png")
     key = name_class(open_dataset(tmp_path / "pond"), "red")
     rows = to_rows(Labels.of(Label(box, 0) for box in INSIDE + LABELLED_OUTSIDE), [key])
-    edit = Edit(rows, False, dismissed=[*REJECTED, [22, 22, 50, 44]], finished=REGIONS)
+    negatives = [*REJECTED, [22, 22, 50, 44]]
+    dismissed = [*negatives, UNLABELLED[0]]
+    edit = Edit(rows, False, dismissed=dismissed, negatives=negatives, finished=REGIONS)
     editing.save(open_dataset(tmp_path / "pond"), "a.png", edit, 0)
     return open_dataset(tmp_path / "pond")
 
@@ -57,7 +62,7 @@ def test_a_network_is_shown_only_the_regions_and_what_was_rejected(dataset):
     assert images[0].xyxy.tolist() == [[20, 20, 50, 40], [180, 60, 200, 80]]
     assert BlobDetector().find(images[1].pixels.astype(int)).xyxy.tolist() == [[50, 100, 80, 120]]
     assert images[1].xyxy.tolist() == [[50, 100, 80, 120]]
-    # The rejected box that lies on a label is no background.
+    # A rejected box is no background if it lies on a label, or was for another model's class.
     assert [pixels.shape for pixels in images.rejected] == [(20, 30, 3)]
 
 
@@ -96,6 +101,20 @@ def test_a_lone_image_trains_on_one_region_and_is_scored_on_the_other(dataset):
     [rest] = find_leaks([replace(training, done=True)], [card]).unseen
     areas = xyxy_area(np.array([*rest.finished, *training.finished]))
     assert not rest.done and areas.sum() == 600 * 400
+
+
+def test_regions_that_overlap_are_set_aside_together(dataset):
+    bridge = [150, 100, 350, 250]
+    apart = [500, 0, 600, 200]
+    sample = replace(dataset.samples[0], finished=[*REGIONS, apart, bridge])
+    assert [part.finished for part in finished_parts([sample])] == [[apart], [*REGIONS, bridge]]
+
+
+def test_geojson_says_that_it_leaves_a_partly_labelled_image_out(dataset, tmp_path):
+    with pytest.raises(NadirError, match=r"GeoJSON cannot say .* finished regions; mark it done"):
+        export_dataset(dataset, "geojson", tmp_path / "out")
+    [note] = export._unfinished(dataset, "geojson")
+    assert note.startswith("Left out as partly labelled: 1 image. GeoJSON cannot")
 
 
 def test_coco_keeps_the_regions_and_covers_the_rest_with_crowds(dataset, tmp_path):

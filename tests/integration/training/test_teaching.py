@@ -8,19 +8,24 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from backends.card import Card
 from backends.common.detections import detections_of
 from backends.common.errors import NadirError
 from studio import open_dataset
 from studio.annotation import editing
-from studio.annotation.classes import name_class
+from studio.annotation.classes import merge_class, name_class
 from studio.common.progress import quietly
 from studio.datasets.dataset import Sample
+from studio.datasets.finished import training_marks
 from studio.datasets.labels import Label, Labels
 from studio.datasets.revisions import Edit, to_rows
-from studio.teaching import background, proposals, rehearsal, worker
+from studio.inference.tiling import detect_picture
+from studio.media.picture import Photo
+from studio.teaching import background, fine_tune, proposals, rehearsal, worker
 from studio.teaching.background import Background
 from studio.teaching.fine_tune import learn
-from studio.teaching.rounds import last_round, weights_of
+from studio.teaching.keeping import keep_model
+from studio.teaching.rounds import Round, last_round, region_keys, weights_of
 from studio.teaching.suggestion import suggest_region
 from studio.training.crops import Crops
 from studio.training.few_images import FEW_IMAGES_RECIPE
@@ -35,7 +40,8 @@ from tests.helpers import SAMPLE, BlobDetector, painted, subset, wait_for
 START = "yolov5n-p2"
 RED = [[20, 20, 50, 50], [80, 60, 110, 90], [220, 120, 250, 150]]
 BLUE = [[250, 20, 280, 50]]
-FIRST, SECOND = [0, 0, 140, 120], [180, 100, 300, 200]
+FIRST = [0, 0, 140, 120]
+SECOND = [180, 100, 300, 200]
 
 
 @pytest.fixture
@@ -50,7 +56,7 @@ def folder(tmp_path):
 def finish(folder, *regions):
     dataset = open_dataset(folder)
     rows = to_rows(Labels.of(Label(box, 1) for box in RED), dataset.class_keys)
-    edit = Edit(rows, False, dismissed=BLUE, finished=list(regions))
+    edit = Edit(rows, False, dismissed=BLUE, negatives=BLUE, finished=list(regions))
     editing.save(dataset, "a.png", edit, editing.load(dataset, "a.png")[1])
     return open_dataset(folder)
 
@@ -88,6 +94,10 @@ def test_each_round_checks_the_last_model_and_goes_on_from_it(folder, tmp_path, 
     card = find_model(str(weights_of(dataset, 2))).card
     assert card.classes == ["float"] and card.steps == find_model(START).card.steps + 2
 
+    name_class(dataset, "marker", dataset.class_keys[1])
+    renamed = find_model(keep_model(open_dataset(folder), second)).card
+    assert renamed.classes == list(renamed.object_sizes) == ["marker"]
+
     def cancel_at_the_first_step(task, done, total):
         if done:
             raise worker.Cancelled
@@ -106,6 +116,38 @@ def test_each_round_checks_the_last_model_and_goes_on_from_it(folder, tmp_path, 
     assert kept.card.classes == ["float", *find_model(START).card.classes]
 
 
+def test_a_region_that_is_finished_again_or_enlarged_is_checked_only_where_it_is_new(folder):
+    card = Card("", [], trained_on=training_marks(finish(folder, FIRST).samples[0]))
+    assert fine_tune._unlearned(finish(folder, FIRST), card) == []
+    [sample] = fine_tune._unlearned(finish(folder, [0, 0, 300, 120]), card)
+    assert sample.finished == [(140, 0, 300, 120)]
+
+
+def test_a_part_is_tiled_by_windows_as_detect_would_tile_its_pixels():
+    pixels = painted((300, 200), RED, BLUE)
+    card = replace(BlobDetector().card, scale=0.7, tile=128)
+    part = proposals.Part(Photo(pixels), (70, 10, 300, 200))
+    found = detect_picture(BlobDetector(), part, card)
+    expected = detect_picture(BlobDetector(), Photo(pixels[10:, 70:]), card)
+    assert len(found) == 3 and found.xyxy.tolist() == expected.xyxy.tolist()
+
+
+def test_merging_the_taught_class_starts_a_round(folder, monkeypatch):
+    dataset = finish(folder, FIRST)
+    add_dataset(folder)
+    unused, buoy = dataset.class_keys
+    last = Round(1, START, [buoy], region_keys(dataset))
+    submitted = []
+    monkeypatch.setattr(teaching_routes, "last_round", lambda _: last)
+    monkeypatch.setattr(Background, "submit", lambda self, id, job: submitted.append(job))
+    name_class(dataset, "float", buoy)
+    teaching_routes.update(str(folder))
+    assert not submitted
+    merge_class(open_dataset(folder), buoy, unused)
+    teaching_routes.update(str(folder))
+    assert [job.kind for job in submitted] == ["learn"]
+
+
 def test_oriented_labels_teach_a_model_that_proposes_corners(folder, monkeypatch):
     dataset = open_dataset(folder)
     diamonds = (
@@ -119,8 +161,11 @@ def test_oriented_labels_teach_a_model_that_proposes_corners(folder, monkeypatch
     edit = Edit(to_rows(Labels.of(diamonds), dataset.class_keys), False, finished=[FIRST])
     editing.save(dataset, "a.png", edit, 0)
     add_dataset(folder)
+    monkeypatch.setattr(fine_tune, "THRESHOLD", 0.0001)
     learn(open_dataset(folder), START, quietly, steps=1)
     monkeypatch.setattr(proposals, "LEAST_CONFIDENCE", 0.0001)
+    monkeypatch.setattr(teaching_routes, "MOST_DOUBTFUL", 0)
+    # Every confident box is sent, since the count needs it.
     best = teaching_routes.proposals(str(folder), "a.png")["boxes"][0]
     assert (len(best["corners"]), best["name"]) == (8, "buoy")
 
