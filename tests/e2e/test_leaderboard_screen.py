@@ -27,7 +27,7 @@ def texts_of(svg):
 def table_on(user):
     user.sees("Click two rows")
     expect(user.page.locator("#study .verdict")).to_be_visible()
-    return user.page.locator("#leaderboard .leaderboard").inner_text()
+    return user.page.locator("#leaderboard .leaderboard td:not(:first-child)").all_inner_texts()
 
 
 def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
@@ -80,10 +80,10 @@ def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
     studio.restart()
     figure = saved(user, user.page.locator("#leaderboard"), "PDF")
     assert b"/FontFile2" in figure.read_bytes()
-    user.page.reload()
-    assert table_on(user) == table
 
     other = visit(studio, choice=worst | {"screen": "evaluate"})
+    assert table_on(other) == table
+    expect(other.page.locator("#leaderboard tr.marked button.link").nth(2)).to_have_text("pruned")
     expect(other.page.locator(".scene b").first).to_have_text(worst["image"])
     expect(other.page.locator(".scene img").first).to_have_js_property("naturalWidth", SIDE)
     other.click("B gains most")
