@@ -1,5 +1,6 @@
 """What, apart from the models themselves, differs between the two sides of a comparison."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -25,13 +26,13 @@ def differences(a: EvalResult, b: EvalResult) -> list[str]:
 
 def unknowns(a: EvalResult, b: EvalResult) -> list[str]:
     """List what might differ unseen."""
-    found = []
+    names = defaultdict(list)
     for model in (a, b):
         if not model.predictions.card:
-            found.append(f"The input size, tiling and training data of {model.name} are unknown.")
+            names["input size, tiling and training data"].append(model.name)
         elif not model.predictions.card.stages:
-            found.append(f"The training data and steps of {model.name} are unknown.")
-    return found
+            names["training data and steps"].append(model.name)
+    return [f"The {facts} of {' and '.join(own)} are unknown." for facts, own in names.items()]
 
 
 def _from_views(a: EvalResult, b: EvalResult) -> Iterator[str]:

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from backends.common.files import write_text
 from studio.common.spreadsheet import writing_csv
-from studio.evaluation.leaderboard import Leaderboard
+from studio.evaluation.leaderboard import Leaderboard, said_once
 from studio.evaluation.study import Study
 from studio.evaluation.summary import score_tables, summarise
 from studio.formats.destinations import SUMMARY, check_file, replacing_tables
@@ -26,7 +26,12 @@ def headline_html(study: Study, reword: Reword = str, remark: str = "") -> str:
     """Render the verdict, the differences and the caveats, which open the report and Evaluate."""
     template = TEMPLATES.get_template("headline.html")
     return template.render(
-        study=study, summary=summarise(study), tiles=tiles_of(study), reword=reword, remark=remark
+        study=study,
+        summary=summarise(study),
+        tiles=tiles_of(study),
+        input_notes=said_once(study.input_notes, {run.name: [run] for run in study.models}),
+        reword=reword,
+        remark=remark,
     )
 
 

@@ -62,6 +62,7 @@ def test_from_eighteen_prediction_files_to_the_table_a_worst_scene_and_a_figure(
     )
     expect(rows.filter(has_text=RENAMED).locator(".side")).to_have_text("B")
     user.sees("This is about single seeds")
+    expect(user.page.locator("#study").get_by_text("was read as")).to_have_count(1)
     table = table_on(user)
     user.shot("leaderboard", full_page=True)
     assert "scale in pixels" in texts_of(saved(user, user.page.locator("#study .map"), "SVG"))

@@ -104,4 +104,7 @@ def test_a_high_threshold_and_an_unknown_origin_are_named(data, tmp_path):
     write(tmp_path / "full/a.txt", "10,20,40,30,0.6,4,-1,-1\n90,20,40,30,0.002,4,-1,-1")
     study = studio.compare(data, tmp_path / "cut", tmp_path / "full")
     assert "cut has no box under confidence 0.60" in " ".join(study.unfair)
-    assert "of full are unknown" in study.unknown[1] and "unknown" not in " ".join(study.unfair)
+    assert study.unknown == [
+        "The input size, tiling and training data of cut and full are unknown."
+    ]
+    assert "unknown" not in " ".join(study.unfair)
