@@ -13,9 +13,11 @@ from backends.common.box_ops import corners_area, corners_iou, xyxy_iou, xyxy_si
 from studio.common.progress import Progress, quietly, tracked
 from studio.common.words import counted
 from studio.datasets.dataset import Dataset, Sample
+from studio.datasets.finished import as_scored
 from studio.datasets.labels import Labels
 from studio.formats.notes import named
 from studio.media.picture_hash import HashIndex
+from studio.workflows.scoring import scorable
 from studio.workspace.picture_hashes import hash_of
 
 SPLIT_ORDER = ("train", "val", "test")
@@ -152,10 +154,9 @@ def _degenerate(objects: Labels) -> NDArray[np.bool_]:
 
 
 def _rare_classes(dataset: Dataset) -> list[Row]:
-    split = dataset.scored_split
+    is_labelled = any(sample.has_finished_part for sample in dataset.samples)
     counts = np.zeros(len(dataset.classes), dtype=int)
-    for sample in dataset.samples:
-        if sample.done and split in (None, sample.split):
-            counts += np.bincount(sample.labels.objects.class_id, minlength=len(counts))
+    for sample in scorable(dataset, None)[0] if is_labelled else ():
+        counts += np.bincount(as_scored(sample).labels.objects.class_id, minlength=len(counts))
     pairs = zip(dataset.classes, counts.tolist(), strict=True)
     return [{"class": name, "objects": count} for name, count in pairs if count < RARE_BELOW]

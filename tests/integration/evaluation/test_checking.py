@@ -70,6 +70,16 @@ def test_a_check_finds_twins_faulty_boxes_and_rare_classes(tmp_path, monkeypatch
     assert check_dataset(open_dataset(data)) == found
 
 
+def test_rare_classes_count_the_objects_of_finished_regions(sample):
+    dataset = open_dataset(sample)
+    first = dataset.samples[0]
+    left, top, right, bottom = first.labels.objects.xyxy[0]
+    centre = np.array([left + right, top + bottom]) / 2
+    partly = replace(first, done=False, finished=[(*(centre - 1), *(centre + 1))])
+    rare = check_dataset(replace(dataset, samples=[partly])).rare_classes
+    assert sum(row["objects"] for row in rare) == 1
+
+
 def test_a_score_leaves_out_a_copy_and_counts_a_neighbour(sample, tmp_path):
     hashes = [picture_hash(STREETS[0]), flipped(picture_hash(STREETS[1]), range(14))]
     card = json.loads((WEIGHTS / "yolov5n-p2.json").read_text())
