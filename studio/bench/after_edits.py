@@ -1,15 +1,21 @@
-"""Results after a label edit, against the first time: the verdict, and the push to FiftyOne."""
+"""Results after a label edit, against the first time: the verdict, and the push to FiftyOne.
+
+Times are CPU times.
+"""
 
 import io
 import json
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
-from time import perf_counter
+from time import process_time
 from typing import Any
 
 import numpy as np
+import psutil
 from PIL import Image
 
 from studio.annotation import editing
@@ -23,7 +29,8 @@ IMAGES = 548
 """As in VisDrone's val split."""
 CLIP = r"frame_(\d{5})"
 """Ten images make a clip."""
-PEER_IMAGES = 3
+PUSHES = ((20, 100, True), (2, 500, True), (IMAGES, 500, False))
+"""Images, boxes in each, and whether FiftyOne races. Its time grows with the boxes squared."""
 CROWDS = (5_000, 20_000)
 
 
@@ -41,28 +48,27 @@ def verdict(setup: Setup) -> list[Row]:
 
 
 def fiftyone(setup: Setup) -> list[Row]:
-    """Time scoring and pushing every box, against FiftyOne's own import and evaluation.
+    """Time scoring and pushing every box, against FiftyOne's own import and evaluation."""
+    return [row for size in PUSHES for row in pushes(setup, *size)]
 
-    FiftyOne takes seconds for each image, so it gets a few and its time is scaled up.
-    """
-    _push(*_inputs(setup, "few", 2))
+
+def pushes(setup: Setup, images: int, boxes: int, is_raced: bool) -> list[Row]:
+    """Time one size. Both sides read the same files into the same MongoDB, after a warm-up."""
+    name = f"{images}x{boxes}"
+    few = _with_best(5, *_inputs(setup, f"warm-up-{name}", 1))
+    _push(*few)
     from studio.explorer.peer import import_and_evaluate
 
-    setup.progress("Timing FiftyOne", 0, 0)
-    own = []
-    for count in (1, PEER_IMAGES):
-        files = _inputs(setup, f"peer-{count}", count)
-        own.append(_milliseconds(partial(import_and_evaluate, files[0].parent / "images", *files)))
-    # What it spends once is not scaled up.
-    scaled = own[0] + (own[1] - own[0]) * (IMAGES - 1) / (PEER_IMAGES - 1)
-    labels, results = _inputs(setup, "push", IMAGES)
-    job = partial(_push, labels, results)
-    times = {
-        f"FiftyOne's own, scaled up from {PEER_IMAGES} images": [scaled],
-        "Nadir, the first push": [_milliseconds(job)],
-        "Nadir, after one edit": _after_edits(setup, labels, job),
-    }
-    return rows_of(times)
+    files = _with_best(boxes, *_inputs(setup, name, images))
+    times = {}
+    if is_raced:
+        setup.progress("Timing FiftyOne", 0, 0)
+        import_and_evaluate(*few)
+        times["FiftyOne's own"] = [_milliseconds(partial(import_and_evaluate, *files))]
+    job = partial(_push, *files)
+    times["Nadir, the first push"] = [_milliseconds(job)]
+    times["Nadir, after one edit"] = _after_edits(setup, files[0], job)
+    return [{"images": images, "boxes in each": boxes, **row} for row in rows_of(times)]
 
 
 def crowd(setup: Setup) -> list[Row]:
@@ -88,9 +94,15 @@ def _push(labels: Path, results: Path) -> None:
 
 
 def _milliseconds(job: Callable[[], object]) -> float:
-    start = perf_counter()
+    start = _cpu_seconds()
     job()
-    return 1000 * (perf_counter() - start)
+    return 1000 * (_cpu_seconds() - start)
+
+
+def _cpu_seconds() -> float:
+    """Count the CPU time of this process and of its MongoDB, which other work barely changes."""
+    children = (child.cpu_times() for child in psutil.Process().children(recursive=True))
+    return process_time() + sum(times.user + times.system for times in children)
 
 
 def _after_edits(setup: Setup, labels: Path, job: Callable[[], object]) -> list[float]:
@@ -126,6 +138,14 @@ def _write_images(folder: Path, count: int, size: tuple[int, int]) -> None:
     folder.mkdir(parents=True)
     for i in range(count):
         (folder / f"frame_{i:06}.jpg").write_bytes(image.getvalue() + f"{folder}{i}".encode())
+
+
+def _with_best(count: int, labels: Path, results: Path) -> tuple[Path, Path]:
+    """Keep only the most confident boxes of each image."""
+    by_image = groupby(json.loads(results.read_bytes()), itemgetter("image_id"))
+    ranked = (sorted(rows, key=itemgetter("score"), reverse=True) for _, rows in by_image)
+    results.write_text(json.dumps([row for rows in ranked for row in rows[:count]]))
+    return labels, results
 
 
 def _with_second_run(labels: Path, results: Path) -> tuple[Path, Path, Path]:

@@ -6,11 +6,11 @@ import fiftyone as fo
 from fiftyone.utils.coco import add_coco_labels
 
 
-def import_and_evaluate(images: Path, labels: Path, results: Path) -> int:
+def import_and_evaluate(labels: Path, results: Path) -> int:
     """Import COCO labels and results, match them at IoU 0.5, and return the number of boxes."""
     dataset = fo.Dataset.from_dir(
         dataset_type=fo.types.COCODetectionDataset,
-        data_path=str(images),
+        data_path=str(labels.parent / "images"),
         labels_path=str(labels),
         label_types="detections",
         label_field="labels",

@@ -89,7 +89,4 @@ class _Table:
         columns["bounding_box"] = relative(self._xyxy[rows], sample.size)
         if self._corners is not None:
             columns["points"] = (self._corners[rows].reshape(-1, 1, 4, 2) / sample.size).tolist()
-        return [
-            dict(zip(columns, row, strict=True))
-            for row in zip(*columns.values(), strict=True)
-        ]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
