@@ -17,11 +17,13 @@ from PIL import Image
 
 import studio
 from backends.common.errors import NadirError
+from studio.bench.memory import STREET
 from studio.bench.page import open_browser, serve
 from studio.bench.race import Row, Setup, race
 from studio.datasets.dataset import Dataset
 from studio.media.images import read_image
-from studio.workspace.datasets import add_dataset, open_dataset
+from studio.workspace.datasets import SAMPLE, add_dataset, open_dataset
+from studio.workspace.runs import find_run, save_run
 
 GROWTH = 10
 SCREENS = {
@@ -32,6 +34,8 @@ SCREENS = {
     "annotate": ".stage[data-ready=true]",
 }
 """What each screen shows once its work is done."""
+OF_FILES = ("compare", "evaluate")
+"""These show the saved predictions, and the other screens the model."""
 Times = Iterator[tuple[str, float]]
 
 
@@ -54,8 +58,11 @@ def features(setup: Setup, images: int) -> list[Row]:
     source = open_dataset(setup.dataset)
     if len(source.samples) < GROWTH * images:
         raise NadirError(f"{source.name} has under {GROWTH * images} images; lower --images.")
-    studio.detect(source.samples[0].path, setup.model, setup.scratch / "warm")
-    sizes = [_inputs(setup, source, images, times) for times in (1, GROWTH)]
+    _warm_up(setup)
+    sizes = [
+        _inputs(setup.model, source, images, times, setup.scratch / f"size-{times}")
+        for times in (1, GROWTH)
+    ]
     rows = []
     for way, timed in {"command": _commands, "page": _screens, "Python": _calls}.items():
         setup.progress(f"Timing the {way}", 0, 0)
@@ -78,20 +85,26 @@ def models(setup: Setup) -> list[Row]:
     return race(setup, {f"nadir {name}": partial(_nadir, name) for name in ("--help", "models")})
 
 
-def _inputs(setup: Setup, source: Dataset, images: int, times: int) -> Inputs:
-    folder = setup.scratch / f"size-{times}"
+def _warm_up(setup: Setup) -> None:
+    """Compile the model and make each call once, on other images than are timed."""
+    folder = setup.scratch / "warm"
+    studio.detect(STREET, setup.model, folder / "first")
+    dict(_calls(_inputs(setup.model, open_dataset(SAMPLE), 6, 1, folder), folder))
+
+
+def _inputs(model: str, source: Dataset, images: int, times: int, folder: Path) -> Inputs:
     count = images * times
     samples = source.samples[:: len(source.samples) // count][:count]
     studio.export_dataset(replace(source, samples=samples), "coco", folder / "data")
     with _new_workspace(folder):
         for run, scale in (("a", 0.5), ("b", 0.6)):
-            studio.detect(folder / "data", setup.model, folder / run, format="coco", scale=scale)
+            studio.detect(folder / "data", model, folder / run, format="coco", scale=scale)
     first = source.samples[0]
     layout = (2, times // 2, 1) if times > 1 else 1
     Image.fromarray(np.tile(read_image(first.path), layout)).save(folder / "image.jpg")
     runs = [str(folder / run) for run in "ab"]
     box = first.labels.objects.xyxy[0].tolist()
-    return Inputs(setup.model, folder / "data", runs, folder / "image.jpg", box, 10 * times)
+    return Inputs(model, folder / "data", runs, folder / "image.jpg", box, 10 * times)
 
 
 @contextmanager
@@ -164,11 +177,13 @@ def _calls(inputs: Inputs, out: Path) -> Times:
 
 def _screens(inputs: Inputs, out: Path) -> Times:
     """Time each screen from its link, page load included, in a studio that is already running."""
-    choice = {"dataset": add_dataset(inputs.dataset)}
+    dataset = add_dataset(inputs.dataset)
+    a, b = (save_run(find_run(run)).id for run in inputs.runs)
     with open_browser() as browser, serve() as url, browser.new_page() as page:
         page.set_default_timeout(600_000)
         for screen, shown in SCREENS.items():
+            runs = {"a": a, "b": b} if screen in OF_FILES else {"a": inputs.model, "b": "(none)"}
             start = perf_counter()
-            page.goto(f"{url}?{urlencode(choice | {'screen': screen})}")
+            page.goto(f"{url}?{urlencode({'screen': screen, 'dataset': dataset, **runs})}")
             page.locator(shown).filter(visible=True).first.wait_for()
             yield screen, perf_counter() - start

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from backends.common.box_ops import corners_area, xyxy_area
+from backends.common.box_ops import corners_are_turned
 from backends.common.errors import NadirError
 from backends.registry import can_orient, changed, family_of, is_oriented
 from studio.datasets.dataset import Dataset
@@ -16,8 +16,8 @@ FREE_TURNS = 0.5
 def has_turned_labels(dataset: Dataset) -> bool:
     """Tell whether a dataset is oriented and has a turn to teach, since corners may not."""
     return has_oriented_labels(dataset) and any(
-        (corners_area(labels.corners.reshape(-1, 4, 2)) < 0.99 * xyxy_area(labels.xyxy)).any()
-        for labels in (sample.labels for sample in dataset.samples)
+        corners_are_turned(sample.labels.corners.reshape(-1, 4, 2)).any()
+        for sample in dataset.samples
     )
 
 

@@ -257,7 +257,7 @@ def _unseen(leaks: Leaks) -> list[Sample]:
         copies = ", as it is or as a resized or re-encoded copy" if leaks.copies else ""
         raise NadirError(
             f"Every image was used in training{copies}, so a score on them would "
-            "mislead; use other images, such as VisDrone's test-dev."
+            "mislead; use images that the model has not seen."
         )
     return leaks.unseen
 
