@@ -36,12 +36,13 @@ def test_a_click_and_a_drawn_box_find_the_rest(studio, visit, tmp_path, monkeypa
 
     def click_a_raft():
         with user.page.expect_request("**/nadir/editor/click?*"):
-            user.page.mouse.click(*user.on_screen("editor", *corners[1].mean(0)))
+            user.page.mouse.dblclick(*user.on_screen("editor", *corners[1].mean(0)))
         user.sees("Looking…")
 
     def answer():
         wait_for(lambda: user.page.evaluate("true") and held)
         held.pop().fulfill(json={"boxes": shapes, "sam": "asked"})
+        assert not held, "a double click asked twice"
 
     user.press("w")
     click_a_raft()

@@ -16,6 +16,8 @@ import { iou } from "../geometry.js";
 
 const SOURCE = "a click";
 const SAME_BOX = 0.7;
+/** In pixels of the screen. */
+const SAME_PLACE = 4;
 const POLL = 1000;
 
 export class ClickTool {
@@ -45,8 +47,19 @@ export class ClickTool {
     const { editor } = this;
     const isOnLabel = editor.gestures.thingAt(point)?.role && !(event.ctrlKey || event.metaKey);
     if (isOnLabel || event.shiftKey) return false;
+    // The second click of a double click comes before the first has its box.
+    if ([...this.waiting].some((other) => this.isAt(other, point))) return true;
     this.last = { sheet: editor.sheet, point, shapes: [], position: 0, askedSam: false, label: null };
     return this.place(this.last);
+  }
+
+  /**
+   * @param {Click} click
+   * @param {number[]} point
+   */
+  isAt({ sheet, point: [x, y] }, point) {
+    const { editor } = this;
+    return sheet.key === editor.sheet.key && Math.hypot(point[0] - x, point[1] - y) * editor.stage.zoom <= SAME_PLACE;
   }
 
   /** @param {Click} click */
