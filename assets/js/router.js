@@ -49,6 +49,7 @@ export function mount(root, trigger) {
     document.title = `${screen()[0].toUpperCase()}${screen().slice(1)} · ${parameter("dataset")} · Nadir`;
   });
   addEventListener("click", openClicked, { capture: true });
+  document.addEventListener("load", keepOutOfHistory, { capture: true });
   trigger("arrive", { nadir: true, linked });
   return {
     /** @param {{ changes: import("./address.js").Changes, arrives: boolean, renames?: Renames }} move */
@@ -96,4 +97,13 @@ function openClicked({ target }) {
   if (!name || name === screen()) return;
   shown.set("screen", name);
   navigate({ screen: name });
+}
+
+/**
+ * Let a frame add no step to Back. FiftyOne goes on loading behind other screens, where its steps would do nothing.
+ * @param {Event} event
+ */
+function keepOutOfHistory({ target }) {
+  const inner = target instanceof HTMLIFrameElement && target.contentDocument?.defaultView?.history;
+  if (inner) inner.pushState = inner.replaceState;
 }

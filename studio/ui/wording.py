@@ -14,6 +14,7 @@ PAGE_WORDS = {
     r"\bwith `nadir train`": "on the Train screen",
     r", or with `nadir edits`": "",
     r", or set the edits aside with `nadir edits --use-files`": ", and their edits return",
+    r"; use csv\b": "; choose CSV under “Download as”",
     r"\buse --runtime (\w+)": r"detect with it from a terminal, in the runtime “\1”",
 }
 

@@ -42,6 +42,8 @@ def test_areas_drawn_on_a_raster_outlive_a_reload_and_equal_the_download(studio,
     *_, total, hectares, density, _ = user.page.locator(".areas td").all_inner_texts()
     assert 0 < int(total) < user.boxes_shown(VIEWER)
     assert float(hectares) == pytest.approx(3.75, rel=0.02)
+    table = user.page.locator(".areas table").bounding_box()
+    assert table["y"] + table["height"] <= user.page.locator("nav.strip").bounding_box()["y"]
     user.shot("areas", full_page=True)
 
     archive = zipfile.ZipFile(user.download("Download").path())

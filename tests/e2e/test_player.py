@@ -59,7 +59,11 @@ def test_a_video_is_cancelled_retried_counted_timed_and_compared(studio, visit, 
     user.page.get_by_label("Its length in metres").fill("10")
     user.press("Enter")
     user.sees("km/h")
+    last = rows.last.bounding_box()
+    assert last["y"] + last["height"] <= user.page.locator("nav.strip").bounding_box()["y"]
     user.shot("video", full_page=True)
+    user.page.locator(f"#{SCREEN} .toolbar .save-menu summary").click()
+    assert f"{confident} tracks" in user.download("SVG").path().read_text()
     user.page.locator(f"#{SCREEN} .toolbar .save-menu summary").first.click()
     picture = user.download("SVG")
     assert "_frame000028" in picture.suggested_filename and "Line 1" in picture.path().read_text()

@@ -1,5 +1,6 @@
 """What the server answers, and to whom."""
 
+import shutil
 import socket
 from pathlib import Path
 
@@ -9,12 +10,15 @@ import pytest
 from fastapi.testclient import TestClient
 
 from studio import NadirError
+from studio.common.progress import quietly
 from studio.ui import pictures, server
 from studio.ui.access import ACCESS
 from studio.ui.choice import Choice, dataset_named, spec_of
+from studio.ui.drop import take
 from studio.ui.page import build_page
 from studio.ui.pickers import offers
 from studio.ui.pictures import file_url
+from studio.ui.run_drops import drop_folder
 from studio.workspace.datasets import SAMPLE, add_dataset, library
 from studio.workspace.runs import Run, save_run
 from tests.helpers import STREET, blank, nadir, write
@@ -117,6 +121,21 @@ def test_allow_holds_on_a_loopback_address_too_and_a_failed_route_is_logged(
         dataset_named(name)
     assert client.get(offered_earlier).status_code == 404
     assert client.get(file_url(STREET)).status_code == 200
+    opening = client.get("/nadir/opening", params={"address": f"?dataset={name}"})
+    assert file_url(STREET) in opening.text and offered_earlier not in opening.text
+    for route in (f"images/thumbnail?dataset={name}&image=a.jpg", f"library/dataset?name={name}"):
+        assert "outside the folders" in client.get(f"/nadir/{route}").json()["message"]
+
+    drop = f"/nadir/drops/{client.post('/nadir/drops').json()['drop']}"
+    blank(private.parent / "images/a.jpg")
+    write(private.parent / "labels/a.txt", "0 .5 .5 .1 .1")
+    listing = f"path: {private.parent}\nval: images\nnames: [car]"
+    write(tmp_path / "set/data.yaml", listing)
+    archive = Path(shutil.make_archive(tmp_path / "set", "zip", tmp_path / "set"))
+    files = {"files": (archive.name, archive.read_bytes())}
+    client.post(f"{drop}/upload", files=files).raise_for_status()
+    with pytest.raises(NadirError, match="outside the folders"):
+        take(drop_folder(Path(drop).name), Choice(), quietly)
 
     monkeypatch.setattr(pictures, "_known", lambda key: 1 / 0)
     reply = client.get("/nadir/files/0")
@@ -168,6 +187,9 @@ def test_off_loopback_everything_needs_the_login(public):
         "/",
         "/config",
         "/nadir/assets/icon.svg",
+        "/nadir/opening?address=",
+        "/nadir/drops",
+        f"/nadir/images/thumbnail?dataset={SAMPLE}&image={STREET.name}",
         editor,
         "/fiftyone/graphql",
         "/fiftyone/datasets/x",
