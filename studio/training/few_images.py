@@ -4,7 +4,7 @@ from collections import Counter
 from typing import Any
 
 from backends.card import Card
-from studio.datasets.dataset import Sample
+from studio.datasets.dataset import Sample, normalise_class_name
 from studio.inference.grid import MIN_SCALE
 from studio.training.image_cache import trainable_objects
 from studio.training.object_sizes import MIN_LENGTH, Sizes, training_scale
@@ -40,6 +40,13 @@ def has_none_to_spare(samples: list[Sample]) -> bool:
     patches = (patch for sample in samples for patch in patches_of(sample))
     counts = Counter(i for patch in patches for i in trainable_objects(patch.labels).class_id)
     return min(counts.values(), default=0) < RARE_CLASS
+
+
+def knows_them_upright(parent: Card | None, classes: list[str]) -> bool:
+    """Tell whether a parent learned all these classes in upright views, which turns would undo."""
+    if not parent or any(stage.recipe.get("quarter_turns") for stage in parent.stages):
+        return False
+    return set(map(normalise_class_name, classes)) <= set(map(normalise_class_name, parent.classes))
 
 
 def few_images_scale(sizes: Sizes, parent: Card | None, crop: int) -> float:

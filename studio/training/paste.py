@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from backends.common.box_ops import Array, xyxy_coverage, xyxy_intersection
+from backends.common.xywhr import corners_to_xywhr, trimmed, xywhr_to_corners
 from backends.detector import GREY
 from studio.training.augment import Example, clip_to_frame
 
@@ -33,9 +34,10 @@ def pasted(crop: Example, donor: Example, frame: Array) -> Example:
     mask[top:bottom, left:right] = (donor.pixels[top:bottom, left:right] != GREY).any(-1)
     weight = cv2.blur(mask, (FEATHER, FEATHER))
     xyxy, keep = clip_to_frame(donor.xyxy, visible.tolist())
+    outlines = xywhr_to_corners(trimmed(corners_to_xywhr(donor.outlines[keep]), visible))
     return Example(
         np.asarray(cv2.blendLinear(donor.pixels, crop.pixels, weight, 1 - weight)),
         np.concatenate([crop.xyxy, xyxy[keep]]),
         np.concatenate([crop.class_id, donor.class_id[keep]]),
-        np.concatenate([crop.outlines, donor.outlines[keep]]),
+        np.concatenate([crop.outlines, outlines]),
     )

@@ -22,6 +22,7 @@ from studio.training.few_images import (
     few_images_scale,
     has_fewer_objects,
     has_none_to_spare,
+    knows_them_upright,
 )
 from studio.training.object_sizes import object_sizes, training_scale
 from studio.training.orientation import FREE_TURNS, has_turned_labels, with_orientation
@@ -145,7 +146,11 @@ def make_plan(request: Request) -> Plan:
     split = load_split(plan)
     if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
-    is_few = request.recipe == "quick" and has_fewer_objects(split.training, FEW_OBJECTS)
+    is_few = (
+        request.recipe == "quick"
+        and has_fewer_objects(split.training, FEW_OBJECTS)
+        and not knows_them_upright(_first_parent(plan), split.classes)
+    )
     if is_few and recipe.inputs == "crops":
         plan = _for_few_images(plan, values, split)
     scale = recipe.scale or _chosen_scale(plan, split, is_few)
@@ -169,10 +174,13 @@ def _chosen_scale(plan: Plan, split: TrainValSplit, is_few: bool) -> float:
     has_usual_zoom = (recipe.min_zoom, recipe.max_zoom) == (Recipe().min_zoom, Recipe().max_zoom)
     if recipe.inputs != "crops" or not has_usual_zoom:
         return 1.0
-    parent = plan.members[0].parent
-    card = find_model(parent).card if parent else None
     choose = few_images_scale if is_few else training_scale
-    return choose(object_sizes(split.training, split.classes), card, recipe.size)
+    return choose(object_sizes(split.training, split.classes), _first_parent(plan), recipe.size)
+
+
+def _first_parent(plan: Plan) -> Card | None:
+    parent = plan.members[0].parent
+    return find_model(parent).card if parent else None
 
 
 def _validation_clips(request: Request, datasets: list[Dataset]) -> list[str]:

@@ -89,6 +89,7 @@ def test_one_region_finds_the_rest_and_the_model_is_kept(studio, visit, tmp_path
     user.confirm("Accept them and mark done")
     expect(user.page.locator("#editor .status")).to_have_text("done")
     user.saved()
+    user.click("Fit", exact=True)
     user.click("Mark a region")
     user.drag([300, 200], [400, 300])
     user.sees("This image is done, so all of it counts")

@@ -27,9 +27,11 @@ from studio.teaching.fine_tune import learn
 from studio.teaching.keeping import keep_model
 from studio.teaching.rounds import Round, last_round, region_keys, weights_of
 from studio.teaching.suggestion import suggest_region
+from studio.training.augment import Example
 from studio.training.crops import Crops
 from studio.training.few_images import FEW_IMAGES_RECIPE
 from studio.training.image_cache import ImageCache
+from studio.training.paste import pasted
 from studio.training.recipe import Recipe
 from studio.training.request import Request, make_plan
 from studio.ui import teaching_routes
@@ -75,12 +77,23 @@ def test_pasted_objects_keep_their_boxes_and_rejected_ones_have_none(folder):
             assert red > blue + 80
 
 
+def test_a_pasted_outline_ends_where_the_pasted_piece_does():
+    pixels = np.zeros((64, 64, 3), np.uint8)
+    crop = Example(pixels, np.empty((0, 4)), np.empty(0, np.int64))
+    donor = Example(pixels, np.array([[10.0, 10, 40, 20]]), np.array([0]))
+    [outline] = pasted(crop, donor, np.array([0, 0, 35, 30])).outlines
+    assert outline[:, 0].max() == pytest.approx(35)
+
+
 def test_few_objects_change_the_defaults_but_not_what_was_asked_for(folder):
     finish(folder, FIRST, SECOND)
     plan = make_plan(Request([str(folder)], [START], settings={"paste": 1}))
     assert (plan.recipe.size, plan.recipe.quarter_turns, plan.recipe.paste) == (160, 1, 1)
     assert (plan.validation_clips, plan.classes) == ([], ["buoy"])
     assert make_plan(Request([str(SAMPLE)], [START])).recipe == Recipe()
+    dataset = open_dataset(folder)
+    name_class(dataset, "Car", dataset.class_keys[1])
+    assert make_plan(Request([str(folder)], [START])).recipe == Recipe()
 
 
 def test_each_round_checks_the_last_model_and_goes_on_from_it(folder, tmp_path, monkeypatch):
