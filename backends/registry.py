@@ -41,6 +41,8 @@ ARCHITECTURES: dict[str, YoloConfig | DetrConfig] = {
     "cbw-detr-n": replace(_CBW, size="n"),
     "yolo-resnet18": YoloConfig(backbone=_RESNET),
     "bpim-resnet18": replace(_BPIM, backbone=_RESNET),
+    "yolo-thermal": YoloConfig(oriented=True),
+    "bpim-thermal": replace(_BPIM, oriented=True),
 }
 """Each baseline is followed by its improved model."""
 PAIRS = list(zip(list(ARCHITECTURES)[::2], list(ARCHITECTURES)[1::2], strict=True))

@@ -30,7 +30,9 @@ from studio.workspace.home import ASSETS
 
 SAMPLE = ASSETS / "sample"
 STREET = SAMPLE / "images/synthetic-street-1.jpg"
-BUNDLED = ["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n", "yolo-resnet18", "bpim-resnet18"]
+DAYLIGHT = ["yolov5n-p2", "bpim-n", "rtdetr-n", "cbw-detr-n", "yolo-resnet18", "bpim-resnet18"]
+THERMAL = ["yolo-thermal", "bpim-thermal"]
+BUNDLED = [*DAYLIGHT, *THERMAL]
 NADIR = [sys.executable, "-P", "-m", "studio"]
 
 

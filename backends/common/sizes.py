@@ -15,4 +15,6 @@ PARAMETERS = {
     "cbw-detr-n": 1_379_245,
     "yolo-resnet18": 4_054_868,
     "bpim-resnet18": 5_179_990,
+    "yolo-thermal": 1_779_556,
+    "bpim-thermal": 2_904_678,
 }

@@ -47,7 +47,9 @@ def heatmaps(setup: Setup, every_model: bool, images: int) -> list[Row]:
     sources = [setup.model]
     if every_model:
         export_model(setup.model, graph := setup.scratch / "exported.onnx")
-        sources = [*map(str, sorted(WEIGHTS.glob("*.safetensors"))), str(graph)]
+        classes = find_model(setup.model).card.classes
+        bundled = map(str, sorted(WEIGHTS.glob("*.safetensors")))
+        sources = [*(s for s in bundled if find_model(s).card.classes == classes), str(graph)]
     return [_row(setup, find_model(source), paths) for source in sources]
 
 

@@ -49,7 +49,7 @@ def bench(
     names: Annotated[list[str] | None, Argument(help=f"Any of {', '.join(BENCHMARKS)}.")] = None,
     dataset: Annotated[str, Option(help="For those that need real images.")] = "sample",
     model: Annotated[
-        str | None, Option(help=f"By default {USUAL_MODEL}, and all bundled ones for `heatmaps`.")
+        str | None, Option(help=f"By default {USUAL_MODEL}, and all of its classes for `heatmaps`.")
     ] = None,
     images: Annotated[int, Option(min=1, help="How many, for features, heatmaps, scale.")] = 12,
     video: Annotated[Path | None, Option(help="A short video, for `video`.")] = None,

@@ -9,7 +9,7 @@ import torch
 
 from backends.common.checkpoint import load_checkpoint, save_checkpoint
 from backends.common.network import Target
-from backends.registry import ARCHITECTURES, architecture_of, blank_card, build_network, changed
+from backends.registry import ARCHITECTURES, architecture_of, blank_card, build_network
 from backends.runtimes.eager import EagerDetector
 from backends.runtimes.export import export_onnx
 from studio.explain.gradcam import tile_pass
@@ -32,11 +32,11 @@ NAMES = [
 ]
 
 
-@pytest.fixture(scope="module", params=[*NAMES, "bpim-n oriented"])
+@pytest.fixture(scope="module", params=NAMES)
 def model(request):
     torch.manual_seed(0)
-    name, *switches = request.param.split()
-    architecture = changed(architecture_of(name), dict.fromkeys(switches, True))
+    name = request.param
+    architecture = architecture_of(name)
     network = build_network(architecture, len(CLASSES))
     # Fresh statistics would flatten every map, and hide any difference.
     for norm in (
