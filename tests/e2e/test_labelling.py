@@ -11,7 +11,7 @@ from studio import open_dataset
 from studio.annotation.classes import merge_class, restore_classes
 from tests.e2e.user import User
 from tests.edits import lefts, yolo_folder
-from tests.helpers import BUNDLED, blank, one_per_clip, subset, wait_for, write
+from tests.helpers import blank, one_per_clip, subset, wait_for, write
 
 
 @pytest.fixture
@@ -321,22 +321,3 @@ def test_proposals_become_labels_that_outlast_a_killed_server_and_are_exported(
     exported = json.loads(zipfile.ZipFile(user.download("Export").path()).read("annotations.json"))
     assert [21, 20, 30, 20] in [row["bbox"] for row in exported["annotations"]]
     own.kill()
-
-
-def test_the_library_shows_a_models_card_and_modules(studio, visit):
-    user = visit(studio)
-    user.open("Library")
-    user.sees("non-commercial use; reported as")
-    user.click("Measure its modules")
-    expect(user.page.locator("#model-measures tr.marked")).to_contain_text(
-        ["BIG", "PIG", "CSF", "TFF", "AWF"]
-    )
-    user.shot("library", full_page=True)
-
-
-@pytest.mark.slow
-def test_the_library_times_and_plots_every_bundled_model(studio, visit):
-    user = visit(studio, models=())
-    user.open("Library")
-    user.click("Plot accuracy and speed")
-    expect(user.page.locator("#model-measures .textpoint")).to_have_count(len(BUNDLED))

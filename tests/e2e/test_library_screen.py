@@ -3,6 +3,7 @@
 import shutil
 from functools import partial
 
+import pytest
 from playwright.sync_api import expect
 
 from studio.workspace.home import WEIGHTS
@@ -125,3 +126,24 @@ def test_runs_are_added_edited_and_removed_only_when_confirmed(studios, home, vi
     user.click("Yes, remove it")
     names.to_have_text([*BUNDLED, "keep", "theirs", "new"])
     own.kill()
+
+
+def test_the_library_shows_a_models_card_and_modules(studio, visit):
+    user = visit(studio)
+    user.open("Library")
+    user.click(ABOUT)
+    user.sees("non-commercial use; reported as")
+    user.click("Measure its modules")
+    expect(user.page.locator("#model-measures tr.marked")).to_contain_text(
+        ["BIG", "PIG", "CSF", "TFF", "AWF"]
+    )
+    user.shot("library", full_page=True)
+
+
+@pytest.mark.slow
+def test_the_library_times_and_plots_every_bundled_model(studio, visit):
+    user = visit(studio, models=())
+    user.open("Library")
+    user.click(ABOUT)
+    user.click("Plot accuracy and speed")
+    expect(user.page.locator("#model-measures .textpoint")).to_have_count(len(BUNDLED))
