@@ -42,6 +42,10 @@ export function hearingAll(send, wake) {
   }
 
   return async (...question) => {
+    const url = question[0] instanceof Request ? question[0].url : String(question[0]);
+    // An answer that overtook its receipt leaves a new stream with nothing to end it.
+    const isIdle = url.includes(HEARING) && [...asked].every((id) => heard.has(id));
+    if (isIdle) setTimeout(wake);
     const reply = await send(...question);
     if (!reply.ok || !reply.body) return reply;
     if (reply.url.includes(HEARING)) return new Response(reply.body.pipeThrough(listener()), reply);

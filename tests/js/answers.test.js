@@ -23,3 +23,22 @@ test("the page asks again only if a stream ends without a word on some question"
   assert.equal(await wakes(["one"], chunks), 0);
   assert.equal(await wakes(["one", "two"], chunks), 1);
 });
+
+test("a stream that opens after its answer has come is ended by a new question", async () => {
+  let count = 0;
+  const streams = ['{"msg":"process_completed","event_id":"one"}{"msg":"close_stream"}', ""];
+  const send = async (target) => {
+    const url = target.url ?? target;
+    const reply = new Response(url.includes("join") ? '{"event_id":"one"}' : streams.shift());
+    return Object.defineProperty(reply, "url", { value: url });
+  };
+  const ask = hearingAll(send, () => count++);
+  const hear = async () => (await ask(new Request("http://localhost/gradio_api/queue/data"))).text();
+  await hear();
+  await setTimeout(5);
+  const before = count;
+  await ask("/gradio_api/queue/join");
+  await hear();
+  await setTimeout(5);
+  assert.equal(count, before + 1);
+});
