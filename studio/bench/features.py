@@ -19,7 +19,7 @@ import studio
 from backends.common.errors import NadirError
 from studio.bench.memory import STREET
 from studio.bench.page import open_browser, serve
-from studio.bench.race import Row, Setup, race
+from studio.bench.race import Row, Setup, race, seconds_of
 from studio.datasets.dataset import Dataset
 from studio.media.images import read_image
 from studio.workspace.datasets import SAMPLE, add_dataset, open_dataset
@@ -125,12 +125,6 @@ def _in_new_workspace(timed: Callable[[Inputs, Path], Times], inputs: Inputs) ->
         return dict(timed(inputs, out))
 
 
-def _seconds(work: Callable[[], object]) -> float:
-    start = perf_counter()
-    work()
-    return perf_counter() - start
-
-
 def _commands(inputs: Inputs, out: Path) -> Times:
     data = inputs.dataset
     model = ["--model", inputs.model]
@@ -147,7 +141,7 @@ def _commands(inputs: Inputs, out: Path) -> Times:
         "train": [data, *model, "--steps", inputs.steps, "--no-score", "--out", out / "run"],
     }
     for name, arguments in commands.items():
-        yield name, _seconds(partial(_nadir, name, *arguments))
+        yield name, seconds_of(partial(_nadir, name, *arguments))
 
 
 def _nadir(*arguments: object) -> None:
@@ -172,7 +166,7 @@ def _calls(inputs: Inputs, out: Path) -> Times:
         "box_at": lambda: studio.box_at(inputs.image, (left + right) / 2, (top + bottom) / 2),
     }
     for name, call in calls.items():
-        yield name, _seconds(call)
+        yield name, seconds_of(call)
 
 
 def _screens(inputs: Inputs, out: Path) -> Times:

@@ -4,11 +4,10 @@ import io
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
-from time import perf_counter
 
 from PIL import Image
 
-from studio.bench.race import Row, Setup, rows_of
+from studio.bench.race import Row, Setup, rows_of, seconds_of
 from studio.workspace.datasets import open_dataset
 
 IMAGES = 55_000
@@ -39,6 +38,4 @@ def write_dataset(folder: Path, count: int) -> None:
 
 
 def _milliseconds_to_open(folder: Path) -> float:
-    start = perf_counter()
-    open_dataset(folder)
-    return 1000 * (perf_counter() - start)
+    return 1000 * seconds_of(lambda: open_dataset(folder))

@@ -24,6 +24,12 @@ class Setup:
     progress: Progress
 
 
+def seconds_of(work: Callable[[], object]) -> float:
+    start = perf_counter()
+    work()
+    return perf_counter() - start
+
+
 def race(setup: Setup, contenders: Mapping[str, Callable[[], object]], items: int = 1) -> list[Row]:
     """They take turns, so that a change in load hits all alike. Warm them up first."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
@@ -32,9 +38,7 @@ def race(setup: Setup, contenders: Mapping[str, Callable[[], object]], items: in
             if sum(times[name]) * items > 1000 * LONG_SECONDS:
                 continue
             setup.progress(f"Timing {name}", repeat, setup.repeats)
-            start = perf_counter()
-            run()
-            times[name].append(1000 * (perf_counter() - start) / items)
+            times[name].append(1000 * seconds_of(run) / items)
     return rows_of(times)
 
 
