@@ -18,6 +18,17 @@ PictureHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
+class Teacher:
+    """A model that another learned to imitate."""
+
+    name: str
+    steps: int
+    """Its steps so far, which tell it from a later model of the same name."""
+    terms: list[str]
+    """Those of the data behind it, which may bind its student too."""
+
+
+@dataclass(frozen=True, config=NO_EXTRAS)
 class Stage:
     """One training run. A model that was continued or fine-tuned has several."""
 
@@ -28,6 +39,7 @@ class Stage:
     validation_clips: list[str] = field(default_factory=list)
     loss_curve: Curve = field(default_factory=list)
     """Pairs of step and mean loss."""
+    teacher: Teacher | None = None
 
 
 @dataclass(frozen=True, config=NO_EXTRAS)
@@ -70,7 +82,7 @@ class Card:
     scores: list[dict[str, Any]] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)
     trained_on: list[str] = field(default_factory=list)
-    """Content hashes of every image that this model or its ancestors trained on."""
+    """Content hashes of every image that this model, its ancestors or their teachers trained on."""
     picture_hashes: list[PictureHash] = field(default_factory=list)
     """Their perceptual hashes, by which a resized or re-encoded copy is known."""
 
@@ -85,6 +97,28 @@ class Card:
             stages=other.stages,
             trained_on=other.trained_on,
             picture_hashes=other.picture_hashes,
+        )
+
+    @property
+    def teachers(self) -> list[Teacher]:
+        return [stage.teacher for stage in self.stages if stage.teacher]
+
+    @property
+    def terms(self) -> list[str]:
+        """The terms of all the data that it learned from, itself or through a teacher."""
+        own = [dataset.get("terms", "") for stage in self.stages for dataset in stage.data]
+        inherited = [terms for teacher in self.teachers for terms in teacher.terms]
+        return list(dict.fromkeys(filter(None, own + inherited)))
+
+    def taught_by(self, teacher: "Card") -> "Card":
+        """Name the last stage's teacher. What that has seen, the student has seen through it."""
+        *earlier, last = self.stages
+        named = Teacher(teacher.name, teacher.steps, teacher.terms)
+        return replace(
+            self,
+            stages=[*earlier, replace(last, teacher=named)],
+            trained_on=sorted({*self.trained_on, *teacher.trained_on}),
+            picture_hashes=sorted({*self.picture_hashes, *teacher.picture_hashes}),
         )
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,10 +1,12 @@
 """`nadir train` and `nadir ablate`."""
 
 import json
+import math
 import os
 import shlex
 from dataclasses import replace
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
@@ -20,10 +22,16 @@ if TYPE_CHECKING:
 
 Datasets = Annotated[list[str] | None, Argument(help="One or more datasets.")]
 Out = Annotated[Path | None, Option(help="The run's folder. By default one in the workspace.")]
-Resume = Annotated[Path | None, Option(help="Go on with the run in this folder.")]
+Resume = Annotated[
+    Path | None, Option(help="Go on with the run in this folder. Name its data if that has moved.")
+]
 RecipeName = Annotated[str, Option("--recipe", help="A bundled recipe's name, or a TOML file.")]
 Steps = Annotated[int | None, Option(min=1, help="Steps for each model.")]
 Minutes = Annotated[float, Option(min=0, help="A time budget for all models, in place of steps.")]
+StopAfter = Annotated[
+    float,
+    Option(min=0, help="Save and stop after this many minutes. The same command then goes on."),
+]
 Changes = Annotated[
     list[str] | None,
     Option("--set", help="A recipe's or architecture's value: rate=0.001, pig=false."),
@@ -44,12 +52,16 @@ def train(
     recipe: RecipeName = "quick",
     steps: Steps = None,
     minutes: Minutes = 0,
+    stop_after: StopAfter = 0,
     changes: Changes = None,
     validation: Validation = "0.2",
     scale: Scale = None,
     scratch: Annotated[bool, Option("--scratch", help="Ignore trained weights.")] = False,
     card: Annotated[
         str | None, Option("--from-card", help="Train this model again as its card says.")
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(help="A trained model whose features these also learn to imitate.")
     ] = None,
     seed: int | None = None,
     device: Device = "auto",
@@ -60,14 +72,17 @@ def train(
     """Train or fine-tune a model or a pair. The same command resumes an interrupted run."""
     from studio.training.request import as_on_card
 
+    deadline = _deadline(stop_after)
     use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
-        request = replace(request, models=models or [], scratch=scratch, seed=seed)
+        request = replace(request, models=models or [], scratch=scratch, seed=seed, teacher=teacher)
         if card and (models or seed is not None or (recipe, validation) != ("quick", "0.2")):
             raise NadirError("A card sets the model, recipe, seed and validation; leave them out.")
         resume = _claim(as_on_card(request, card) if card else request, out)
-    _execute(resume, devices, nodes, scored)
+    elif datasets:
+        _relocate(resume, datasets)
+    _execute(resume, devices, nodes, scored, deadline)
 
 
 def ablate(
@@ -80,6 +95,7 @@ def ablate(
     recipe: RecipeName = "quick",
     steps: Steps = None,
     minutes: Minutes = 0,
+    stop_after: StopAfter = 0,
     changes: Changes = None,
     validation: Validation = "0.2",
     scale: Scale = None,
@@ -89,12 +105,15 @@ def ablate(
     scored: Scored = True,
 ) -> None:
     """Train a grid of variants for equal steps, and compare each with the first."""
+    deadline = _deadline(stop_after)
     use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
         request = replace(request, models=[model] if model else [], grid=grid, seeds=seeds)
         resume = _claim(request, out)
-    _execute(resume, devices, nodes, scored)
+    elif datasets:
+        _relocate(resume, datasets)
+    _execute(resume, devices, nodes, scored, deadline)
 
 
 def _request(
@@ -127,7 +146,18 @@ def _claim(request: "Request", out: Path | None) -> Path:
     return older_run(request, plan, out) or claim(plan, out, request.grid or "", resume=True)
 
 
-def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
+def _relocate(folder: Path, datasets: list[str]) -> None:
+    from studio.training.relocation import relocate
+
+    relocate(folder, datasets)
+
+
+def _deadline(minutes: float) -> float:
+    """Count from now, since a limit on a job's time includes reading its data."""
+    return monotonic() + 60 * minutes if minutes else math.inf
+
+
+def _execute(folder: Path, devices: int, nodes: int, scored: bool, deadline: float) -> None:
     from backends.registry import is_oriented
     from studio.training.hardware import Hardware
     from studio.training.jobs import is_active
@@ -148,7 +178,7 @@ def _execute(folder: Path, devices: int, nodes: int, scored: bool) -> None:
     from studio.training.run import TrainingRun
 
     with working() as progress:
-        run = TrainingRun(folder.absolute(), hardware, scored, progress)
+        run = TrainingRun(folder.absolute(), hardware, scored, progress, deadline)
         run.execute()
     if hardware.is_main_process:
         _print_outcome(run, folder)

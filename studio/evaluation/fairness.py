@@ -64,6 +64,13 @@ def _from_cards(a: str, card_a: Card, b: str, card_b: Card) -> Iterator[str]:
     if set(card_a.trained_on) != set(card_b.trained_on):
         counts = f"{len(card_a.trained_on):,} and {len(card_b.trained_on):,}"
         yield f"{a} and {b} trained on different images ({counts})."
+    if card_a.teachers != card_b.teachers:
+        yield f"{a} learned from {_teachers(card_a)}, and {b} from {_teachers(card_b)}."
+
+
+def _teachers(card: Card) -> str:
+    named = (f"the teacher {each.name} of {each.steps:,} steps" for each in card.teachers)
+    return " and ".join(named) or "no teacher"
 
 
 def _from_boxes(a: EvalResult, b: EvalResult) -> Iterator[str]:

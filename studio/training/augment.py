@@ -18,8 +18,6 @@ from backends.common.box_ops import (
 from backends.detector import GREY, Pixels
 from studio.training.recipe import Recipe
 
-MIN_VISIBLE_SHARE = 0.4
-
 
 class Example(NamedTuple):
     pixels: Pixels
@@ -37,7 +35,13 @@ class Example(NamedTuple):
         return np.where(np.isnan(self.corners), upright, self.corners)
 
 
-def warp(example: Example, matrix: NDArray[np.float64], size: int, tight: bool = False) -> Example:
+def warp(
+    example: Example,
+    matrix: NDArray[np.float64],
+    size: int,
+    tight: bool = False,
+    min_visible: float = Recipe.min_visible,
+) -> Example:
     """Apply a 2×3 affine map onto a square, and keep the boxes that are still mostly visible.
 
     An upright box becomes the hull of its turned self, which only suits small turns. A `tight`
@@ -54,7 +58,7 @@ def warp(example: Example, matrix: NDArray[np.float64], size: int, tight: bool =
             xyxy = np.where(np.isnan(example.corners[:, 0, :1]), xyxy, corners_to_xyxy(corners))
     else:
         xyxy = corners_to_xyxy(_moved(xyxy_to_corners(example.xyxy), matrix))
-    clipped, keep = clip_to_frame(xyxy, (0, 0, size, size))
+    clipped, keep = clip_to_frame(xyxy, (0, 0, size, size), min_visible)
     return Example(np.asarray(pixels), clipped[keep], example.class_id[keep], corners[keep])
 
 
@@ -77,11 +81,11 @@ def random_turn(recipe: Recipe, random: np.random.Generator) -> float:
 
 
 def clip_to_frame(
-    xyxy: NDArray[np.float64], frame: Sequence[float]
+    xyxy: NDArray[np.float64], frame: Sequence[float], min_visible: float = Recipe.min_visible
 ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
     """Clip boxes to a frame, and tell which of them are still mostly visible."""
     clipped = xyxy.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
-    return clipped, xyxy_area(clipped) > MIN_VISIBLE_SHARE * xyxy_area(xyxy)
+    return clipped, xyxy_area(clipped) > min_visible * xyxy_area(xyxy)
 
 
 def flip_and_jitter(example: Example, recipe: Recipe, random: np.random.Generator) -> Example:

@@ -14,12 +14,17 @@ from backends.common.network import Target
 from backends.common.xywhr import corners_to_xywhr, trimmed
 from studio.training.augment import Example
 from studio.training.crops import Crops
+from studio.training.image_cache import ImageCache
 from studio.training.letterbox import Letterbox
 from studio.training.recipe import Recipe
 
 Batch = tuple[Tensor, list[Target]]
 """(B, H, W, 3) uint8 pixels, and each image's objects."""
 Source = Crops | Letterbox
+
+
+def source_for(images: ImageCache, recipe: Recipe) -> Source:
+    return (Crops if recipe.inputs == "crops" else Letterbox)(images, recipe)
 
 
 @dataclass

@@ -12,7 +12,6 @@ from backends.common.network import Network
 from studio.datasets.finished import training_marks
 from studio.training.module import DetectionModule
 from studio.training.split import TrainValSplit
-from studio.training.status import stop_file
 from studio.workspace.picture_hashes import hash_of
 
 # In seconds.
@@ -25,7 +24,7 @@ SCORING_SHARE = 0.03
 
 
 class Stopped(Exception):
-    """The user asked the run to stop, and its state is saved."""
+    """The run was asked to stop, or its time is up, and its state is saved."""
 
 
 class CheckpointCallback(Callback):
@@ -34,11 +33,13 @@ class CheckpointCallback(Callback):
         state: Path,
         report: Callable[[DetectionModule, float], None],
         score: Callable[[Network], float] | None,
+        must_stop: Callable[[], bool],
     ):
         """Save to `state`. `report` gets the module and the seconds that a step takes."""
         self.state = state
         self.report = report
         self.score = score
+        self.must_stop = must_stop
         self.next_save = monotonic() + SAVE_EVERY
         self.next_score = monotonic() + FIRST_SCORE_AFTER
         self.next_report = 0.0
@@ -49,7 +50,7 @@ class CheckpointCallback(Callback):
         self.first_step = self.first_step or (now, module.steps_done)
         last = module.steps_done >= module.recipe.steps
         # With several processes the first decides, since all must save together.
-        due = (stop_file(self.state.parent).exists(), now > self.next_save)
+        due = (self.must_stop(), now > self.next_save)
         stop, save = trainer.strategy.broadcast(due)
         if trainer.is_global_zero and self.score and (last or now > self.next_score):
             module.scores.append([module.steps_done, self.score(module.averaged_network())])

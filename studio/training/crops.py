@@ -25,8 +25,7 @@ class Crops:
         self.xyxy = np.concatenate([each.xyxy for each in images.objects])
         self.image_of = np.repeat(np.arange(len(images)), [len(each) for each in images.objects])
         class_id = np.concatenate([each.class_id for each in images.objects])
-        # Rare classes are drawn more often, though not as often as common ones.
-        self.cumulative_weight = np.cumsum(np.bincount(class_id)[class_id] ** -0.5)
+        self.cumulative_weight = np.cumsum(np.bincount(class_id)[class_id] ** -recipe.balance)
 
     def __len__(self) -> int:
         return len(self.images)
@@ -45,7 +44,7 @@ class Crops:
         matrix = zoom * np.column_stack([np.eye(2), -corner])
         if turn := random_turn(self.recipe, random):
             matrix = _turned(matrix, turn, size / 2)
-        crop = warp(source, matrix, size, tight=True)
+        crop = warp(source, matrix, size, tight=True, min_visible=self.recipe.min_visible)
         for _ in range(self.recipe.paste):
             crop = self._paste_into(crop, random)
         return flip_and_jitter(crop, self.recipe, random)

@@ -73,9 +73,12 @@ def _shared_classes(classes: list[str], parent_classes: list[str]) -> dict[int, 
     return {i: theirs[name] for i, name in ours if name in theirs}
 
 
-def build_module(network: Network, batches: Batches, hardware: Hardware) -> DetectionModule:
+def build_module(
+    network: Network, batches: Batches, hardware: Hardware, teacher: Network | None = None
+) -> DetectionModule:
     rate = batches.recipe.rate * network.rate_share(batches.recipe)
-    return DetectionModule(network, batches, rate, hardware.loader_workers(best_device().type))
+    workers = hardware.loader_workers(best_device().type)
+    return DetectionModule(network, batches, rate, workers, teacher)
 
 
 def fit(

@@ -9,9 +9,10 @@ from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from backends.common.network import Network
+from backends.common.network import Network, Target
 from backends.common.validation import Curve
 from studio.training.batches import Batch, Batches
+from studio.training.distillation import Distiller
 from studio.training.ema import build_ema, migrate_state
 from studio.training.memory import pack_gradients
 from studio.training.optimisers import build_optimiser, set_rates
@@ -19,7 +20,14 @@ from studio.training.status import CannotResume
 
 
 class DetectionModule(LightningModule):
-    def __init__(self, network: Network, batches: Batches, rate: float, workers: int = 0):
+    def __init__(
+        self,
+        network: Network,
+        batches: Batches,
+        rate: float,
+        workers: int = 0,
+        teacher: Network | None = None,
+    ):
         super().__init__()
         self.batches = batches
         self.recipe = batches.recipe
@@ -30,6 +38,7 @@ class DetectionModule(LightningModule):
         network.configure_training(self.recipe)
         self.ema = build_ema(network, self.recipe.average_horizon)
         pack_gradients(network)
+        self.distiller = Distiller(teacher, self.recipe.teacher_gain) if teacher else None
         self.losses: list[float] = []
         self.scores: Curve = []
         """Pairs of step and AP50 on a few validation images."""
@@ -37,6 +46,11 @@ class DetectionModule(LightningModule):
     @property
     def steps_done(self) -> int:
         return len(self.losses)
+
+    def on_fit_start(self) -> None:
+        # The teacher is no child of this module, or every saved state would hold it.
+        if self.distiller:
+            self.distiller.teacher.to(self.device)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         self.batches.first_step = self.steps_done
@@ -49,7 +63,7 @@ class DetectionModule(LightningModule):
         # Dropout and denoising must not depend on where the run was last resumed.
         torch.manual_seed(hash((self.batches.seed, self.global_rank, step)))
         self.network.set_progress(step / self.recipe.steps)
-        terms = self.network.losses(pixels.permute(0, 3, 1, 2) / 255, targets)
+        terms = self._losses(pixels.permute(0, 3, 1, 2) / 255, targets)
         loss = torch.stack(list(terms.values())).sum()
         if not loss.isfinite():
             raise CannotResume(
@@ -57,6 +71,11 @@ class DetectionModule(LightningModule):
             )
         self.losses.append(loss.item())
         return loss
+
+    def _losses(self, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:
+        if self.distiller:
+            return self.distiller.losses(self.network, images, targets)
+        return self.network.losses(images, targets)
 
     def optimizer_step(self, epoch: int, index: int, optimizer: Any, closure: Any = None) -> None:
         set_rates(optimizer, self.recipe, self.steps_done)

@@ -1,4 +1,4 @@
-"""A run's own copies of the models that it continues, which the user may rename or remove."""
+"""A run's own copies of the models that it starts or learns from, which the user may remove."""
 
 import hashlib
 import os
@@ -13,8 +13,9 @@ from studio.workspace.home import WEIGHTS
 
 
 def keep_parents(plan: Plan, folder: Path) -> None:
-    """Copy the parent checkpoints that the run still needs and has no copy of."""
-    needed = {m.parent for m in plan.members if m.parent and not is_trained(m, folder)}
+    """Copy the parents, and the teacher, that the run still needs and has no copy of."""
+    untrained = [member for member in plan.members if not is_trained(member, folder)]
+    needed = {path for member in untrained for path in (member.parent, plan.teacher) if path}
     for parent in needed:
         copy = _copy_of(parent, folder)
         original = _original(parent)
@@ -32,7 +33,7 @@ def find_parent(parent: str, folder: Path) -> Path:
         if path.exists():
             return path
     raise NadirError(
-        f"This run continues {Path(parent).stem}, which is no longer at {parent}; "
+        f"This run needs {Path(parent).stem}, which is no longer at {parent}; "
         "put it back under that name and resume."
     )
 

@@ -57,6 +57,8 @@ class Plan:
     validation_clips: list[str]
     minutes: float = 0
     """If given, the steps are chosen so that all members together take about this long."""
+    teacher: str | None = None
+    """The checkpoint whose features every member also learns to imitate."""
 
     # These are found from the data and the machine, and kept so that a resume cannot change them.
     classes: list[str] = field(default_factory=list, compare=False)

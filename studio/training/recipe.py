@@ -38,6 +38,8 @@ class Recipe(FamilyTraining):
     average_horizon: PositiveInt = 1000
     """The saved weights are a moving average over at most this many steps."""
     deterministic: bool = False
+    teacher_gain: PositiveFloat = 8.0
+    """The weight of imitating the teacher, if the run has one."""
 
     inputs: Literal["crops", "letterbox"] = "crops"
     """Crops at `scale`, or whole images shrunk to `size`."""
@@ -62,6 +64,10 @@ class Recipe(FamilyTraining):
     """The share of the crops that are turned by any angle. A run of oriented models raises it."""
     background: Share = 0.1
     """The share of the crops that are cut anywhere, and not around an object."""
+    balance: Share = 0.5
+    """How crops favour rare classes. At 0 each object is as likely as any, and at 1 each class."""
+    min_visible: Annotated[float, Field(gt=0, lt=1)] = 0.4
+    """An object that a crop shows less of than this share counts as background."""
     paste: NonNegativeInt = 0
     """How many objects, rejected proposals or pieces of background are pasted into each crop."""
     hue: float = 0.0

@@ -56,6 +56,8 @@ class Request:
     seeds: int = 1
     card: Settings = field(default_factory=dict)
     """Settings for inference that replace the usual ones."""
+    teacher: str | None = None
+    """A trained model whose features all the others also learn to imitate."""
 
 
 def as_on_card(request: Request, model: str) -> Request:
@@ -79,7 +81,19 @@ def as_on_card(request: Request, model: str) -> Request:
         validation=last.validation_clips,
         card={"tile": card.tile, "nms_iou": card.nms_iou}
         | ({"scale": card.scale} if keeps_scale else {}),
+        teacher=request.teacher or _teacher_on_card(card),
     )
+
+
+def _teacher_on_card(card: Card) -> str | None:
+    if not (teacher := card.stages[-1].teacher):
+        return None
+    if teacher.name not in model_names() or find_model(teacher.name).card.steps != teacher.steps:
+        raise NadirError(
+            f"{card.name} learned from {teacher.name} of {teacher.steps:,} steps, which is not in "
+            "the library; name it, or another, with --teacher."
+        )
+    return teacher.name
 
 
 def read_settings(kind: str, name: str) -> Settings:
@@ -142,7 +156,8 @@ def make_plan(request: Request) -> Plan:
     if "free_turns" not in values and any(is_oriented(member.architecture) for member in members):
         recipe = replace(recipe, free_turns=FREE_TURNS)
     versions = [DatasetVersion(str(d.source), d.revision, d.id) for d in datasets]
-    plan = Plan(members, versions, recipe, _validation_clips(request, datasets), request.minutes)
+    clips = _validation_clips(request, datasets)
+    plan = Plan(members, versions, recipe, clips, request.minutes, _teacher(request))
     split = load_split(plan)
     if request.grid and not split.validation.samples:
         raise NadirError("An ablation needs images to score on; set some clips aside.")
@@ -155,6 +170,15 @@ def make_plan(request: Request) -> Plan:
         plan = _for_few_images(plan, values, split)
     scale = recipe.scale or _chosen_scale(plan, split, is_few)
     return replace(plan, classes=split.classes, scale=scale, has_oriented_labels=turned)
+
+
+def _teacher(request: Request) -> str | None:
+    if not request.teacher:
+        return None
+    model = find_model(request.teacher)
+    if model.kind != "checkpoint":
+        raise NadirError(f"{model.name} cannot teach; a teacher must be a Nadir checkpoint.")
+    return model.source
 
 
 def _for_few_images(plan: Plan, given: Settings, split: TrainValSplit) -> Plan:

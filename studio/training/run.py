@@ -1,29 +1,28 @@
 """Carry out a plan: train each member in turn, score it, and add it to the library."""
 
+import math
 import shutil
 import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from filelock import Timeout
 
 from backends.card import Card, read_card, write_card
-from backends.common.checkpoint import save_checkpoint
+from backends.common.checkpoint import load_checkpoint, save_checkpoint
 from backends.common.device import fallback_note
 from backends.common.errors import NadirError
 from backends.common.files import atomic_write
 from backends.common.network import Network
 from studio.common.progress import Progress, quietly
-from studio.training.batches import Batches, Source
+from studio.training.batches import Batches, source_for
 from studio.training.callbacks import CheckpointCallback, SeenImages, Stopped
-from studio.training.crops import Crops
 from studio.training.fit import build_module, finished_card, fit, initial_network, seconds_per_step
 from studio.training.hardware import Hardware
 from studio.training.image_cache import MEMORY_BUDGET, ImageCache
-from studio.training.letterbox import Letterbox
 from studio.training.memory import keep_memory
 from studio.training.module import DetectionModule
 from studio.training.orientation import hull_notes
@@ -48,9 +47,18 @@ TIMING_PATIENCE = 3600
 
 class TrainingRun:
     def __init__(
-        self, folder: Path, hardware: Hardware, scored: bool, progress: Progress = quietly
+        self,
+        folder: Path,
+        hardware: Hardware,
+        scored: bool,
+        progress: Progress = quietly,
+        deadline: float = math.inf,
     ):
-        """Open a run. Unless it is `scored`, it needs little beyond PyTorch and Lightning."""
+        """Open a run. Unless it is `scored`, it needs little beyond PyTorch and Lightning.
+
+        It saves its state and stops once `time.monotonic` passes the `deadline`.
+        """
+        self.deadline = deadline
         self.folder = folder
         self.hardware = hardware
         self.progress = progress
@@ -106,8 +114,7 @@ class TrainingRun:
             print(note, file=sys.stderr)
         self.status.notes = [note for note in (*notes, fallback_note()) if note]
         images = ImageCache(self.split.training, MEMORY_BUDGET // self.hardware.devices)
-        source_type = Crops if self.plan.recipe.inputs == "crops" else Letterbox
-        self.source: Source = source_type(images, self._scaled_recipe)
+        self.source = source_for(images, self._scaled_recipe)
         if not self.plan.inputs_per_epoch:
             self._add_to_plan(classes=self.split.classes, inputs_per_epoch=len(self.source))
         if self.plan.minutes and not self.plan.steps:
@@ -159,7 +166,13 @@ class TrainingRun:
         network, card = self._initial(member)
         # A continued model must not be shown the same batches again.
         batches = Batches(self.source, self.recipe, member.seed + card.steps)
-        return build_module(network, batches, self.hardware), card
+        teacher = self._teacher and self._teacher[0]
+        return build_module(network, batches, self.hardware, teacher), card
+
+    @cached_property
+    def _teacher(self) -> tuple[Network, Card] | None:
+        teacher = self.plan.teacher
+        return load_checkpoint(find_parent(teacher, self.folder)) if teacher else None
 
     def _train(self, member: Member) -> None:
         if self._twin(member) is not member:
@@ -170,10 +183,13 @@ class TrainingRun:
         weights = weights_of(member, self.folder)
         state = weights.with_suffix(".ckpt")
         seen = SeenImages(self.split)
-        saver = CheckpointCallback(state, partial(self._report, member), self._live_score(card))
+        report = partial(self._report, member)
+        saver = CheckpointCallback(state, report, self._live_score(card), self._must_stop)
         fit(module, state, [seen, saver], self.hardware)
         if self.is_main:
             card = finished_card(card, module, seen, self.plan.validation_clips)
+            if self._teacher:
+                card = card.taught_by(self._teacher[1])
             save_checkpoint(module.averaged_network(), card, weights)
             state.unlink(missing_ok=True)
 
@@ -214,8 +230,11 @@ class TrainingRun:
             self._set_state("scoring", "Making the table")
             write_table(self.plan, self.split, self.folder)
 
+    def _must_stop(self) -> bool:
+        return stop_file(self.folder).exists() or time.monotonic() > self.deadline
+
     def _progress_or_stop(self, task: str, done: int, total: int) -> None:
-        if stop_file(self.folder).exists():
+        if self._must_stop():
             raise Stopped
         self.progress(task, done, total)
 

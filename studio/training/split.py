@@ -53,13 +53,18 @@ def load_split(plan: Plan) -> TrainValSplit:
     return TrainValSplit(classes, training, set_aside, data, notes)
 
 
+def present_path(version: DatasetVersion) -> Path:
+    """Return where a dataset was last seen. It may be gone from there."""
+    return (version.id and last_seen(version.id)) or locate(Path(version.path))
+
+
 def _open(version: DatasetVersion) -> Dataset:
     """Open a dataset wherever it was last seen, with the labels that the run began with."""
-    path = (version.id and last_seen(version.id)) or locate(Path(version.path))
+    path = present_path(version)
     if not path.exists():
         raise NadirError(
             f"This run's data is no longer at {path}; "
-            "add it to the library from its new place, then resume."
+            "name its new place beside --resume, or add it to the library from there."
         )
     dataset = open_dataset(path, version.revision)
     if version.revision and revisions_of(dataset).newest() < version.revision:

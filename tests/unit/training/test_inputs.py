@@ -190,3 +190,27 @@ def test_the_average_follows_a_tenth_of_the_steps_up_to_its_horizon():
         ema.update_parameters(network)
         expected += (step - expected) / min(2, 1 + step / 10)
         assert ema.module.running_mean.item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.1), (0.5, 0.25), (1, 0.5)])
+def test_balance_sets_how_often_a_crop_is_cut_around_a_rare_class(tmp_path, balance, share):
+    Image.fromarray(painted((100, 100), [], [])).save(tmp_path / "a.png")
+    samples = [
+        Sample("a.png", tmp_path / "a.png", Labels.of([Label([40, 40, 60, 60], class_id)] * count))
+        for class_id, count in enumerate([9, 1])
+    ]
+    crops = Crops(ImageCache(samples), Recipe(size=128, background=0, balance=balance))
+    random = np.random.default_rng(0)
+    rare = [1 in crops.draw(random, 0).class_id for _ in range(400)]
+    assert np.mean(rare) == pytest.approx(share, abs=0.06)
+
+
+def test_min_visible_keeps_the_slivers_that_a_crop_cuts_off(images):
+    def least_shown(min_visible):
+        recipe = replace(UNTINTED, size=64, min_zoom=1, max_zoom=1, background=1)
+        crops = Crops(images, replace(recipe, min_visible=min_visible))
+        random = np.random.default_rng(0)
+        boxes = np.concatenate([crops.draw(random, 0).xyxy for _ in range(600)])
+        return (boxes[:, 2:] - boxes[:, :2]).prod(1).min() / (60 * 40)
+
+    assert 0.1 < least_shown(0.1) < 0.2 < 0.4 < least_shown(0.4)
