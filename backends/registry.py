@@ -27,7 +27,9 @@ class FamilyTraining(DetrTraining, YoloTraining):
 
 
 _BPIM = YoloConfig(big=True, awf=True, pig=True, csf=True)
-_CBW = DetrConfig(context_gfe=True, safpn=True, box_loss=BoxLossConfig("asiou"))
+# The gain is on the baseline too, for an ablation that switches SAFPN on.
+_RTDETR = DetrConfig(offset_gain=0.1)
+_CBW = replace(_RTDETR, context_gfe=True, safpn=True, box_loss=BoxLossConfig("asiou"))
 _RESNET = "resnet18.a1_in1k"
 
 ARCHITECTURES: dict[str, YoloConfig | DetrConfig] = {
@@ -35,9 +37,9 @@ ARCHITECTURES: dict[str, YoloConfig | DetrConfig] = {
     "bpim-n": _BPIM,
     "yolov5l-p2": YoloConfig(size="l"),
     "bpim-l": replace(_BPIM, size="l"),
-    "rtdetr-r18": DetrConfig(),
+    "rtdetr-r18": _RTDETR,
     "cbw-detr-r18": _CBW,
-    "rtdetr-n": DetrConfig(size="n"),
+    "rtdetr-n": replace(_RTDETR, size="n"),
     "cbw-detr-n": replace(_CBW, size="n"),
     "yolo-resnet18": YoloConfig(backbone=_RESNET),
     "bpim-resnet18": replace(_BPIM, backbone=_RESNET),
@@ -51,6 +53,8 @@ DEFAULT_PAIR = ("yolo-resnet18", "bpim-resnet18")
 
 Architecture = dict[str, Any]
 """A configuration as a card stores it."""
+LATER_SETTINGS = {"oriented": False, "offset_gain": 1.0}
+"""Those that version 1 of cards and plans lacks, with the values that it stands for."""
 
 
 def family_of(architecture: Architecture) -> Family:
@@ -86,8 +90,9 @@ def can_orient(architecture: Architecture) -> bool:
 
 
 def _stored(config: Any) -> Architecture:
-    """Describe a config. An upright one has no `oriented`, so it equals those in stored plans."""
-    return {key: value for key, value in asdict(config).items() if key != "oriented" or value}
+    """Describe a config. Later settings are left out where unused, as stored plans have them."""
+    settings = asdict(config).items()
+    return {key: value for key, value in settings if (key, value) not in LATER_SETTINGS.items()}
 
 
 def config_of(architecture: Architecture) -> Any:

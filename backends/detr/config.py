@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from pydantic import PositiveFloat
 from pydantic.dataclasses import dataclass
 
 from backends.common.validation import NO_EXTRAS
@@ -40,6 +41,8 @@ class DetrConfig:
     """The paper's last ReLU on the coefficients, which forbids half of all detail."""
     safpn: bool = False
     compensation: Literal["equation", "prose"] = "equation"
+    offset_gain: PositiveFloat = 1.0
+    """Scales SAFPN's offsets, and so their rate of learning. A card without it trained at 1."""
     box_loss: BoxLossConfig = BoxLossConfig("giou")
     class_loss: Literal["focal", "varifocal"] = "varifocal"
     dropout: float = 0.0

@@ -48,7 +48,7 @@ class Detr(Network):
         self.backbone = Backbone(size.widths, config)
         self.project = nn.ModuleList(ConvNorm(width, hidden) for width in size.widths[1:])
         self.aifi = AIFI(hidden, size.heads, size.feedforward)
-        self.neck = SAFPN(hidden, config.compensation == "prose") if config.safpn else CCFF(hidden)
+        self.neck = SAFPN(hidden, config) if config.safpn else CCFF(hidden)
         # These only give a heatmap the neck's outputs to hook.
         self.fused = nn.ModuleList(nn.Identity() for _ in range(LEVELS))
         self.memory = nn.ModuleList(ConvNorm(hidden, hidden) for _ in range(LEVELS))

@@ -6,6 +6,7 @@ from torch.nn import functional as F
 
 from backends.common.layers import upsample
 from backends.detr.blocks import cbs
+from backends.detr.config import DetrConfig
 
 ATTENTION_WIDTH = 32
 
@@ -61,8 +62,9 @@ def deformable_conv(x: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
 class Alignment(nn.Module):
     """D: resample the fused map where it and the backbone's map disagree about positions."""
 
-    def __init__(self, channels: int):
+    def __init__(self, channels: int, offset_gain: float):
         super().__init__()
+        self.offset_gain = offset_gain
         self.offsets = nn.Conv2d(2 * channels, 18, 3, padding=1)
         for value in self.offsets.parameters():
             nn.init.zeros_(value)
@@ -70,7 +72,7 @@ class Alignment(nn.Module):
         self.norm = nn.BatchNorm2d(channels)
 
     def forward(self, own: Tensor, fused: Tensor) -> Tensor:
-        offsets = self.offsets(torch.cat([own, fused], dim=1))
+        offsets = self.offset_gain * self.offsets(torch.cat([own, fused], dim=1))
         return F.silu(self.norm(deformable_conv(fused, offsets, self.kernel.weight)))
 
 
@@ -81,13 +83,14 @@ def _separable(channels: int) -> nn.Sequential:
 class SAFPN(nn.Module):
     """Lists run from level 3 (index 0) to level 5 (index 2)."""
 
-    def __init__(self, channels: int, by_prose: bool):
+    def __init__(self, channels: int, config: DetrConfig):
         super().__init__()
+        by_prose = config.compensation == "prose"
         self.weights = nn.Parameter(torch.ones(4))
         self.gains = nn.ModuleList(Compensation(channels, i, by_prose) for i in (3, 4, 5))
         self.attention = nn.ModuleList(CrossScaleAttention(channels) for _ in range(2))
         self.smooth = nn.ModuleList(_separable(channels) for _ in range(3))
-        self.align = nn.ModuleList(Alignment(channels) for _ in range(2))
+        self.align = nn.ModuleList(Alignment(channels, config.offset_gain) for _ in range(2))
         self.down = nn.ModuleList(cbs(channels, channels, 3, stride=2) for _ in range(2))
 
     def forward(self, maps: list[Tensor], t5: Tensor) -> list[Tensor]:

@@ -1,14 +1,14 @@
 """Finding the run that a command began before plans were adapted to their labels.
 
-A plan of version 1 is upright, and has no other values for a few images. The command that made it
-now makes another plan, but must still resume it.
+A plan of version 1 is upright, has no other values for a few images, and no gain on SAFPN's
+offsets. The command that made it now makes another plan, but must still resume it.
 """
 
 from dataclasses import replace
 from pathlib import Path
 
 from backends.common.errors import NadirError
-from backends.registry import changed, is_oriented
+from backends.registry import LATER_SETTINGS
 from studio.training.few_images import FEW_IMAGES_RECIPE
 from studio.training.jobs import run_folder, run_names
 from studio.training.plan import Member, Plan, read_plan
@@ -32,7 +32,7 @@ def older_run(request: Request, plan: Plan, folder: Path | None) -> Path | None:
 
 def _asks_for(stored: Plan, request: Request, plan: Plan) -> bool:
     """Compare plans, apart from what was chosen for the user."""
-    if request.settings.get("oriented"):
+    if any(request.settings.get(name, old) != old for name, old in LATER_SETTINGS.items()):
         return False
     given = read_settings("recipes", request.recipe).get("recipe", {}) | request.settings
     plain = {name: getattr(Recipe(), name) for name in FEW_IMAGES_RECIPE if name not in given}
@@ -48,8 +48,6 @@ def _asks_for(stored: Plan, request: Request, plan: Plan) -> bool:
 
 
 def _unadapted(member: Member) -> Member:
-    architecture = member.architecture
-    if is_oriented(architecture):
-        architecture = changed(architecture, {"oriented": False})
+    architecture = {k: v for k, v in member.architecture.items() if k not in LATER_SETTINGS}
     card = {name: value for name, value in member.card.items() if name != "auto_scale"}
     return replace(member, architecture=architecture, card=card)

@@ -57,7 +57,7 @@ def detr_runs(tmp_path_factory, new_home):
         data = write_patches(root / "patches")
         # As version 1 trained, which had no other values for a few images.
         plain = {name: getattr(Recipe(), name) for name in FEW_IMAGES_RECIPE} | {"size": 96}
-        plan = plan_for(data, "cbw-detr-n", steps=4, optimiser="muon", **plain)
+        plan = plan_for(data, "cbw-detr-n", steps=4, optimiser="muon", offset_gain=1, **plain)
         execute(jobs.claim(plan, root / "straight"))
         stopped = jobs.claim(plan, root / "stopped")
         run = TrainingRun(stopped, Hardware(), False, lambda *_: jobs.stop(stopped))
@@ -93,6 +93,21 @@ def test_a_run_stopped_by_version_1_resumes_to_the_same_weights(detr_runs, tmp_p
     assert read_card(folder / "cbw-detr-n.json") == read_card(
         detr_runs / "straight/cbw-detr-n.json"
     )
+
+
+def test_the_command_that_began_a_version_1_detr_run_resumes_it(patches, home, monkeypatch):
+    """Today that command plans a gain on SAFPN's offsets."""
+    stored = json.loads((VERSION_1 / "plan.json").read_text()) | {"datasets": {str(patches): 0}}
+    stored["members"][0]["parent"] = None
+    folder = write(home / "runs/old/plan.json", stored).parent
+    started = []
+    monkeypatch.setattr("studio.cli.train._execute", lambda run, *_: started.append(run))
+    command = ("train", patches, "--model", "cbw-detr-n", "--scratch", "--out", folder)
+    command += ("--steps", 4, "--set", "batch=2", "--set", "size=96")
+
+    nadir(*command)
+    assert started == [folder]
+    assert "other settings" in nadir(*command, "--set", "offset_gain=0.5", status=1).err
 
 
 def test_a_killed_run_goes_on_from_its_saved_state(patches):

@@ -67,7 +67,7 @@ def test_context_gfe_adds_a_gated_residual(frequency):
 
 
 def test_deformable_convolution_equals_torchvisions_and_starts_as_a_plain_one():
-    layer, own, fused = Alignment(8).eval(), torch.randn(2, 8, 6, 7), torch.randn(2, 8, 6, 7)
+    layer, own, fused = Alignment(8, 0.1).eval(), torch.randn(2, 8, 6, 7), torch.randn(2, 8, 6, 7)
     assert torch.allclose(layer(own, fused), F.silu(layer.norm(layer.kernel(fused))), atol=1e-5)
     offsets, weight = 2 * torch.randn(2, 18, 6, 7), layer.kernel.weight
     assert torch.allclose(
@@ -75,6 +75,19 @@ def test_deformable_convolution_equals_torchvisions_and_starts_as_a_plain_one():
         deform_conv2d(fused, offsets, weight, padding=1),
         atol=1e-4,
     )
+
+
+def test_the_gain_scales_the_offsets_and_a_card_without_it_has_none():
+    slow, plain = Alignment(8, 0.1).eval(), Alignment(8, 1.0).eval()
+    torch.nn.init.normal_(slow.offsets.bias, std=10)
+    plain.load_state_dict(slow.state_dict() | {"offsets.bias": slow.offsets.bias / 10})
+    own, fused = torch.randn(2, 2, 8, 6, 7)
+    assert torch.allclose(slow(own, fused), plain(own, fused), atol=1e-4)
+
+    switched_on = changed(architecture_of("rtdetr-n"), {"safpn": True})
+    assert build_network(switched_on, 2).neck.align[0].offset_gain == 0.1
+    del switched_on["offset_gain"]
+    assert build_network(switched_on, 2).neck.align[0].offset_gain == 1
 
 
 def test_attending_to_the_coarse_map_equals_attending_to_it_upsampled():
