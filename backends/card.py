@@ -21,9 +21,10 @@ PictureHash = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 class Teacher:
     """A model that another learned to imitate."""
 
-    name: str
+    name: str = field(compare=False)
     steps: int
-    """Its steps so far, which tell it from a later model of the same name."""
+    weights_hash: str
+    """The content hash of its weights, which finds it under any name."""
     terms: list[str]
     """Those of the data behind it, which may bind its student too."""
 
@@ -110,10 +111,10 @@ class Card:
         inherited = [terms for teacher in self.teachers for terms in teacher.terms]
         return list(dict.fromkeys(filter(None, own + inherited)))
 
-    def taught_by(self, teacher: "Card") -> "Card":
+    def taught_by(self, teacher: "Card", weights_hash: str) -> "Card":
         """Name the last stage's teacher. What that has seen, the student has seen through it."""
         *earlier, last = self.stages
-        named = Teacher(teacher.name, teacher.steps, teacher.terms)
+        named = Teacher(teacher.name, teacher.steps, weights_hash, teacher.terms)
         return replace(
             self,
             stages=[*earlier, replace(last, teacher=named)],

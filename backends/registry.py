@@ -77,6 +77,15 @@ def changed(architecture: Architecture, changes: dict[str, Any]) -> Architecture
     return _stored(config_of(current | changes | {"box_loss": current["box_loss"] | loss}))
 
 
+def pair_of(architecture: Architecture) -> tuple[str, str] | None:
+    """Find the pair that an architecture is one of. The offsets' gain changes no layer."""
+    any_gain = {"offset_gain": None}
+    for pair in PAIRS:
+        if architecture | any_gain in (architecture_of(name) | any_gain for name in pair):
+            return pair
+    return None
+
+
 def is_oriented(architecture: Architecture) -> bool:
     return bool(architecture.get("oriented"))
 

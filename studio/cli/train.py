@@ -72,7 +72,7 @@ def train(
     """Train or fine-tune a model or a pair. The same command resumes an interrupted run."""
     from studio.training.request import as_on_card
 
-    deadline = _deadline(stop_after)
+    started = monotonic()
     use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
@@ -82,7 +82,7 @@ def train(
         resume = _claim(as_on_card(request, card) if card else request, out)
     elif datasets:
         _relocate(resume, datasets)
-    _execute(resume, devices, nodes, scored, deadline)
+    _execute(resume, devices, nodes, scored, started, stop_after)
 
 
 def ablate(
@@ -105,7 +105,7 @@ def ablate(
     scored: Scored = True,
 ) -> None:
     """Train a grid of variants for equal steps, and compare each with the first."""
-    deadline = _deadline(stop_after)
+    started = monotonic()
     use_device(device)
     if not resume:
         request = _request(datasets, recipe, steps, minutes, changes, validation, scale)
@@ -113,7 +113,7 @@ def ablate(
         resume = _claim(request, out)
     elif datasets:
         _relocate(resume, datasets)
-    _execute(resume, devices, nodes, scored, deadline)
+    _execute(resume, devices, nodes, scored, started, stop_after)
 
 
 def _request(
@@ -152,12 +152,9 @@ def _relocate(folder: Path, datasets: list[str]) -> None:
     relocate(folder, datasets)
 
 
-def _deadline(minutes: float) -> float:
-    """Count from now, since a limit on a job's time includes reading its data."""
-    return monotonic() + 60 * minutes if minutes else math.inf
-
-
-def _execute(folder: Path, devices: int, nodes: int, scored: bool, deadline: float) -> None:
+def _execute(
+    folder: Path, devices: int, nodes: int, scored: bool, started: float, stop_after: float
+) -> None:
     from backends.registry import is_oriented
     from studio.training.hardware import Hardware
     from studio.training.jobs import is_active
@@ -177,18 +174,22 @@ def _execute(folder: Path, devices: int, nodes: int, scored: bool, deadline: flo
     # Only now, since this import is the slow part of starting.
     from studio.training.run import TrainingRun
 
+    # A limit on a job's time includes reading its data, so it counts from the command's start.
+    deadline = started + 60 * stop_after if stop_after else math.inf
     with working() as progress:
         run = TrainingRun(folder.absolute(), hardware, scored, progress, deadline)
         run.execute()
     if hardware.is_main_process:
-        _print_outcome(run, folder)
+        _print_outcome(run, folder, stop_after)
 
 
-def _print_outcome(run: "TrainingRun", folder: Path) -> None:
+def _print_outcome(run: "TrainingRun", folder: Path, stop_after: float) -> None:
     from studio.training.plan import weights_of
 
     if run.status.state == "stopped":
-        print(f"Stopped; go on with `nadir train --resume {shlex.quote(str(folder))}`.")
+        options = [] if run.scored else ["--no-score"]
+        options += ["--stop-after", f"{stop_after:g}"] if stop_after else []
+        print(f"Stopped; go on with `nadir train --resume {shlex.join([str(folder), *options])}`.")
     elif (folder / "table.json").exists():
         print_table(json.loads((folder / "table.json").read_bytes()))
     else:

@@ -56,6 +56,7 @@ def recorded(network: Network) -> Iterator[FeatureMaps]:
 
 
 def _compared_sizes(own: FeatureMaps, wanted: FeatureMaps) -> list[tuple[int, ...]]:
+    """Choose the levels with enough cells for a fit. The finest stays, so that there is one."""
     finest, *coarser = sorted(own.keys() & wanted.keys(), reverse=True)
     return [finest, *(size for size in coarser if _has_enough_cells(own[size]))]
 

@@ -81,7 +81,7 @@ class Letterbox:
         zoom = random.uniform(recipe.min_zoom, recipe.max_zoom)
         matrix = np.asarray(cv2.getRotationMatrix2D(centre.tolist(), angle, zoom), dtype=np.float64)
         matrix[:, 2] += recipe.size * (0.5 + random.uniform(-1, 1, 2) * recipe.translate) - centre
-        return warp(source, matrix, recipe.size)
+        return warp(source, matrix, recipe.size, min_visible=recipe.min_visible)
 
     def _view(self, random: np.random.Generator) -> Example:
         image, window = self.views[random.integers(len(self.views))]

@@ -63,6 +63,8 @@ class Plan:
     # These are found from the data and the machine, and kept so that a resume cannot change them.
     classes: list[str] = field(default_factory=list, compare=False)
     inputs_per_epoch: int = field(default=0, compare=False)
+    data_digest: str = field(default="", compare=False)
+    """Stands for the images and labels as the run last saw them, to know a copy by."""
     steps: int = field(default=0, compare=False)
     """The steps that were chosen for the time."""
     scale: float = field(default=1.0, compare=False)

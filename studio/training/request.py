@@ -31,7 +31,7 @@ from studio.training.recipe import Recipe
 from studio.training.split import TrainValSplit, load_split
 from studio.workspace.datasets import open_dataset
 from studio.workspace.home import ASSETS, bundled, free_name
-from studio.workspace.models import find_model, model_names
+from studio.workspace.models import find_model, model_names, name_of_weights
 
 Settings = dict[str, Any]
 RECIPE_FIELDS = {each.name for each in fields(Recipe)}
@@ -88,12 +88,12 @@ def as_on_card(request: Request, model: str) -> Request:
 def _teacher_on_card(card: Card) -> str | None:
     if not (teacher := card.stages[-1].teacher):
         return None
-    if teacher.name not in model_names() or find_model(teacher.name).card.steps != teacher.steps:
+    if not (name := name_of_weights(teacher.weights_hash)):
         raise NadirError(
             f"{card.name} learned from {teacher.name} of {teacher.steps:,} steps, which is not in "
             "the library; name it, or another, with --teacher."
         )
-    return teacher.name
+    return name
 
 
 def read_settings(kind: str, name: str) -> Settings:
@@ -177,7 +177,7 @@ def _teacher(request: Request) -> str | None:
         return None
     model = find_model(request.teacher)
     if model.kind != "checkpoint":
-        raise NadirError(f"{model.name} cannot teach; a teacher must be a Nadir checkpoint.")
+        raise NadirError(f"{request.teacher} cannot teach; a teacher must be a Nadir checkpoint.")
     return model.source
 
 

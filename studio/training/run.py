@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from filelock import Timeout
@@ -15,7 +15,7 @@ from backends.card import Card, read_card, write_card
 from backends.common.checkpoint import load_checkpoint, save_checkpoint
 from backends.common.device import fallback_note
 from backends.common.errors import NadirError
-from backends.common.files import atomic_write
+from backends.common.files import atomic_write, content_hash
 from backends.common.network import Network
 from studio.common.progress import Progress, quietly
 from studio.training.batches import Batches, source_for
@@ -117,6 +117,7 @@ class TrainingRun:
         self.source = source_for(images, self._scaled_recipe)
         if not self.plan.inputs_per_epoch:
             self._add_to_plan(classes=self.split.classes, inputs_per_epoch=len(self.source))
+        self._add_to_plan(data_digest=self.split.digest)
         if self.plan.minutes and not self.plan.steps:
             self._add_to_plan(steps=self._steps_for_time() if self.is_main else self._await_steps())
 
@@ -166,13 +167,12 @@ class TrainingRun:
         network, card = self._initial(member)
         # A continued model must not be shown the same batches again.
         batches = Batches(self.source, self.recipe, member.seed + card.steps)
-        teacher = self._teacher and self._teacher[0]
+        teacher = load_checkpoint(self._teacher)[0] if self._teacher else None
         return build_module(network, batches, self.hardware, teacher), card
 
-    @cached_property
-    def _teacher(self) -> tuple[Network, Card] | None:
-        teacher = self.plan.teacher
-        return load_checkpoint(find_parent(teacher, self.folder)) if teacher else None
+    @property
+    def _teacher(self) -> Path | None:
+        return find_parent(self.plan.teacher, self.folder) if self.plan.teacher else None
 
     def _train(self, member: Member) -> None:
         if self._twin(member) is not member:
@@ -188,8 +188,9 @@ class TrainingRun:
         fit(module, state, [seen, saver], self.hardware)
         if self.is_main:
             card = finished_card(card, module, seen, self.plan.validation_clips)
-            if self._teacher:
-                card = card.taught_by(self._teacher[1])
+            if teacher := self._teacher:
+                teachers_card = read_card(teacher.with_suffix(".json"))
+                card = card.taught_by(teachers_card, content_hash(teacher))
             save_checkpoint(module.averaged_network(), card, weights)
             state.unlink(missing_ok=True)
 
@@ -234,7 +235,8 @@ class TrainingRun:
         return stop_file(self.folder).exists() or time.monotonic() > self.deadline
 
     def _progress_or_stop(self, task: str, done: int, total: int) -> None:
-        if self._must_stop():
+        # Scoring has no state to save, so it would never end if every deadline could stop it.
+        if stop_file(self.folder).exists():
             raise Stopped
         self.progress(task, done, total)
 

@@ -1,5 +1,7 @@
 """The images that a plan trains on, and those that it sets aside."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +26,17 @@ class TrainValSplit:
     data: list[dict[str, Any]]
     """What a card says of each dataset."""
     notes: list[str]
+
+    @property
+    def digest(self) -> str:
+        """Hash each image's name, file size and number of boxes. It opens no image."""
+        samples = [*self.training, *self.validation.samples]
+        facts = sorted((s.path.name, _file_size(s.path), s.box_count) for s in samples)
+        return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:16]
+
+
+def _file_size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
 
 
 def load_split(plan: Plan) -> TrainValSplit:

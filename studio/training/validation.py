@@ -21,8 +21,8 @@ from studio.workspace.models import find_model
 
 QUICK_IMAGES = 6
 NO_UNSEEN_IMAGE = (
-    "{} has no score, since it or its parent trained on every image with objects that was set "
-    "aside, or on a copy of it; score it on other images."
+    "{} has no score, since it, its parent or its teacher trained on every image with objects that "
+    "was set aside, or on a copy of it; score it on other images."
 )
 
 

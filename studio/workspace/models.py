@@ -157,6 +157,12 @@ def find_model(spec: str) -> Model:
     raise NadirError(f"{spec} is no file and no model; choose from {', '.join(model_names())}.")
 
 
+def name_of_weights(weights_hash: str) -> str | None:
+    """Find the library's name for a checkpoint, by the content hash of its weights."""
+    checkpoints = {name: file for name, file in _stored().items() if file.suffix == ".safetensors"}
+    return next((name for name, f in checkpoints.items() if content_hash(f) == weights_hash), None)
+
+
 def _from_file(path: Path) -> Model:
     if path.suffix.lower() == ".onnx":
         from backends.runtimes.onnx_import import onnx_card

@@ -7,7 +7,7 @@ from pathlib import Path
 import gradio as gr
 
 from backends.common.errors import NadirError
-from backends.registry import ARCHITECTURES, PAIRS, architecture_of
+from backends.registry import ARCHITECTURES, architecture_of, pair_of
 from studio.common.progress import Progress
 from studio.ui.choice import Choice, spec_of
 from studio.ui.frame import Frame
@@ -121,7 +121,7 @@ def _modules(name: str, progress: Progress) -> str:
         raise NadirError(
             f"Only Nadir's own models can be measured by module, and {name} is not one."
         )
-    pair = next((p for p in PAIRS if architecture in map(architecture_of, p)), None)
+    pair = pair_of(architecture)
     members = {each: architecture_of(each) for each in pair} if pair else {name: architecture}
     costs: dict[str, dict[str, Cost]] = {}
     for member, settings in members.items():

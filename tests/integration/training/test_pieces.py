@@ -1,6 +1,6 @@
 """A run that is trained in pieces of limited time, on machines that share nothing."""
 
-import shutil
+from shutil import copytree, ignore_patterns
 
 from studio.training.status import read_status
 from studio.workspace.models import find_model
@@ -33,15 +33,27 @@ def test_pieces_on_new_machines_end_with_the_weights_of_one_run(
     assert find_model(f"{YOLO} (run)").card.scores[0]["images"] == 2
 
 
-def test_data_that_has_not_all_arrived_is_refused(patches, tmp_path, monkeypatch, new_home):
+def test_only_a_whole_copy_of_its_data_is_accepted(patches, tmp_path, monkeypatch, new_home):
     run = tmp_path / "run"
     train(patches, run, "--model", YOLO, "--steps", 2, "--validation", "0.png", *AT_ONCE)
     monkeypatch.setenv("NADIR_HOME", str(new_home()))
-    part = shutil.copytree(patches, tmp_path / "part", ignore=shutil.ignore_patterns("9.*"))
-    whole = patches.rename(tmp_path / "whole")
     resume = ("--resume", run, "--no-score")
+    for i, missing in enumerate(("9.*", "0.*", "5.txt")):
+        part = copytree(patches, tmp_path / f"part{i}", ignore=ignore_patterns(missing))
+        assert "a whole copy" in nadir("train", part, *resume, status=1).err
+    assert "1 dataset" in nadir("train", patches, part, *resume, status=1).err
+
+    whole = patches.rename(tmp_path / "whole")
     assert "name its new place" in nadir("train", *resume, status=1).err
-    assert "9 images, and this data gives 8" in nadir("train", part, *resume, status=1).err
-    assert "1 dataset" in nadir("train", whole, part, *resume, status=1).err
+    patches.mkdir()  # As an unmounted disk leaves it.
     nadir("train", whole, *resume)
     assert read_status(run).state == "finished"
+
+
+def test_a_stop_names_the_next_piece_and_scoring_is_not_cut_short(patches, tmp_path):
+    run = tmp_path / "run"
+    stopped = train(patches, run, "--model", YOLO, "--steps", 2, *AT_ONCE)
+    assert f"--resume {run} --no-score --stop-after 1e-06`" in stopped.out
+    nadir("train", "--resume", run, "--no-score")
+    nadir("train", "--resume", run, *AT_ONCE)
+    assert find_model(f"{YOLO} (run)").card.scores

@@ -1,9 +1,11 @@
 """Runs whose models learn from a teacher."""
 
+from dataclasses import astuple
+
 import pytest
 
 import studio
-from backends.card import Teacher, read_card
+from backends.card import read_card
 from studio.training import jobs
 from studio.training.request import Request, make_plan
 from studio.workspace.models import add_model, find_model, remove_model
@@ -20,8 +22,10 @@ def test_a_students_card_names_its_teacher_with_its_terms_and_images(patches, tm
     alone, taught = (tmp_path / run / WEIGHTS for run in ("alone", "taught"))
     assert not same_weights(alone, taught)
     card = read_card(taught.with_suffix(".json"))
-    teacher = find_model("rtdetr-n").card
-    assert card.teachers == [Teacher("rtdetr-n", teacher.steps, teacher.terms)]
+    model = find_model("rtdetr-n")
+    teacher = model.card
+    named = card.stages[-1].teacher
+    assert astuple(named) == ("rtdetr-n", teacher.steps, model.version, teacher.terms)
     assert any("non-commercial" in terms for terms in card.terms)
     assert set(teacher.trained_on) < set(card.trained_on)
     assert set(teacher.picture_hashes) <= set(card.picture_hashes)
@@ -30,13 +34,15 @@ def test_a_students_card_names_its_teacher_with_its_terms_and_images(patches, tm
 
 
 def test_a_card_trains_again_with_its_teacher_or_asks_for_it(patches, tmp_path):
-    add_model("rtdetr-n", "mentor")
-    train(patches, tmp_path / "first", *FROM_SCRATCH, "--teacher", "mentor")
+    train(patches, tmp_path / "mentor", "--model", "bpim-n", "--scratch", "--steps", 1)
+    mentor = tmp_path / "mentor/bpim-n.safetensors"
+    train(patches, tmp_path / "first", *FROM_SCRATCH, "--teacher", mentor)
     again = ("train", patches, "--from-card", tmp_path / "first" / WEIGHTS, "--no-score", "--out")
-    nadir(*again, tmp_path / "second")
-    remove_model("mentor")
-    assert "learned from mentor" in nadir(*again, tmp_path / "third", status=1).err
-    nadir(*again, tmp_path / "third", "--teacher", "rtdetr-n")
+    # The bundled model of that name is another.
+    assert "learned from bpim-n" in nadir(*again, tmp_path / "second", status=1).err
+    nadir(*again, tmp_path / "second", "--teacher", mentor)
+    add_model(str(mentor), "mentor")
+    nadir(*again, tmp_path / "third")
     for run in ("second", "third"):
         assert same_weights(tmp_path / "first" / WEIGHTS, tmp_path / run / WEIGHTS)
 

@@ -13,7 +13,7 @@ from backends.detr.decoder import Guess
 from backends.detr.denoising import Objects, attention_mask, noised_copies
 from backends.detr.loss import hungarian
 from backends.detr.safpn import Alignment, Compensation, CrossScaleAttention, deformable_conv
-from backends.registry import architecture_of, build_network, changed
+from backends.registry import architecture_of, build_network, changed, pair_of
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +88,12 @@ def test_the_gain_scales_the_offsets_and_a_card_without_it_has_none():
     assert build_network(switched_on, 2).neck.align[0].offset_gain == 0.1
     del switched_on["offset_gain"]
     assert build_network(switched_on, 2).neck.align[0].offset_gain == 1
+
+
+def test_a_card_without_the_gain_keeps_its_pair():
+    stored = changed(architecture_of("cbw-detr-n"), {"offset_gain": 1})
+    assert "offset_gain" not in stored and pair_of(stored) == ("rtdetr-n", "cbw-detr-n")
+    assert pair_of(changed(stored, {"safpn": False})) is None
 
 
 def test_attending_to_the_coarse_map_equals_attending_to_it_upsampled():
