@@ -11,7 +11,14 @@ from typing import Any
 from backends.card import Card
 from backends.common.errors import NadirError
 from backends.common.validation import parse
-from backends.registry import ARCHITECTURES, Architecture, architecture_of, changed, is_oriented
+from backends.registry import (
+    ARCHITECTURES,
+    Architecture,
+    architecture_of,
+    changed,
+    config_of,
+    is_oriented,
+)
 from studio.common.scales import AUTO
 from studio.datasets.dataset import Dataset
 from studio.datasets.splits import choose_clips, finished_parts
@@ -71,6 +78,8 @@ def as_on_card(request: Request, model: str) -> Request:
     # An older card lacks the values that were added since, and trained as their defaults say.
     recipe = {name: getattr(Recipe(), name) for name in FEW_IMAGES_RECIPE} | recipe
     recipe["oriented"] = is_oriented(card.architecture)
+    if card.architecture.get("safpn"):
+        recipe["offset_gain"] = config_of(card.architecture).offset_gain
     keeps_scale = request.settings.keys().isdisjoint({"scale", "size", "inputs", "source_tile"})
     return replace(
         request,

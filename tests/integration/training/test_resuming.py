@@ -25,6 +25,7 @@ from studio.training.few_images import FEW_IMAGES_RECIPE
 from studio.training.hardware import Hardware
 from studio.training.plan import read_plan
 from studio.training.recipe import Recipe
+from studio.training.request import Request, as_on_card, make_plan
 from studio.training.run import TrainingRun
 from studio.training.split import load_split
 from studio.training.status import read_status
@@ -108,6 +109,12 @@ def test_the_command_that_began_a_version_1_detr_run_resumes_it(patches, home, m
     nadir(*command)
     assert started == [folder]
     assert "other settings" in nadir(*command, "--set", "offset_gain=0.5", status=1).err
+
+
+def test_training_from_a_card_keeps_its_gain_on_the_offsets(patches):
+    request = as_on_card(Request([str(patches)]), "cbw-detr-n")
+    [member] = make_plan(replace(request, validation=0)).members
+    assert member.architecture == find_model("cbw-detr-n").card.architecture
 
 
 def test_a_killed_run_goes_on_from_its_saved_state(patches):
