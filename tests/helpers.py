@@ -196,8 +196,9 @@ def film(path, frames, codec="libx264", rate=25, times=None, rotation=0, pixel_f
             codec, Fraction(rate), {"x265-params": "log-level=none", "qmax": "4"}
         )
         stored = [np.ascontiguousarray(np.rot90(frame, -rotation // 90)) for frame in frames]
-        (stream.height, stream.width), stream.pix_fmt = stored[0].shape[:2], pixel_format
-        unit = stream.codec_context.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
+        encoder = stream.codec_context
+        (encoder.height, encoder.width), encoder.pix_fmt = stored[0].shape[:2], pixel_format
+        unit = encoder.time_base = Fraction(1, 1000) if times else 1 / Fraction(rate)
         if rotation:
             stream.set_display_rotation(rotation)
         for i, pixels in enumerate(stored):

@@ -107,9 +107,10 @@ def writing_video(
         # Without B-frames, frames are stored in display order, which keeps durations exact.
         options = {"crf": "21", "preset": "superfast", "bf": "0", "g": str(KEYFRAME_EVERY)}
         stream = file.add_stream("libx264", rate, options)
-        stream.pix_fmt = "yuv420p"
         stream.time_base = TICK
-        stream.codec_context.time_base = TICK
+        encoder = stream.codec_context
+        encoder.pix_fmt = "yuv420p"
+        encoder.time_base = TICK
         durations: dict[int | None, int] = {}
         sound_track = _SoundTrack(file, sound)
 
@@ -120,9 +121,9 @@ def writing_video(
 
         def append(frame: Frame) -> None:
             picture = av.VideoFrame.from_ndarray(_even(frame.pixels), format="rgb24")
-            if not stream.codec_context.is_open:
-                stream.width = picture.width
-                stream.height = picture.height
+            if not encoder.is_open:
+                encoder.width = picture.width
+                encoder.height = picture.height
             picture.pts = round(frame.time / TICK)
             picture.time_base = TICK
             durations[picture.pts] = round(frame.duration / TICK)
@@ -187,7 +188,8 @@ def _even(pixels: Pixels) -> Pixels:
 
 
 def _rate(stream: VideoStream) -> Fraction:
-    return stream.guessed_rate or stream.average_rate or Fraction(25)
+    rate = stream.guessed_rate or stream.average_rate or Fraction(25)
+    return Fraction(rate.numerator, rate.denominator)
 
 
 def _stored_frames(path: Path) -> int:
@@ -207,16 +209,13 @@ def _check_size(path: Path, width: int, height: int) -> None:
 @contextmanager
 def _opened(path: Path, **options: str) -> Iterator[tuple[InputContainer, VideoStream]]:
     try:
-        # Cameras write tags in any encoding, and none is used here.
-        with av.open(
-            path.absolute(), container_options=CONTAINERS | options, metadata_errors="ignore"
-        ) as container:
+        with av.open(path.absolute(), container_options=CONTAINERS | options) as container:
             if not container.streams.video:
                 raise NadirError(f"{path.name} has no picture track.")
             stream = container.streams.video[0]
             if stream.codec_context is None:
                 raise NadirError(f"{path.name} has an unknown codec; save it again as H.264.")
-            _check_size(path, stream.width, stream.height)
+            _check_size(path, stream.codec_context.width, stream.codec_context.height)
             yield container, stream
     except av.FFmpegError as error:
         raise NadirError(

@@ -24,7 +24,7 @@ RIDGE = 1e-3
 
 class Distiller:
     def __init__(self, teacher: Network, gain: float):
-        self.teacher = folded(teacher).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.teacher = folded(teacher).to(memory_format=torch.channels_last)
         self.gain = gain
 
     def losses(self, student: Network, images: Tensor, targets: list[Target]) -> dict[str, Tensor]:

@@ -51,8 +51,10 @@ def test_a_video_keeps_its_frames_duration_and_orientation(tmp_path, blobs, name
     ]
     with av.open(tmp_path / "out" / f"{source.stem}.mp4") as result:
         stream = result.streams.video[0]
-        assert (stream.codec_context.name, stream.pix_fmt) == ("h264", "yuv420p")
-        assert (stream.width, stream.height) == tuple(side + side % 2 for side in size)
+        assert (stream.codec_context.name, stream.codec_context.pix_fmt) == ("h264", "yuv420p")
+        assert (stream.codec_context.width, stream.codec_context.height) == tuple(
+            side + side % 2 for side in size
+        )
         assert [frame.time for frame in result.decode(stream)] == pytest.approx(
             list(map(float, expected)), abs=0.001
         )
