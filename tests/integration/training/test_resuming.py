@@ -181,7 +181,7 @@ def test_a_run_follows_its_moved_dataset_and_keeps_its_label_revision(
     clear(patches, "0.png")
     plan = replace(plan_for(patches), validation_clips=[])
     moved = patches.rename(tmp_path / "moved")
-    with pytest.raises(NadirError, match=r"no longer at .*patches; add it to the library"):
+    with pytest.raises(NadirError, match=r"no longer at .*patches; name its new place"):
         load_split(plan)
     clear(moved, "1.png")
     blank(patches / "other.png")
