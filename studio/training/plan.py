@@ -63,8 +63,6 @@ class Plan:
     # These are found from the data and the machine, and kept so that a resume cannot change them.
     classes: list[str] = field(default_factory=list, compare=False)
     inputs_per_epoch: int = field(default=0, compare=False)
-    data_digest: str = field(default="", compare=False)
-    """Stands for the images and labels as the run last saw them, to know a copy by."""
     steps: int = field(default=0, compare=False)
     """The steps that were chosen for the time."""
     scale: float = field(default=1.0, compare=False)
@@ -72,6 +70,9 @@ class Plan:
     has_oriented_labels: bool = field(default=False, compare=False)
     first_version: int = field(default=FORMAT_VERSION, compare=False)
     """The format that it was first saved in. A resume saves it in today's."""
+
+    data_digest: str = field(default="", compare=False)
+    """Stands for the images and labels as the run last saw them, to know a copy by."""
 
     def is_same(self, other: "Plan") -> bool:
         """Tell whether two plans ask for the same training, wherever their data now lies."""

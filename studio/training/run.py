@@ -231,12 +231,15 @@ class TrainingRun:
             self._set_state("scoring", "Making the table")
             write_table(self.plan, self.split, self.folder)
 
+    def _is_asked_to_stop(self) -> bool:
+        return stop_file(self.folder).exists()
+
     def _must_stop(self) -> bool:
-        return stop_file(self.folder).exists() or time.monotonic() > self.deadline
+        return self._is_asked_to_stop() or time.monotonic() > self.deadline
 
     def _progress_or_stop(self, task: str, done: int, total: int) -> None:
         # Scoring has no state to save, so it would never end if every deadline could stop it.
-        if stop_file(self.folder).exists():
+        if self._is_asked_to_stop():
             raise Stopped
         self.progress(task, done, total)
 

@@ -66,14 +66,9 @@ def load_split(plan: Plan) -> TrainValSplit:
     return TrainValSplit(classes, training, set_aside, data, notes)
 
 
-def present_path(version: DatasetVersion) -> Path:
-    """Return where a dataset was last seen. It may be gone from there."""
-    return (version.id and last_seen(version.id)) or locate(Path(version.path))
-
-
 def _open(version: DatasetVersion) -> Dataset:
     """Open a dataset wherever it was last seen, with the labels that the run began with."""
-    path = present_path(version)
+    path = (version.id and last_seen(version.id)) or locate(Path(version.path))
     if not path.exists():
         raise NadirError(
             f"This run's data is no longer at {path}; "
